@@ -1,0 +1,1 @@
+"""Core, the one intermediate representation."""

@@ -1,0 +1,64 @@
+-- Primitives for the library's own use. None of them checks its arguments.
+
+-- `loop n initial step` folds `step` over 0 .. n-1. Short constant loops are unrolled.
+external loop : all a. Int -> a -> (a -> Int -> a) -> a
+
+-- `get` and `subsequence` without their checks.
+external itemAt : all a. [a] -> Int -> a
+external slice : all a. [a] -> Int -> Int -> [a]
+
+-- One remembered number per sequence, such as its sum. `recall` gives NaN when there is none.
+external recall : [Float] -> Float
+external remember : [Float] -> Float -> ()
+
+-- Mutable arrays, of which each particle has its own copy. `thaw` and `freeze` copy.
+type Buffer a
+external thaw : all a. [a] -> Buffer a
+external freeze : all a. Buffer a -> [a]
+external bufferLength : all a. Buffer a -> Int
+external bufferGet : all a. Buffer a -> Int -> a
+external bufferSet : all a. Buffer a -> Int -> a -> ()
+external sameRef : all a. Ref a -> Ref a -> Bool
+
+-- Calls are inlined unless they are recursive. `outlined f` is compiled once and shared, so it
+-- must be used at one type, and a fault inside it has no line of its own.
+external outlined : all a. all b. (a -> b) -> a -> b
+
+-- `once f` is `f ()`, computed before any particle starts. `f` is pure and captures no variable.
+external once : all a. (() -> a) -> a
+
+-- Whether the compiler knows this number.
+external isConstant : all a. a -> Bool
+
+-- 64 bits from the running particle's stream, and a new stream from a seed.
+external randomBits : () -> Int
+external reseed : Int -> ()
+
+-- A number that this run has not given before. Successive ones in a particle increase.
+external freshInt : () -> Int
+
+external andi : Int -> Int -> Int
+external ori : Int -> Int -> Int
+external xori : Int -> Int -> Int
+external floatBits : Float -> Int
+external bitsFloat : Int -> Float
+external floorf : Float -> Float
+external log1p : Float -> Float
+external expm1 : Float -> Float
+external lgamma : Float -> Float
+external erfc : Float -> Float
+external tan : Float -> Float
+external atan2f : Float -> Float -> Float
+
+-- `weighed f` is the log-weight that `f ()` adds, which the particle then does not get.
+external weighed : (() -> ()) -> Float
+
+-- Structural equality, and a value as it would be written in a program.
+external equal : all a. a -> a -> Bool
+external show : all a. a -> String
+
+-- `host name argument` asks the Python side for a service of `corepl/runtime/services.py`.
+-- `pureHost` is for those without effects.
+external host : all a. String -> a -> String
+external pureHost : all a. String -> a -> String
+external hostFloat : all a. String -> a -> Float
