@@ -15,14 +15,21 @@ Statements of both, as `op attr (args) {blocks}`; each binds one result unless i
                                 `observe`, `cancel` and `logObserve` take the value last
     for (count, initial...) {index, carried... -> carried...}       binds the carried values
     create (count) {index -> item}
-    call Function (arguments)
+    call Function (arguments)               binds what the function gives
+    once Function                           its value, computed before any particle starts
+    weighed {->}                            the log-weight that the block would have added
+    setGlobal Slot (value)      getGlobal Slot
     a primitive of `core/primitives.py`, by its name
+
+In closed Core, `observe`, `cancel` and primitives that give the unit bind nothing, and `fail` is
+the last statement of its block and binds what the block gives.
 
 Statements of open Core only:
 
     lambda name {parameters -> result}      curried over its parameters
     letrec {...} {...}                      binds one function per block
     apply (function, arguments...)          any number of arguments
+    copy (values)                           binds them
     update labels (record, values...)
     distribution Family (parameters)        a first-class distribution
 
@@ -118,6 +125,13 @@ class Function:
 
     name: str
     body: Block
+
+
+@dataclass(eq=False)
+class Slot:
+    """Holds a value that is computed once and read by every particle."""
+
+    name: str
 
 
 @dataclass(eq=False)

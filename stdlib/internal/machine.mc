@@ -62,3 +62,10 @@ external show : all a. a -> String
 external host : all a. String -> a -> String
 external pureHost : all a. String -> a -> String
 external hostFloat : all a. String -> a -> Float
+
+-- Sums and products that may be regrouped, so that loops over them can use vector instructions.
+external addAnyOrder : Float -> Float -> Float
+external mulAnyOrder : Float -> Float -> Float
+
+-- The same value, of which the specialiser then knows nothing.
+external opaque : all a. a -> a

@@ -1,0 +1,53 @@
+"""What each statement of closed Core may do besides computing its results."""
+
+from corepl.core.ir import Block, Function, Program, Stmt, walk
+from corepl.core.primitives import NEW_CELL, OTHER_EFFECTS, PRIMITIVES, READ, WEIGHT
+
+_OWN = {name: primitive.effects for name, primitive in PRIMITIVES.items()} | OTHER_EFFECTS
+
+# A statement with no other effects may go when its results are unused.
+UNOBSERVABLE = READ | NEW_CELL
+
+
+class Effects:
+    """Answers in the bits of `core/primitives.py`, for a program that is not changing."""
+
+    def __init__(self, program: Program) -> None:
+        functions = program.functions()
+        self._functions = dict.fromkeys(functions, 0)
+        self._compound: dict[Stmt, int] = {}
+        callers: dict[Function, list[Function]] = {function: [] for function in functions}
+        for function in functions:
+            for stmt in walk(function.body):
+                if stmt.op == "call":
+                    callers[stmt.attr].append(function)
+        pending = dict.fromkeys(functions)
+        while pending:
+            function, _ = pending.popitem()
+            self._compound.clear()
+            found = self.of_block(function.body)
+            if found != self._functions[function]:
+                self._functions[function] = found
+                pending.update(dict.fromkeys(callers[function]))
+        self._compound.clear()
+
+    def of_function(self, function: Function) -> int:
+        return self._functions[function]
+
+    def of_block(self, block: Block) -> int:
+        found = 0
+        for stmt in block.stmts:
+            found |= self.of(stmt)
+        return found
+
+    def of(self, stmt: Stmt) -> int:
+        if stmt.op == "call":
+            return self._functions[stmt.attr]
+        own = _OWN.get(stmt.op, 0)
+        if not stmt.blocks:
+            return own
+        if stmt not in self._compound:
+            for block in stmt.blocks:
+                own |= self.of_block(block)
+            self._compound[stmt] = own & ~WEIGHT if stmt.op == "weighed" else own
+        return self._compound[stmt]

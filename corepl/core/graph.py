@@ -1,0 +1,92 @@
+"""Free variables, tail calls and cycles."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from corepl.core.ir import Block, Function, Program, Stmt, Var, walk
+
+T = TypeVar("T", bound=Hashable)
+
+
+class FreeVariables:
+    """Remembers each block's answer, so that nested lambdas cost linear time."""
+
+    def __init__(self) -> None:
+        self._known: dict[Block, list[Var]] = {}
+
+    def of_block(self, block: Block) -> list[Var]:
+        known = self._known.get(block)
+        if known is None:
+            used: dict[Var, None] = {}
+            bound = set(block.params)
+            for stmt in block.stmts:
+                bound.update(stmt.results)
+                used.update(dict.fromkeys(self.of(stmt)))
+            used.update((atom, None) for atom in block.results if type(atom) is Var)
+            known = self._known[block] = [var for var in used if var not in bound]
+        return known
+
+    def of(self, stmt: Stmt) -> list[Var]:
+        used = [atom for atom in stmt.args if type(atom) is Var]
+        for block in stmt.blocks:
+            used += self.of_block(block)
+        return used
+
+
+def ends(block: Block) -> Stmt | None:
+    """The last statement, if the block gives just what it binds."""
+    if block.stmts and block.stmts[-1].results == block.results:
+        return block.stmts[-1]
+    return None
+
+
+def tail_calls(block: Block) -> Iterator[Stmt]:
+    pending = [block]
+    while pending:
+        last = ends(pending.pop())
+        if last is not None and last.op == "call":
+            yield last
+        elif last is not None and last.op == "if":
+            pending += last.blocks
+
+
+def callees(block: Block) -> list[Function]:
+    return [stmt.attr for stmt in walk(block) if stmt.op == "call"]
+
+
+def components(nodes: Iterable[T], successors: Callable[[T], Iterable[T]]) -> list[list[T]]:
+    """Strongly connected components, each after those it reaches (Tarjan)."""
+    found: list[list[T]] = []
+    low: dict[T, float] = {}
+    stack: list[T] = []
+
+    def visit(node: T) -> None:
+        position = low[node] = len(stack)
+        stack.append(node)
+        for successor in successors(node):
+            if successor not in low:
+                visit(successor)
+            low[node] = min(low[node], low[successor])
+        if low[node] == position:
+            found.append(stack[position:])
+            low.update(dict.fromkeys(stack[position:], float("inf")))
+            del stack[position:]
+
+    for node in nodes:
+        if node not in low:
+            visit(node)
+    return found
+
+
+def cycles(nodes: Iterable[T], successors: Callable[[T], Iterable[T]]) -> dict[T, list[T]]:
+    """The component of each node that can reach itself."""
+    return {
+        node: component
+        for component in components(nodes, successors)
+        if len(component) > 1 or component[0] in successors(component[0])
+        for node in component
+    }
+
+
+def recursive_functions(program: Program) -> dict[Function, list[Function]]:
+    return cycles(program.functions(), lambda function: callees(function.body))

@@ -1,0 +1,159 @@
+"""The primitives of closed Core: their types, their effects and their values on constants."""
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from corepl.core.ir import Char
+
+# Effects, as bits.
+FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit in range(8))
+
+
+class Primitive(NamedTuple):
+    """Types are letters: Int, Float, Bool, Char, Unit, Text, Vector of floats; `a` is any type,
+    and `s`, `r` and `b` its sequence, ref and buffer. `fold` raises where there is no value."""
+
+    params: str
+    result: str
+    effects: int = 0
+    fold: Callable[..., Any] | None = None
+
+
+def wrap(number: int) -> int:
+    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _divide(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+def _log(x: float) -> float:
+    return math.log(x) if x else -math.inf
+
+
+def _whole(rounding: Callable[[float], int]) -> Callable[[float], int]:
+    return lambda x: max(-(1 << 63), min((1 << 63) - 1, rounding(x)))
+
+
+def _round_away(x: float) -> int:
+    whole = math.trunc(x)
+    return whole + (int(math.copysign(1, x)) if abs(x - whole) >= 0.5 else 0)
+
+
+def _on_ints(fold: Callable[[int, int], int], effects: int = 0) -> Primitive:
+    return Primitive("II", "I", effects, lambda a, b: wrap(fold(a, b)))
+
+
+_COMPARISONS = {"eq": "eq", "neq": "ne", "lt": "lt", "leq": "le", "gt": "gt", "geq": "ge"}
+_MATH = ("exp", "sqrt", "sin", "cos", "tan", "log1p", "expm1", "lgamma", "erfc")
+
+PRIMITIVES: dict[str, Primitive] = {
+    "addi": _on_ints(operator.add),
+    "subi": _on_ints(operator.sub),
+    "muli": _on_ints(operator.mul),
+    "divi": _on_ints(_quotient, FAULT),
+    "modi": _on_ints(lambda a, b: a - b * _quotient(a, b), FAULT),
+    "andi": _on_ints(operator.and_),
+    "ori": _on_ints(operator.or_),
+    "xori": _on_ints(operator.xor),
+    "slli": _on_ints(lambda a, b: a << (b & 63)),
+    "srli": _on_ints(lambda a, b: a % (1 << 64) >> (b & 63)),
+    "srai": _on_ints(lambda a, b: a >> (b & 63)),
+    "negi": Primitive("I", "I", 0, lambda a: wrap(-a)),
+    **{
+        name + kind.lower(): Primitive(kind * 2, "B", 0, getattr(operator, python_name))
+        for name, python_name in _COMPARISONS.items()
+        for kind in "IF"
+    },
+    "addf": Primitive("FF", "F", 0, operator.add),
+    "subf": Primitive("FF", "F", 0, operator.sub),
+    "mulf": Primitive("FF", "F", 0, operator.mul),
+    "divf": Primitive("FF", "F", 0, _divide),
+    "addAnyOrder": Primitive("FF", "F", 0, operator.add),
+    "mulAnyOrder": Primitive("FF", "F", 0, operator.mul),
+    "pow": Primitive("FF", "F", 0, math.pow),
+    "atan2f": Primitive("FF", "F", 0, math.atan2),
+    "negf": Primitive("F", "F", 0, operator.neg),
+    "absf": Primitive("F", "F", 0, abs),
+    "log": Primitive("F", "F", 0, _log),
+    "floorf": Primitive("F", "F", 0, lambda x: float(math.floor(x))),
+    **{name: Primitive("F", "F", 0, getattr(math, name)) for name in _MATH},
+    "floorfi": Primitive("F", "I", 0, _whole(math.floor)),
+    "ceilfi": Primitive("F", "I", 0, _whole(math.ceil)),
+    "roundfi": Primitive("F", "I", 0, _whole(_round_away)),
+    "int2float": Primitive("I", "F", 0, float),
+    "floatBits": Primitive("F", "I", 0, lambda x: struct.unpack("q", struct.pack("d", x))[0]),
+    "bitsFloat": Primitive("I", "F", 0, lambda n: struct.unpack("d", struct.pack("q", n))[0]),
+    "eqc": Primitive("CC", "B", 0, operator.eq),
+    "char2int": Primitive("C", "I", 0, ord),
+    "int2char": Primitive("I", "C", 0, lambda n: Char(chr(n))),
+    "length": Primitive("s", "I"),
+    "get": Primitive("sI", "a", FAULT),
+    "itemAt": Primitive("sI", "a"),
+    "slice": Primitive("sII", "s"),
+    "cons": Primitive("as", "s"),
+    "snoc": Primitive("sa", "s"),
+    "concat": Primitive("ss", "s"),
+    # A remembered number is only ever a shortcut, so keeping it is not a write.
+    "recall": Primitive("V", "F", READ),
+    "remember": Primitive("VF", "", FAULT),
+    "ref": Primitive("a", "r", NEW_CELL),
+    "deref": Primitive("r", "a", READ),
+    "modref": Primitive("ra", "", WRITE),
+    "sameRef": Primitive("rr", "B"),
+    "thaw": Primitive("s", "b", NEW_CELL),
+    "freeze": Primitive("b", "s", READ),
+    "bufferLength": Primitive("b", "I"),
+    "bufferGet": Primitive("bI", "a", READ),
+    "bufferSet": Primitive("bIa", "", WRITE),
+    "equal": Primitive("aa", "B", READ),
+    "randomBits": Primitive("", "I", DRAW),
+    "reseed": Primitive("I", "", DRAW),
+    "freshInt": Primitive("", "I", NEW_CELL),
+    "weight": Primitive("F", "", WEIGHT | FAULT),
+    "resample": Primitive("", "", CHECKPOINT),
+    "begin": Primitive("", "", IO),
+    # Their attr names a service.
+    "host": Primitive("a", "T", IO),
+    "pureHost": Primitive("a", "T", FAULT | READ),
+    "hostFloat": Primitive("a", "F", IO),
+    # Raw memory and calls, for the driver.
+    "peek": Primitive("I", "I", READ),
+    "poke": Primitive("II", "", WRITE),
+    "peekFloat": Primitive("I", "F", READ),
+    "pokeFloat": Primitive("IF", "", WRITE),
+    "atomicLoad": Primitive("I", "I", IO),
+    "atomicStore": Primitive("II", "", IO),
+    "atomicAdd": Primitive("II", "I", IO),
+    "atomicSwapIf": Primitive("III", "B", IO),
+    "callAddress": Primitive("IIIIII", "I", IO),
+    "callNamed": Primitive("IIIIII", "I", IO),
+    "context": Primitive("", "I"),
+}
+
+# Those whose first argument in source is a constant string, which becomes their attr.
+NAMED = frozenset({"host", "pureHost", "hostFloat", "callNamed"})
+
+# Float arithmetic with this attr is the library's, and may be fused or simplified as over the reals.
+LOOSE = "loose"
+
+# The effects of ops that are not primitives, apart from those of their blocks and callees.
+OTHER_EFFECTS = {
+    "fail": FAULT,
+    "create": FAULT,
+    "assume": DRAW | FAULT,
+    "prune": DRAW | FAULT,
+    "delay": DRAW | FAULT,
+    "observe": WEIGHT | FAULT,
+    "cancel": WEIGHT | FAULT,
+    "logObserve": FAULT,
+    "expectation": FAULT,
+    "setGlobal": WRITE,
+}

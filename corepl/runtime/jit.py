@@ -1,0 +1,64 @@
+"""LLVM IR to object code, and object code to addresses, with no C compiler or linker."""
+
+import itertools
+import threading
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+_library_numbers = itertools.count()
+# llvmlite's default context and its JIT are shared by all threads.
+_lock = threading.RLock()
+
+
+@cache
+def host_cpu() -> str:
+    """The processor as `name:features`, which is how every function here takes a target."""
+    return f"{llvm.get_host_cpu_name()}:{llvm.get_host_cpu_features().flatten()}"
+
+
+def _target_machine(cpu: str) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name, _, features = cpu.partition(":")
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
+
+
+def _optimised(text: str, machine: Any) -> Any:
+    module = llvm.parse_assembly(text)
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = True
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def optimise_ir(text: str, cpu: str | None = None) -> str:
+    with _lock:
+        return str(_optimised(text, _target_machine(cpu or host_cpu())))
+
+
+def compile_ir(text: str, cpu: str | None = None) -> bytes:
+    with _lock:
+        machine = _target_machine(cpu or host_cpu())
+        return bytes(machine.emit_object(_optimised(text, machine)))
+
+
+@cache
+def _jit() -> Any:
+    return llvm.create_lljit_compiler(_target_machine(host_cpu()))
+
+
+def load(code: bytes, symbols: Iterable[str]) -> Any:
+    """Maps each symbol to its address. The code stays loaded for as long as the result lives."""
+    with _lock:
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for symbol in symbols:
+            builder.export_symbol(symbol)
+        return builder.link(_jit(), f"library{next(_library_numbers)}")
