@@ -1,0 +1,51 @@
+-- Successes in n trials that share one probability drawn from Beta a b.
+include "./beta.mc"
+include "./binomial.mc"
+
+-- Whether the products of `sequenceProbability` stay within the range of a Float.
+let isSmallUrn = lam n. lam a. lam b. n <= 64 && a + b < 1e4 && a > 1e-9 && b > 1e-9
+
+-- The probability of one given sequence of n trials with k successes.
+let sequenceProbability = lam n. lam a. lam b. lam k : Float.
+  recursive let multiply = lam i. lam above. lam below.
+    if i < n
+    then multiply (i + 1.0) (above * (if i < k then a + i else b + (i - k))) (below * (a + b + i))
+    else above / below
+  in multiply 0.0 1.0 1.0
+
+let binomialOfBeta = lam given : (Int, Float, Float).
+  match given with (n, a, b) in drawBinomial n (drawBeta a b)
+
+-- Bayes' rule holds at any probability; at the posterior mean no term is large.
+let largeUrnLogDensity = lam given : (Float, Float, Float, Float).
+  match given with (a, b, successes, failures) in
+  let a2 = a + successes in
+  let b2 = b + failures in
+  let p = a2 / (a2 + b2) in
+  let q = b2 / (a2 + b2) in
+  logBinomialTerm successes failures p q + logBetaKernel a b p q - logBetaKernel a2 b2 p q
+
+let betaBinomialFamily = {
+  check = lam n. lam a. lam b.
+    require (n >= 0 && a > 0.0 && b > 0.0 && a + b < inf)
+      "BetaBinomial: the number of trials must be at least 0 and both shapes positive and finite",
+  sample = lam n. lam a. lam b.
+    let trials = int2float n in
+    let flipped = gtf a b in
+    let rare = if flipped then b else a in
+    let common = if flipped then a else b in
+    let count =
+      if isSmallUrn n a b then
+        invert (unitUniform ()) (sequenceProbability trials rare common 0.0) trials (lam k.
+          (trials - k) * (rare + k) / ((k + 1.0) * (common + (trials - k - 1.0))))
+      else outlined binomialOfBeta (n, rare, common) in
+    if flipped then n - count else count,
+  logDensity = lam n. lam a. lam b. lam k.
+    if k < 0 || k > n then impossible
+    else if isSmallUrn n a b
+    then smallLogChoose n k + log (sequenceProbability (int2float n) a b (int2float k))
+    else outlined largeUrnLogDensity (a, b, int2float k, int2float (n - k)),
+  mean = lam n. lam a. lam b. int2float n * a / (a + b)
+}
+
+let family = betaBinomialFamily

@@ -1,0 +1,40 @@
+include "../random.mc"
+
+let normalised = lam xs. let scale = 1.0 / sumOf xs in map (mulf scale) xs
+
+let dirichletByLogarithms = lam shapes.
+  let logs = map logStandardGamma shapes in
+  let top = largestOf logs in
+  normalised (map (lam x. atLeast smallestNormal (exp (x - top))) logs)
+
+let dirichletFamily = {
+  check = lam shapes.
+    require (foldl (lam valid. lam a. and valid (isPositive a)) (length shapes > 0) shapes)
+      "Dirichlet: there must be at least one concentration, and all positive and finite",
+  sample = lam shapes.
+    let gammas = map standardGamma shapes in
+    let total = sumOf gammas in
+    let point =
+      if itemAt shapes 0 >= 1.0 || total > safeGammaTotal then map (mulf (1.0 / total)) gammas
+      else
+        -- The copy keeps a known length known.
+        let redrawn = outlined dirichletByLogarithms shapes in
+        create (length shapes) (itemAt redrawn) in
+    remember point 1.0;
+    point,
+  logDensity = lam shapes. lam point.
+    let sum = sumOf point in
+    let least = foldl minf inf point in
+    if length point != length shapes || least < 0.0 || absf (sum - 1.0) > 1e-8 then impossible else
+    let sumTerms = lam term.
+      sumOver (length point) (lam i. term (itemAt shapes i) (itemAt point i)) in
+    let total = sumOf shapes in
+    if isModest total || least == 0.0
+    then logGammaOf total + sumTerms (lam a. lam x. timesLog (a - 1.0) x - logGammaOf a)
+    else
+      sumTerms (lam a. lam x. logPoissonTerm a (total * x) + log a - log x) -
+      logPoissonTerm total total - log total,
+  mean = normalised
+}
+
+let family = dirichletFamily

@@ -1,0 +1,13 @@
+include "../random.mc"
+
+let exponentialFamily = {
+  check = lam rate. require (isPositive rate) "Exponential: the rate must be positive and finite",
+  sample = lam rate. standardExponential () * (1.0 / rate),
+  logDensity = lam rate. lam x.
+    if isConstant x && x == 0.0 then log rate
+    else if x < 0.0 then impossible
+    else log rate - rate * x,
+  mean = lam rate. 1.0 / rate
+}
+
+let family = exponentialFamily

@@ -1,0 +1,18 @@
+include "../random.mc"
+
+let standardGammaLogDensity = lam shape. lam y.
+  if y == inf then impossible
+  else if isModest shape then timesLog (shape - 1.0) y - y - logGammaOf shape
+  else logPoissonTerm (shape - 1.0) y
+
+let gammaFamily = {
+  check = lam shape. lam scale.
+    require (isPositive shape && isPositive scale)
+      "Gamma: the shape and scale must be positive and finite",
+  sample = lam shape. lam scale. atLeast smallestNormal (standardGamma shape * scale),
+  logDensity = lam shape. lam scale. lam x.
+    if x <= 0.0 then impossible else standardGammaLogDensity shape (x / scale) - log scale,
+  mean = lam shape. lam scale. mulf shape scale
+}
+
+let family = gammaFamily

@@ -1,0 +1,14 @@
+include "../random.mc"
+
+let laplaceFamily = {
+  check = lam location : Float. lam scale.
+    require (scale > 0.0) "Laplace: the scale must be positive",
+  sample = lam location. lam scale.
+    finiteDraw "Laplace: the location and scale must be finite"
+      (location + scale * log (unitUniform () / unitUniform ())),
+  logDensity = lam location. lam scale. lam x.
+    negf (absf (x - location) * (1.0 / scale) + log (2.0 * scale)),
+  mean = lam location : Float. lam scale : Float. location
+}
+
+let family = laplaceFamily

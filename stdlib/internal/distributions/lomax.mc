@@ -1,0 +1,17 @@
+-- An Exponential whose rate is drawn from Gamma shape (1 / scale).
+include "../random.mc"
+
+let lomaxFamily = {
+  check = lam shape. lam scale.
+    require (isPositive shape && isPositive scale)
+      "Lomax: the shape and scale must be positive and finite",
+  sample = lam shape. lam scale.
+    atMost largestFloat (scale * expm1 (standardExponential () / shape)),
+  logDensity = lam shape. lam scale. lam x.
+    if isConstant x && x == 0.0 then log (shape / scale)
+    else if x < 0.0 then impossible
+    else log (shape / scale) - (shape + 1.0) * log1p (x / scale),
+  mean = lam shape. lam scale. if shape > 1.0 then scale / (shape - 1.0) else inf
+}
+
+let family = lomaxFamily

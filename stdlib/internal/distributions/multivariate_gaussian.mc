@@ -1,0 +1,42 @@
+include "../random.mc"
+
+-- The dot product over the length of `xs`.
+let leadingDot = lam xs. lam ys. sumOver (length xs) (lam i. itemAt xs i * itemAt ys i)
+
+-- The y with `rows` y = b, where row i of that triangle has i + 1 entries.
+let solveLower = lam rows. lam b.
+  loop (length rows) [] (lam y. lam i.
+    let row = itemAt rows i in snoc y ((itemAt b i - leadingDot y row) / itemAt row i))
+
+let cholesky = lam covariance.
+  loop (length covariance) [] (lam rows. lam i.
+    let y = solveLower rows (itemAt covariance i) in
+    let pivot = itemAt (itemAt covariance i) i - leadingDot y y in
+    require (isPositive pivot) "MultivariateGaussian: the covariance must be positive definite";
+    snoc rows (snoc y (sqrt pivot)))
+
+let multivariateGaussianFamily = {
+  check = lam mean : [Float]. lam covariance : [[Float]].
+    let n = length mean in
+    require (foldl (lam fits. lam row. fits && length row == n) (length covariance == n) covariance)
+      "MultivariateGaussian: the covariance needs a row and a column for each entry of the mean";
+    let entry = lam i. lam j. itemAt (itemAt covariance i) j in
+    loop n () (lam. lam i. loop i () (lam. lam j.
+      require (absf (entry i j - entry j i) <= 1e-8 * (absf (entry i i) + absf (entry j j)))
+        "MultivariateGaussian: the covariance must be symmetric")),
+  sample = lam mean. lam covariance.
+    let rows = cholesky covariance in
+    let noise = map (lam. standardGaussian ()) mean in
+    mapi (lam i. lam centre.
+      finiteDraw "MultivariateGaussian: the mean must be finite"
+        (centre + leadingDot (itemAt rows i) noise)) mean,
+  logDensity = lam mean : [Float]. lam covariance. lam x.
+    if length x != length mean then impossible else
+    let rows = cholesky covariance in
+    let z = solveLower rows (mapi (lam i. lam centre. itemAt x i - centre) mean) in
+    -0.5 * leadingDot z z -
+    sumOver (length rows) (lam i. log (itemAt (itemAt rows i) i) + logSqrtTwoPi),
+  mean = lam mean : [Float]. lam covariance : [[Float]]. mean
+}
+
+let family = multivariateGaussianFamily

@@ -1,0 +1,26 @@
+include "../counts.mc"
+
+let poissonByRejection = lam mean.
+  let b = 0.931 + 2.53 * sqrt mean in
+  transformedRejection
+    {a = 0.02483 * b - 0.059, b = b, centre = mean + 0.43, squeeze = 0.9277 - 3.6224 / (b - 2.0),
+     last = inf}
+    (lam k. logPoissonTerm k mean - log (1.1239 + 1.1328 / (b - 3.4)))
+
+let drawPoisson = lam mean.
+  if mean < inversionLimit
+  then invertUnbounded mean (lam. exp (negf mean)) (lam k. mean / (k + 1.0))
+  else toCount (outlined poissonByRejection (atMost 1e19 mean))
+
+let poissonFamily = {
+  check = lam mean. require (mean >= 0.0) "Poisson: the mean must be at least 0",
+  sample = drawPoisson,
+  logDensity = lam mean. lam k.
+    if k == 0 then negf mean
+    else if k < 0 then impossible
+    else if k < tableSize then int2float k * log mean - mean - smallLogFactorial k
+    else logPoissonTerm (int2float k) mean,
+  mean = lam mean : Float. mean
+}
+
+let family = poissonFamily

@@ -1,0 +1,18 @@
+-- Uniform on the logarithmic scale.
+include "../random.mc"
+
+let logRatio = lam low. lam high.
+  if high < 2.0 * low then log1p ((high - low) / low) else log high - log low
+
+let reciprocalFamily = {
+  check = lam low. lam high.
+    require (low > 0.0 && low < high && high < inf)
+      "Reciprocal: the bounds must be positive and finite, and the lower below the upper",
+  sample = lam low. lam high.
+    atLeast low (atMost high (exp (log low + unitUniform () * logRatio low high))),
+  logDensity = lam low. lam high. lam x.
+    if x < low || x > high then impossible else negf (log x + log (logRatio low high)),
+  mean = lam low. lam high. (high - low) / logRatio low high
+}
+
+let family = reciprocalFamily

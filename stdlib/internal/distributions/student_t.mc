@@ -1,0 +1,18 @@
+include "../random.mc"
+
+let studentTFamily = {
+  check = lam df. lam location : Float. lam scale.
+    require (isPositive df && scale > 0.0)
+      "StudentT: the degrees of freedom and the scale must be positive and finite",
+  sample = lam df. lam location. lam scale.
+    let spread = scale * sqrt (0.5 * df) / sqrt (standardGamma (0.5 * df)) in
+    finiteDraw "StudentT: the location and scale must be finite"
+      (location + spread * standardGaussian ()),
+  logDensity = lam df. lam location. lam scale. lam x.
+    let width = scale * sqrt df in
+    logRising (0.5 * df) 0.5 - log (width * sqrt halfTurn) -
+    0.5 * (df + 1.0) * logOnePlusSquare ((x - location) * (1.0 / width)),
+  mean = lam df. lam location. lam scale : Float. if df > 1.0 then location else nan
+}
+
+let family = studentTFamily

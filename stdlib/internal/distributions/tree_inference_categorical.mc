@@ -1,0 +1,15 @@
+-- One of `sets`, chosen by its weight.
+include "../weights.mc"
+
+let treeInferenceCategoricalFamily = {
+  check = lam weights. lam sets : [[Int]].
+    require (length weights == length sets && totalWeight weights > 0.0)
+      "TreeInferenceCategorical: each set needs a finite weight, none negative and one positive",
+  sample = lam weights. lam sets : [[Int]]. itemAt sets (drawIndex weights),
+  logDensity = lam weights. lam sets : [[Int]]. lam x.
+    let matching = lam i. if equal (itemAt sets i) x then itemAt weights i else 0.0 in
+    log (sumOver (length sets) matching / totalWeight weights),
+  mean = lam weights : [Float]. lam sets : [[Int]]. error "TreeInferenceCategorical has no mean"
+}
+
+let family = treeInferenceCategoricalFamily

@@ -1,0 +1,80 @@
+-- Special functions behind the densities.
+--
+-- For large parameters a density is a small difference of huge logarithms. The saddle-point forms
+-- here (Loader, "Fast and accurate computation of binomial probabilities", 2000) avoid that.
+include "./machine.mc"
+include "../float.mc"
+
+let halfTurn = 3.141592653589793
+let logSqrtTwoPi = 0.9189385332046728
+let impossible = negf inf
+let smallestNormal = 2.2250738585072014e-308
+let largestFloat = 1.7976931348623157e308
+
+let isPositive = lam x. x > 0.0 && x < inf
+let isProbability = lam p. p >= 0.0 && p <= 1.0
+let require = lam holds. lam message. if holds then () else error message
+
+let atLeast = lam bound : Float. lam x. if x < bound then bound else x
+let atMost = lam bound : Float. lam x. if x > bound then bound else x
+let sumOf = lam xs. foldl addf 0.0 xs
+let sumOver = lam count. lam term. loop count 0.0 (lam sum. lam i. sum + term i)
+let largestOf = lam xs. foldl maxf impossible xs
+
+-- k log x, which is 0 when k is.
+let timesLog = lam k. lam x. if k == 0.0 then 0.0 else k * log x
+
+-- Below this, log-factorials come from a table and plain formulas lose less than 1e-11.
+let tableSize = 1024
+let isModest = lam x. x < int2float tableSize
+
+-- log n! for 0 <= n < tableSize.
+let smallLogFactorial = lam n.
+  if isConstant n then lgamma (int2float n + 1.0)
+  else itemAt (once (lam. create tableSize (lam i. lgamma (int2float i + 1.0)))) n
+
+let smallLogChoose = lam n. lam k.
+  smallLogFactorial n - smallLogFactorial k - smallLogFactorial (n - k)
+
+-- `lgamma`, which is quick at small whole numbers.
+let logGammaOf = lam x.
+  if isConstant x then lgamma x
+  else if x >= 1.0 && isModest x && x == floorf x then smallLogFactorial (floorfi x - 1)
+  else lgamma x
+
+-- x (x + 1) ... (x + n - 1)
+let rising = lam x. lam n. loop n 1.0 (lam product. lam i. product * (x + int2float i))
+
+-- What Stirling's formula leaves out of log x!, for x > 0.
+let stirlingError = lam x. outlined (lam x.
+  if x < 16.0 then lgamma (x + 1.0) - (x + 0.5) * log x + x - logSqrtTwoPi else
+  let y = 1.0 / (x * x) in
+  (1.0 / 12.0 - y * (1.0 / 360.0 - y * (1.0 / 1260.0 - y * (1.0 / 1680.0 - y / 1188.0)))) / x) x
+
+-- x log (x / mean) + mean - x, for x > 0.
+let deviance = lam x : Float. lam mean : Float.
+  let v = (x - mean) / (x + mean) in
+  if absf v < 0.1 then
+    recursive let series = lam sum. lam power. lam order.
+      if order > 19.0 then sum else series (sum + power / order) (power * v * v) (order + 2.0)
+    in (x - mean) * v + 2.0 * x * series 0.0 (v * v * v) 3.0
+  else x * (log x - log mean) + mean - x
+
+-- log (mean^k e^-mean / k!) for any real k >= 0.
+let logPoissonTerm = lam k. lam mean. outlined (lam given : (Float, Float).
+  match given with (k, mean) in
+  if k == 0.0 then negf mean
+  else negf (stirlingError k + deviance k mean + 0.5 * log k + logSqrtTwoPi)) (k, mean)
+
+-- log ((a + b)! / (a! b!) p^a q^b) for any real a, b >= 0, where q is 1 - p.
+let logBinomialTerm = lam a : Float. lam b. lam p. lam q.
+  let n = a + b in
+  logPoissonTerm a (n * p) + logPoissonTerm b (n * q) - logPoissonTerm n n
+
+-- log Gamma (x + d) - log Gamma x, for x > 0 and d >= 0.
+let logRising = lam x. lam d.
+  if isModest x then logGammaOf (x + d) - logGammaOf x
+  else (x - 0.5) * log1p (d / x) + d * (log (x + d) - 1.0) + stirlingError (x + d) - stirlingError x
+
+-- log (1 + z^2), also where the square overflows.
+let logOnePlusSquare = lam z. if absf z > 1e150 then 2.0 * log (absf z) else log1p (z * z)

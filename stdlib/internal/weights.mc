@@ -1,0 +1,25 @@
+-- Vectors of weights, which need not sum to 1.
+include "./random.mc"
+
+-- NaN unless the weights are finite and none is negative. A long vector is summed only once.
+let totalWeight = lam weights.
+  let known = recall weights in
+  if not (isNaN known) then known else
+  let sum = foldl (lam sum. lam w. sum + (if w >= 0.0 then w else nan)) 0.0 weights in
+  let total = if sum < inf then sum else nan in
+  remember weights total;
+  total
+
+let drawIndex = lam weights.
+  let last = length weights - 1 in
+  let u = unitUniform () * totalWeight weights in
+  if isConstant last && last < 16 then
+    -- Counting the partial sums below u takes no branch.
+    (loop last (0, 0.0) (lam state : (Int, Float). lam i.
+      let sum = if i == 0 then itemAt weights 0 else state.1 + itemAt weights i in
+      (state.0 + (if sum <= u then 1 else 0), sum))).0
+  else
+    recursive let search = lam i. lam before.
+      let sum = before + itemAt weights i in
+      if sum <= u && i < last then search (i + 1) sum else i
+    in search 0 0.0
