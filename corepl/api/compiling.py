@@ -1,0 +1,148 @@
+"""From source or a compiled file to a `Model`. The compiler is imported only when it must run."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from corepl import files
+from corepl.api.model import Model
+from corepl.errors import CompileError, Source
+from corepl.files import PathLike
+from corepl.options import DELAYS, METHODS, PRUNINGS, RESAMPLINGS, CompileOptions
+from corepl.runtime import artifact
+from corepl.runtime.artifact import Artifact, Recipe
+
+if TYPE_CHECKING:
+    from corepl.compiler import Fate
+    from corepl.frontend import Loaded
+
+CHOICES = {"method": METHODS, "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
+EMITTED = ("transformed", "network", "llvm")
+
+
+def _choose(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _checked(options: CompileOptions) -> CompileOptions:
+    for name, choices in CHOICES.items():
+        _choose(name, getattr(options, name), choices)
+    return options
+
+
+def _source(path: PathLike) -> Source:
+    if artifact.is_artifact(path):
+        raise CompileError(f"{path}: this is a compiled model; its source is needed here")
+    return Source(os.fspath(path), files.read_text(path))
+
+
+def _parsed(main: Source, test: bool = False) -> "Loaded":
+    from corepl import frontend
+
+    return frontend.load(main, test=test)
+
+
+def _build(main: Source, options: CompileOptions, on_disk: bool) -> Model:
+    from corepl.runtime import cache
+
+    started = time.perf_counter()
+    if found := cache.find(main, options):
+        sources, image = found
+    else:
+        loaded = _parsed(main, options.test)
+        from corepl import compiler
+
+        image = compiler.build(loaded, options)
+        sources = [main, *(source for source in loaded.sources if source != main)]
+        cache.keep(sources, options, image)
+    recipe = Recipe(sources, options, os.getcwd(), on_disk)
+    return Model(recipe, image, time.perf_counter() - started)
+
+
+def compile(
+    path: PathLike,
+    *,
+    method: str = "auto",
+    delay: str = "auto",
+    prune: str = "auto",
+    resample: str = "auto",
+    test: bool = False,
+) -> Model:
+    """Compiles a file to native code, or takes it from the cache."""
+    options = _checked(CompileOptions(method, delay, prune, resample, test))
+    return _build(_source(path), options, on_disk=True)
+
+
+def compile_source(
+    text: str,
+    *,
+    method: str = "auto",
+    delay: str = "auto",
+    prune: str = "auto",
+    resample: str = "auto",
+    test: bool = False,
+    path: str = "<model>",
+) -> Model:
+    """As `compile`. Errors name `path`, and includes are sought beside it."""
+    options = _checked(CompileOptions(method, delay, prune, resample, test))
+    return _build(Source(path, text), options, on_disk=False)
+
+
+def load(path: PathLike) -> Model:
+    """Reads a compiled file. If it is out of date it is built again, and `Model.rebuilt` says why."""
+    started = time.perf_counter()
+    found = artifact.read(path)
+    recipe = found.recipe
+    if changed := recipe.changed_file():
+        main = recipe.sources[0]
+        if recipe.main_on_disk:
+            main = _source(os.path.relpath(os.path.join(recipe.folder, main.path)))
+        else:
+            main = main._replace(path=os.path.join(recipe.folder, main.path))
+        model = _build(main, recipe.options, recipe.main_on_disk)
+        model.rebuilt = f"{changed} has changed since it was compiled"
+    else:
+        model = revive(found)
+    model.compile_seconds = time.perf_counter() - started
+    return model
+
+
+def revive(found: Artifact) -> Model:
+    """Code that cannot run here is built again from the sources that came with it."""
+    if found.image is not None:
+        return Model(found.recipe, found.image, 0.0)
+    from corepl import compiler
+
+    recipe = found.recipe
+    loaded = _parsed(recipe.sources[0], recipe.options.test)
+    model = Model(recipe, compiler.build(loaded, recipe.options), 0.0)
+    model.rebuilt = found.unfit
+    return model
+
+
+def check(path: PathLike, *, test: bool = False) -> None:
+    """Raises if the file does not parse or type-check, or if with `test` a `utest` fails."""
+    if test:
+        compile(path, test=True).run()
+    else:
+        _parsed(_source(path))
+
+
+def emit(path: PathLike, what: str, **options: str) -> str:
+    """The model after its rewrites ("transformed"), as DOT ("network") or as IR ("llvm")."""
+    from corepl import compiler
+
+    _choose("what", what, EMITTED)
+    return compiler.emit(_parsed(_source(path)), _named(options), what)
+
+
+def explain(path: PathLike, **options: str) -> "list[Fate]":
+    """What becomes of each random variable under these options of `compile`, and why."""
+    from corepl import compiler
+
+    return compiler.explain(_parsed(_source(path)), _named(options))
+
+
+def _named(options: dict[str, str]) -> CompileOptions:
+    return _checked(CompileOptions(**options, test=False))

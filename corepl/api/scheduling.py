@@ -1,0 +1,86 @@
+"""Several runs on this machine: one after another if large, side by side if small."""
+
+import dataclasses
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from corepl.api.progress import Progress
+from corepl.options import RunSettings
+from corepl.runtime.encode import Encoded
+from corepl.runtime.image import Image, RawRun
+from corepl.runtime.memory import Parcel, pack
+
+if TYPE_CHECKING:
+    from corepl.runtime.engine import Engine
+
+SMALL_RUN = 20_000  # particles; a larger run keeps the threads busy by itself
+
+
+class _Abandoned(Exception):
+    """Ends a run whose result is no longer wanted."""
+
+
+def parcelled(image: Image, run: RawRun) -> tuple[RawRun, Parcel]:
+    """A run's living samples, free of all else that its particles allocated."""
+    alive = run.log_weights > -float("inf")
+    parcel = pack(image.layouts, image.result, run.words[alive])
+    bare = dataclasses.replace(run, log_weights=run.log_weights[alive], memory=None)
+    bare.words = parcel.memory[:0]
+    return bare, parcel
+
+
+def unparcelled(run: RawRun, parcel: Parcel) -> RawRun:
+    run.words, run.memory = parcel.unpack()
+    return run
+
+
+def run_all(
+    engine: "Engine",
+    image: Image,
+    settings: RunSettings,
+    runs: int,
+    data: dict[str, Encoded],
+    bar: Progress,
+) -> list[RawRun]:
+    if runs == 1:
+        run = engine.run(settings, 0, data, partial(bar.passed, 0) if bar.shown else None)
+        run.memory = run.memory, data  # a sample may point into the data
+        return [run]
+    width = 1
+    if image.method == "mcmc-lightweight" or (
+        settings.particles <= SMALL_RUN and image.method not in ("smc-nested", "program")
+    ):
+        width = min(runs, settings.threads)
+    shared = settings._replace(threads=settings.threads // width)
+
+    def one_run(index: int, report: Callable[[int], None]) -> RawRun:
+        run = unparcelled(*parcelled(image, engine.run(shared, index, data, report)))
+        bar.finished(index)
+        return run
+
+    if width == 1:
+        return [one_run(index, partial(bar.passed, index)) for index in range(runs)]
+    return _side_by_side(one_run, runs, width, bar)
+
+
+def _side_by_side(
+    one_run: Callable[[int, Callable[[int], None]], RawRun], runs: int, width: int, bar: Progress
+) -> list[RawRun]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    unwanted = threading.Event()
+
+    def report(index: int, checkpoints: int) -> None:
+        if unwanted.is_set():
+            raise _Abandoned
+        bar.passed(index, checkpoints)
+
+    pool = ThreadPoolExecutor(width)
+    try:
+        # In order, so that the fault reported does not depend on the threads' timing.
+        return list(pool.map(lambda index: one_run(index, partial(report, index)), range(runs)))
+    finally:
+        unwanted.set()
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""The `corepl` command: a module for each subcommand."""

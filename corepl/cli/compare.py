@@ -1,0 +1,48 @@
+"""Shows log Z and time side by side, for several variants of a model or several models."""
+
+import argparse
+import json
+
+from corepl.api.model import COMPARED_RUNS, PARTICLES
+from corepl.cli import arguments as shared
+
+
+def _counts(text: str) -> list[int]:
+    return list(map(shared.whole_number("particles"), text.split(",")))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    text = "each model after the first is a further row, with a Bayes factor against the first"
+    parser.add_argument("models", nargs="+", metavar="MODEL.mc", help=text)
+    text = "the first model's rows: ND, DD and SD (delay, the default); NP and AP (prune); or one"
+    parser.add_argument("--over", choices=("delay", "prune", "none"), default="delay", help=text)
+    shared.add_compile_options(parser)
+    text = f"one or more counts, as in 100,1000 (default {PARTICLES})"
+    shared.add_run_options(parser, runs=COMPARED_RUNS, type=_counts, action="extend", help=text)
+    output = parser.add_argument_group("output").add_argument
+    output("--json", action="store_true", help="prints one JSON object")
+    text = f"draws box plots of log Z beside the times ({', '.join(shared.PLOT_SUFFIXES)})"
+    output("--plot", type=shared.file_ending_in(shared.PLOT_SUFFIXES), metavar="FILE", help=text)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from corepl.api.comparing import compare
+
+    if arguments.runs < 2:
+        raise shared.UsageError("compare needs --runs of 2 or more to measure the spread")
+    shared.check_outputs([arguments.plot], arguments.models + arguments.data)
+    with shared.run_settings(arguments) as settings:
+        comparison = compare(
+            *arguments.models,
+            over=arguments.over,
+            particles=arguments.particles or PARTICLES,
+            **shared.compile_options(arguments),
+            **settings,
+        )
+    try:
+        print(json.dumps(comparison.to_json(), allow_nan=False) if arguments.json else comparison)
+        shared.warn(comparison.warnings)
+    finally:
+        if arguments.plot:
+            comparison.plot(arguments.plot)
+    return 0

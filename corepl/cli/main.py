@@ -1,0 +1,95 @@
+"""Parses the command line, and turns every ending into a message and an exit status."""
+
+import argparse
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import corepl
+from corepl.cli import check, compare, compile, explain, run
+from corepl.cli.arguments import UsageError
+from corepl.errors import CoreplError
+
+FAULT, USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def _parser(argv: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="corepl", description="Compiles and runs CorePPL models.")
+    parser.add_argument("--version", action="version", version=f"corepl {corepl.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in run, compile, check, explain, compare:
+        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+        command = commands.add_parser(name, help=summary, description=summary)
+        module.add_arguments(command)
+        command.set_defaults(main=module.main, parser=command)
+    summary = "Answers exact queries of a discrete Bayesian network file."
+    command = commands.add_parser("query", help=summary, description=summary)
+    if argv[:1] == ["query"]:
+        from corepl.cli import query
+
+        query.add_arguments(command)
+        command.set_defaults(main=query.main, parser=command)
+    return parser
+
+
+def _dispatch(argv: list[str]) -> int:
+    try:
+        arguments, rest = _parser(argv).parse_known_args(argv)
+        if rest:  # argparse stops taking model files at the first option
+            arguments = arguments.parser.parse_intermixed_args(argv[1:])
+        try:
+            status: int = arguments.main(arguments)
+        except UsageError as error:
+            arguments.parser.error(str(error))
+    except SystemExit as ending:  # argparse's, or that of a model's `exit`
+        status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+    sys.stdout.flush()
+    return status
+
+
+def _complain(message: str) -> int:
+    with suppress(OSError):
+        sys.stdout.flush()
+    with suppress(OSError):
+        print(_harmless(message), file=sys.stderr)
+    return FAULT
+
+
+def _harmless(message: str) -> str:
+    """Messages quote users' files, whose control characters must not reach a terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in message)
+
+
+def main(argv: list[str]) -> int:
+    try:
+        return _dispatch(argv)
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except CoreplError as error:
+        return _complain(str(error))
+    except MemoryError:
+        return _complain("corepl: out of memory; try fewer particles or runs")
+    except OSError as error:
+        return _complain(f"corepl: {error.filename or 'cannot go on'}: {error.strerror or error}")
+    except Exception as error:
+        if os.environ.get("COREPL_DEBUG"):
+            raise
+        return _complain(
+            f"corepl: internal error ({type(error).__name__}: {str(error)[:300]}).\n"
+            "This is a bug in corepl, not in your model. Set COREPL_DEBUG=1 to see where it arose."
+        )
+
+
+def entry_point() -> NoReturn:
+    # OpenBLAS would start threads that spin beside the model's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = main(sys.argv[1:])
+    with suppress(OSError):
+        sys.stderr.flush()
+    # Tearing down Python would take time, and flush again a stream that has failed.
+    os._exit(status & 0xFF)

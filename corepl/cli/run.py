@@ -1,0 +1,115 @@
+"""Runs inference on a model, compiling it first if need be."""
+
+import argparse
+import json
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from corepl.api import compiling
+from corepl.api.model import PARTICLES, Model
+from corepl.cli import arguments as shared
+from corepl.cli.compile import DEFAULT_OUTPUT
+from corepl.runtime import artifact
+
+if TYPE_CHECKING:
+    from corepl.results.result import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    text = f"a source or compiled file (default {DEFAULT_OUTPUT})"
+    parser.add_argument("model", nargs="?", metavar="MODEL", help=text)
+    shared.add_compile_options(parser)
+    text = f"particles, or samples of mcmc-lightweight (default {PARTICLES})"
+    shared.add_run_options(parser, runs=1, type=shared.whole_number("particles"), help=text)
+    output = parser.add_argument_group("output")
+    form = output.add_mutually_exclusive_group().add_argument
+    form("--json", action="store_true", help="prints one JSON object")
+    text = "cppl prints log Z and each sample, as Miking CorePPL does"
+    form("--format", choices=("table", "cppl"), help=text)
+    form("--checkpoints", action="store_true", help="adds a table of the first run's checkpoints")
+    for name, suffixes, text in (
+        ("samples", (".csv", ".jsonl", ".nc"), "writes the samples"),
+        ("plot", shared.PLOT_SUFFIXES, "draws posteriors and diagnostics"),
+    ):
+        text += f" ({', '.join(suffixes)})"
+        kind = shared.file_ending_in(suffixes)
+        output.add_argument(f"--{name}", type=kind, metavar="FILE", help=text)
+    output.add_argument("--consensus", metavar="FILE", help="writes the consensus tree as Newick")
+
+
+def _model(arguments: argparse.Namespace) -> Model:
+    path, options = arguments.model or DEFAULT_OUTPUT, shared.compile_options(arguments)
+    if arguments.model is None and not os.path.exists(path):
+        raise shared.UsageError(f"name a model; there is no {DEFAULT_OUTPUT} here")
+    if not path.endswith(".cpl") and not artifact.is_artifact(path):
+        return compiling.compile(path, **options)
+    model = compiling.load(path)
+    for name, wanted in options.items():
+        built = getattr(model.recipe.options, name)
+        if wanted != built and (name, wanted) != ("method", model.method):
+            problem = f"{path} was compiled with --{name} {built}"
+            raise shared.UsageError(f"{problem}; run the source, or compile it again")
+    if model.rebuilt:
+        shared.warn([f"{path} was not used, as {model.rebuilt}; the model was compiled afresh."])
+    return model
+
+
+def main(arguments: argparse.Namespace) -> int:
+    outputs = [arguments.samples, arguments.plot, arguments.consensus]
+    shared.check_outputs(outputs, [arguments.model or DEFAULT_OUTPUT, *arguments.data])
+    model = _model(arguments)
+    if model.method == "program":
+        if any(outputs):
+            raise shared.UsageError("a program that uses infer has no samples to write or draw")
+        arguments.json = False
+    _check_outputs_suit(arguments, model)
+    with shared.run_settings(arguments) as settings:
+        result = model.run(arguments.particles, **settings)
+    if model.method != "program":
+        # A full disk must not cost the table, nor a closed pipe the files.
+        try:
+            _print(arguments, result)
+        finally:
+            _write(arguments, result)
+    return 0
+
+
+def _check_outputs_suit(arguments: argparse.Namespace, model: Model) -> None:
+    from corepl.runtime.layouts import is_tree, reachable
+
+    layouts = model.image.layouts
+    if arguments.consensus:
+        if not any(is_tree(layouts, layouts[i]) for i in reachable(layouts, model.image.result)):
+            raise shared.UsageError("--consensus needs a model whose result holds a Tree")
+    if arguments.samples and arguments.samples.lower().endswith(".nc"):
+        from corepl.results.inference_data import require_netcdf
+
+        require_netcdf()
+
+
+def _print(arguments: argparse.Namespace, result: "Result") -> None:
+    if arguments.json:
+        print(json.dumps(result.to_json(), allow_nan=False))
+    elif arguments.format == "cppl":
+        from corepl.results.export import cppl_lines
+
+        sys.stdout.writelines(cppl_lines(result))
+    else:
+        from corepl.results.report import checkpoint_report, report
+
+        print(report(result))
+        if arguments.checkpoints:
+            print(f"\n{checkpoint_report(result)}")
+    shared.warn(result.warnings)
+
+
+def _write(arguments: argparse.Namespace, result: "Result") -> None:
+    if arguments.samples:
+        result.save(arguments.samples)
+    if arguments.consensus:
+        from corepl.results.export import write_consensus
+
+        write_consensus(result, arguments.consensus)
+    if arguments.plot:
+        result.plot(arguments.plot)

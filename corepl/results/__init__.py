@@ -1,0 +1,1 @@
+"""What runs give: samples, summaries, diagnostics, and their tables, files and plots."""

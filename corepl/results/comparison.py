@@ -1,0 +1,148 @@
+"""Log Z and time of several variants or models, side by side."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from corepl.files import PathLike
+from corepl.results import text
+from corepl.results.diagnostics import NOISY
+from corepl.results.evidence import Estimate, mean_and_sd
+from corepl.results.result import Result
+from corepl.runtime.decode import strict_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DISAGREEMENT = 4  # standard errors
+ROUNDING = 1e-6  # differences in log Z below this are the arithmetic's, not the method's
+
+
+@dataclass
+class Row:
+    """What is kept of one result, so that its samples can be freed."""
+
+    name: str
+    model: str
+    particles: int
+    log_zs: list[float]
+    log_z: Estimate
+    seconds: float  # for one run
+    json: dict[str, Any]
+
+    @staticmethod
+    def of(name: str, model: str, result: Result) -> "Row":
+        log_zs = [run.log_z or 0.0 for run in result.runs]
+        log_z = Estimate(result.log_z or 0.0, result.log_z_se)
+        seconds = result.seconds["inference"] / len(log_zs)
+        return Row(name, model, result.particles, log_zs, log_z, seconds, result.to_json())
+
+    @property
+    def sd(self) -> float:
+        return mean_and_sd(self.log_zs)[1]
+
+    @property
+    def efficiency(self) -> float:
+        return math.inf if self.sd < ROUNDING else 1 / (self.sd**2 * self.seconds)
+
+
+@dataclass
+class Comparison:
+    rows: list[Row]
+
+    @property
+    def counts(self) -> list[int]:
+        return list(dict.fromkeys(row.particles for row in self.rows))
+
+    def label(self, row: Row) -> str:
+        return row.name if len(self.counts) == 1 else f"{row.name}@{row.particles}"
+
+    def _best_rows(self) -> dict[str, Row]:
+        """For each model, the row whose log Z varies least."""
+        best: dict[str, Row] = {}
+        for row in self.rows:
+            if row.model not in best or row.sd < best[row.model].sd:
+                best[row.model] = row
+        return best
+
+    @property
+    def bayes_factors(self) -> dict[str, Estimate]:
+        """The log Bayes factor of each further model against the first, with its error."""
+        first, *others = self._best_rows().values()
+        return {row.model: row.log_z.minus(first.log_z) for row in others}
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        for row in self.rows:
+            if dead := row.log_zs.count(-math.inf):
+                runs = f"{dead} of {len(row.log_zs)} runs"
+                found.append(f"{self.label(row)}: every particle died in {runs}.")
+        for count, model in itertools.product(self.counts, self._best_rows()):
+            alike = [row for row in self.rows if (row.particles, row.model) == (count, model)]
+            best = min(alike, key=lambda row: row.sd)
+            found += filter(None, (self._disagreement(row, best) for row in alike))
+        best_rows = self._best_rows()
+        if len(best_rows) > 1 and (noisy := [m for m, row in best_rows.items() if row.sd > NOISY]):
+            found.append(
+                f"log Z of {' and '.join(noisy)} varies too much between runs for a Bayes factor "
+                "or its error to be trusted. Use more particles, or -m smc-nested."
+            )
+        return found
+
+    def _disagreement(self, row: Row, best: Row) -> str | None:
+        gap, error = row.log_z.minus(best.log_z)
+        if error is None or abs(gap) <= DISAGREEMENT * error + ROUNDING:
+            return None
+        name = self.label(row)
+        return (
+            f"{name} and {self.label(best)} disagree by {text.estimate(Estimate(abs(gap), error))} "
+            f"in log Z, more than their error. Both estimate the same Z, so {name}, the noisier, "
+            "probably needs more particles."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        found = {"format": 1, "variants": {self.label(row): row.json for row in self.rows}}
+        if factors := self.bayes_factors:
+            found["bayes_factors"] = {
+                model: {"against": self.rows[0].model, "log_bayes_factor": value, "se": error}
+                for model, (value, error) in factors.items()
+            }
+        strict: dict[str, Any] = strict_json({**found, "warnings": self.warnings})
+        return strict
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Box plots of log Z beside the times, saved if given a path."""
+        from corepl.results.plots import plot_comparison
+
+        return plot_comparison(self, path)
+
+    def __str__(self) -> str:
+        first = self.rows[0]
+        rows = [["", "particles", "mean log Z", "sd", "pooled log Z", "time a run", "efficiency"]]
+        for row in self.rows:
+            mean, sd = mean_and_sd(row.log_zs)
+            exact = sd < ROUNDING
+            rows.append(
+                [
+                    row.name,
+                    f"{row.particles:,}",
+                    f"{mean:z.6f}" if exact else text.to_scale(mean, sd, 2),
+                    "0" if exact else text.to_scale(sd, sd, 2),
+                    text.estimate(row.log_z),
+                    text.seconds(row.seconds),
+                    "exact" if exact else f"{row.efficiency:.3g}",
+                ]
+            )
+        notes = [
+            f"{len(first.log_zs)} runs each, seed {first.json['seed']}. Pooled is the log of the "
+            "mean Z; efficiency is 1 / (variance × time)."
+        ]
+        for model, factor in self.bayes_factors.items():
+            names = f"{text.printable(model)} against {text.printable(first.model)}"
+            notes.append(f"log Bayes factor, {names}: {text.estimate(factor)}")
+        return "\n\n".join([text.table(rows), *notes])
+
+    def __repr__(self) -> str:
+        return "\n\n".join([str(self), *(f"warning: {warning}" for warning in self.warnings)])

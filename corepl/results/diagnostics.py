@@ -1,0 +1,119 @@
+"""Warnings that say where an estimate went thin, and what to do about it."""
+
+import math
+
+import numpy as np
+
+from corepl.errors import Place
+from corepl.results.evidence import mean_and_sd
+from corepl.runtime.image import Image, RawRun
+
+FEW = 20  # particles, below which an estimate is not to be trusted
+NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
+MIXED_R_HAT = 1.05
+MIXED_ESS = 100
+
+NESTED = (
+    "If the model has parameters that are drawn once, use -m smc-nested; "
+    "otherwise use more particles."
+)
+
+
+def place_of(image: Image, number: int) -> Place | None:
+    return image.places[number] if 0 <= number < len(image.places) else None
+
+
+def _located(place: Place | None, message: str, remedy: str) -> str:
+    if place is None:
+        return f"{message} {remedy}"
+    return f"{place}: {message}\n{place.excerpt()}\n{remedy}"
+
+
+def weight_warnings(image: Image, particles: int, runs: list[RawRun]) -> list[str]:
+    if image.method == "program":
+        return []
+    dead = [run for run in runs if run.log_z == -math.inf]
+    living = [run for run in runs if run.log_z is not None and run.log_z > -math.inf]
+    found = [_deaths(image, dead, len(runs))] if dead else []
+    if living:
+        found += _thinness(image, particles, max(living, key=lambda run: run.log_z or 0.0))
+    spread = mean_and_sd([run.log_z or 0.0 for run in living])[1] if living else 0.0
+    if spread > NOISY:
+        remedy = "" if found else " " + _remedy(image)
+        found.append(
+            f"log Z has an sd of {spread:.3g} between runs, so the pooled value is probably "
+            f"too low, and its error too small.{remedy}"
+        )
+    return found
+
+
+def _remedy(image: Image) -> str:
+    if image.method == "is-lw":
+        return "Use more particles, or a filter (-m smc-bpf) if the data arrive in steps."
+    if image.method == "smc-nested":
+        return "Use more --iterations, or more --particles for each."
+    return NESTED
+
+
+def _deaths(image: Image, dead: list[RawRun], runs: int) -> str:
+    run = dead[0]
+    passed = int(np.isfinite(run.trace.log_z_increments).sum())
+    step = f" in step {passed + 1}" if len(run.trace.places) else ""
+    which = "" if len(dead) == runs else f" in {len(dead)} of {runs} runs"
+    remedy = "Check that the data are possible under the model, or use more particles"
+    remedy += " or -m smc-apf." if image.method == "smc-bpf" else "."
+    here = " here" if run.died_at else ""
+    return _located(run.died_at, f"every particle died{which}, the last{here}{step}.", remedy)
+
+
+def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
+    trace, size = run.trace, len(run.log_weights)
+    if image.method == "smc-nested":
+        draws = run.diagnostics.get("draws_ess", run.ess)
+        message = f"the estimate rests on about {draws:.0f} draws of the parameters."
+        return [f"{message} {_remedy(image)}"] if draws < FEW else []
+    # Equal weights are no sign of trouble, however few: the model may have been solved exactly.
+    if len(trace.ess) and trace.ess.min() < min(FEW, particles / 4):
+        step = int(trace.ess.argmin())
+        message = (
+            f"the filter collapsed at checkpoint {step + 1} of {len(trace.ess)}, to an effective "
+            f"{trace.ess[step]:.1f} of {particles:,} particles. What was drawn before it rests "
+            "on those few, and log Z may be far too low."
+        )
+        return [_located(place_of(image, int(trace.places[step])), message, _remedy(image))]
+    if run.ess < min(FEW, size / 4):
+        message = f"the estimate rests on an effective {run.ess:.1f} of {size:,} particles."
+        return [f"{message} {_remedy(image)}"]
+    if (ancestors := _first_ancestors(particles, run)) < min(FEW / 4, particles / 4):
+        return [
+            f"after so much resampling, all particles descend from about {max(ancestors, 1):.0f} "
+            f"of the first {particles:,}, so what was drawn early is poorly estimated. {NESTED}"
+        ]
+    return []
+
+
+def _first_ancestors(particles: int, run: RawRun) -> float:
+    """As lineages coalesce at random, each resampling adds to the reciprocal of their number."""
+    trace = run.trace
+    thinned = (trace.survivors > 0) & (trace.survivors < particles)
+    return 1 / (1 / particles + float((1 / trace.survivors[thinned] - 1 / particles).sum()))
+
+
+def chain_warnings(runs: list[RawRun], convergence: dict[str, tuple[float, float]]) -> list[str]:
+    remedy = "Run longer chains."
+    known = {path: pair for path, pair in convergence.items() if not math.isnan(pair[0])}
+    found = []
+    if stuck := sum(run.diagnostics.get("acceptance", 1.0) == 0 for run in runs):
+        found.append(f"{stuck} of {len(runs)} chains accepted no move. Try another method.")
+    if known:
+        worst = max(known, key=lambda path: known[path][0])
+        least = min(known, key=lambda path: known[path][1])
+        if known[worst][0] > MIXED_R_HAT:
+            found.append(
+                f"the chains disagree: R-hat of {worst} is {known[worst][0]:.2f}. {remedy}"
+            )
+        elif known[least][1] < MIXED_ESS:
+            found.append(
+                f"the chains mix slowly: ESS of {least} is {known[least][1]:.0f}. {remedy}"
+            )
+    return found

@@ -1,0 +1,117 @@
+"""Splits samples into columns, one for each part of the result, such as `slope` or `rates[2]`."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corepl.runtime.image import Layout
+from corepl.runtime.layouts import (
+    NUMBERS,
+    OPAQUE,
+    WORD,
+    fields,
+    is_string,
+    is_tree,
+    is_tuple,
+    option_content,
+)
+from corepl.runtime.memory import Words, first_items, gather
+
+ROOT = "result"
+
+
+class Part(NamedTuple):
+    """`kind` is "float", "int", "bool", "text", "tree" or "constructor"."""
+
+    path: str
+    kind: str
+    type_index: int
+    words: Words  # a row for each sample that has this part
+    rows: Words | None  # which samples those are; None for all
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in NUMBERS
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The numbers, or the constructors' tags."""
+        return self.words[:, 0].view(np.float64) if self.kind == "float" else self.words[:, 0]
+
+    def of(self, per_sample: NDArray[Any]) -> NDArray[Any]:
+        return per_sample if self.rows is None else per_sample[self.rows]
+
+
+def parts(layouts: list[Layout], type_index: int, words: Words) -> Iterator[Part]:
+    """Lazily, since a result may have millions. No row of `words` may be a dead particle's."""
+    if len(words):
+        yield from _parts(layouts, Part(ROOT, "", type_index, words, None), frozenset())
+
+
+def _parts(layouts: list[Layout], part: Part, inside: frozenset[int]) -> Iterator[Part]:
+    layout = layouts[part.type_index]
+    kind = layout["kind"]
+    if kind in NUMBERS:
+        yield part._replace(kind=kind)
+    elif kind == "char" or is_string(layouts, layout):
+        yield part._replace(kind="text")
+    elif kind not in OPAQUE and part.type_index not in inside:
+        inside |= {part.type_index}
+        if kind == "record":
+            inner = _fields(layouts, layout, part)
+        else:
+            inner = (_items if kind == "sequence" else _payloads)(layouts, layout, part, inside)
+        for found in inner:
+            yield from [found] if found.kind else _parts(layouts, found, inside)
+
+
+def _child(path: str, label: str) -> str:
+    return label if path == ROOT else f"{path}.{label}"
+
+
+def _subset(rows: Words | None, chosen: Words) -> Words:
+    return chosen if rows is None else rows[chosen]
+
+
+def _fields(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Part]:
+    for label, field, offset in fields(layouts, layout):
+        path = f"{part.path}.{label}" if is_tuple(layout) else _child(part.path, label)
+        yield Part(path, "", field, part.words[:, offset:], part.rows)
+
+
+def _items(
+    layouts: list[Layout], layout: Layout, part: Part, inside: frozenset[int]
+) -> Iterator[Part]:
+    item = layouts[layout["item"]]
+    lengths, addresses, rows = part.words[:, 2], first_items(part.words, item), part.rows
+    if layout["item"] in inside:
+        return
+    shortest = int(lengths.min())
+    for index in range(int(lengths.max())):
+        if index == shortest:
+            longer = np.flatnonzero(lengths > index)
+            lengths, addresses, rows = lengths[longer], addresses[longer], _subset(rows, longer)
+            shortest = int(lengths.min())
+        words = gather(addresses + WORD * item["words"] * index, item["words"])
+        yield Part(f"{part.path}[{index}]", "", layout["item"], words, rows)
+
+
+def _payloads(
+    layouts: list[Layout], layout: Layout, part: Part, inside: frozenset[int]
+) -> Iterator[Part]:
+    tags = gather(part.words[:, 0] + WORD, 1) if layout["boxed"] else part.words
+    tree = is_tree(layouts, layout)
+    yield part._replace(kind="tree") if tree else part._replace(kind="constructor", words=tags)
+    for tag, (name, payload) in enumerate(layout["cases"]):
+        chosen = np.flatnonzero(tags[:, 0] == tag)
+        if not len(chosen) or (tree and name != "Node"):
+            continue
+        if layout["boxed"]:
+            words = gather(part.words[chosen, 0] + 2 * WORD, layouts[payload]["words"])
+        else:
+            words = part.words[chosen, 1:]
+        rows = part.rows if len(chosen) == len(tags) else _subset(part.rows, chosen)
+        named = not tree and option_content(layout) is None
+        yield Part(_child(part.path, name) if named else part.path, "", payload, words, rows)

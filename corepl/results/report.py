@@ -1,0 +1,114 @@
+"""The plain report of a result."""
+
+import itertools
+
+import numpy as np
+
+from corepl.results import text
+from corepl.results.diagnostics import place_of
+from corepl.results.evidence import Estimate, mean_and_sd
+from corepl.results.parts import Part
+from corepl.results.result import MOST_VALUES, QUANTILES, Result
+from corepl.results.trees import TreeSummary
+
+MOST_PARTS = 40
+MOST_FREQUENCY_TABLES = 6
+MOST_FREQUENCIES = 12
+MOST_CLADES = 20
+
+
+def report(result: Result) -> str:
+    if result.method == "program":
+        return "The program ran to its end."
+    parts = list(itertools.islice(result.pool.parts(), MOST_PARTS))
+    sections = [_heading(result), _numbers(result, parts), *_frequencies(result, parts)]
+    sections += (_tree(path, tree) for path, tree in result.trees.items())
+    return "\n\n".join(filter(None, sections))
+
+
+def _heading(result: Result) -> str:
+    runs = len(result.runs)
+    size = text.counted(result.particles, "sample" if "mcmc-l" in result.method else "particle")
+    count = text.counted(runs, "chain" if result.is_mcmc else "run")
+    time = text.seconds(result.seconds["inference"])
+    rows = [["method", f"{result.method}, {size}, {count}, seed {result.seed}, {time}"]]
+    if result.log_z is not None:
+        log_z = text.estimate(Estimate(result.log_z, result.log_z_se))
+        spread = mean_and_sd([run.log_z or 0.0 for run in result.runs])[1]
+        rows.append(["log Z", log_z + (f"  (sd {spread:.2g} between runs)" * (spread > 1e-6))])
+        rows.append(["ESS", f"{result.ess:,.{1 if result.ess < 100 else 0}f}"])
+    rates = [
+        run.diagnostics["acceptance"] for run in result.runs if "acceptance" in run.diagnostics
+    ]
+    if rates:
+        rows.append(["accepted", f"{sum(rates) / len(rates):.1%}"])
+    return text.table(rows, left=(0, 1))
+
+
+def _numbers(result: Result, parts: list[Part]) -> str:
+    shown = [part for part in parts if part.is_number and part.path in result.moments]
+    entries = [result.statistics(part.path) | result.quantiles(part, QUANTILES) for part in shown]
+    names = ["mean", "sd", *(f"{100 * level:g}%" for level in QUANTILES)]
+    names += [name for name in ("present", "r_hat", "ess") if any(name in e for e in entries)]
+    rows = [["", *({"r_hat": "R-hat", "ess": "ESS"}.get(name, name) for name in names)]]
+    for part, entry in zip(shown, entries, strict=True):
+        rows.append([part.path, *(_cell(part, entry, name) for name in names)])
+    hidden = len(result.moments) - len(shown)
+    more = f"\n... and {hidden:,} more, which --json lists" if hidden else ""
+    return text.table(rows) + more if shown else ""
+
+
+def _cell(part: Part, entry: dict[str, float], name: str) -> str:
+    value = entry.get(name)
+    if value is None or (name in ("r_hat", "ess") and value != value):
+        return ""
+    if name in ("present", "r_hat"):
+        return f"{value:.3f}"
+    if name == "ess" or (name.endswith("%") and part.kind != "float"):
+        return f"{value:.0f}"
+    return text.to_scale(value, entry["sd"])
+
+
+def _frequencies(result: Result, parts: list[Part]) -> list[str]:
+    discrete = [part for part in parts if part.kind not in ("float", "tree")]
+    if len(discrete) > MOST_FREQUENCY_TABLES:
+        discrete = [part for part in discrete if not part.is_number]
+    tables = []
+    for part in discrete[:MOST_FREQUENCY_TABLES]:
+        found = list(result.pool.frequencies(part).items())
+        if part.kind == "int" and len(found) > MOST_VALUES:
+            continue
+        common = sorted(found, key=lambda pair: -pair[1])[:MOST_FREQUENCIES]
+        rows = [[part.path, "probability"]]
+        for label, mass in [pair for pair in found if pair in common] if part.is_number else common:
+            rows.append([label if len(label) <= 70 else label[:67] + "...", f"{mass:.4f}"])
+        if len(found) > len(common):
+            rest = sum(mass for _, mass in found) - sum(mass for _, mass in common)
+            rows.append([f"({text.counted(len(found) - len(common), 'other')})", f"{rest:z.4f}"])
+        tables.append(text.table(rows))
+    return tables
+
+
+def _tree(path: str, tree: TreeSummary) -> str:
+    rows = [["support", "age", f"clade of {path}"]]
+    for clade in [clade for clade in tree.clades if clade.support >= 0.05][:MOST_CLADES]:
+        tips = clade.tips
+        names = (
+            ", ".join(tips) if len(tips) <= 4 else f"{len(tips)} tips: {', '.join(tips[:3])}, ..."
+        )
+        rows.append([f"{clade.support:.3f}", f"{clade.age:.4g}", names])
+    consensus = f"majority-rule consensus of {path}\n{text.printable(tree.consensus)}"
+    return f"{text.table(rows, left=(2,))}\n\n{consensus}"
+
+
+def checkpoint_report(result: Result) -> str:
+    """A row for each checkpoint of the first run."""
+    trace = result.runs[0].trace
+    if not len(trace.places):
+        return "The run passed no checkpoint."
+    rows = [["step", "checkpoint", "ESS", "log Z increment", "survivors"]]
+    columns = np.column_stack((trace.places, trace.ess, trace.log_z_increments, trace.survivors))
+    for step, (number, ess, increment, survivors) in enumerate(columns.tolist(), 1):
+        place = str(place_of(result.image, int(number)) or "")
+        rows.append([str(step), place, f"{ess:,.1f}", f"{increment:.4f}", f"{survivors:,.0f}"])
+    return text.table(rows, left=(1,))

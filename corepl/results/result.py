@@ -1,0 +1,227 @@
+"""The outcome of running a model."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corepl.files import PathLike
+from corepl.options import RunSettings
+from corepl.results import chains, diagnostics, evidence, moments
+from corepl.results.moments import Floats
+from corepl.results.parts import Part
+from corepl.results.quantiles import quantiles as weighted_quantiles
+from corepl.results.samples import Samples
+from corepl.results.trees import TreeSummary
+from corepl.runtime.decode import strict_json
+from corepl.runtime.image import Image, RawRun
+from corepl.runtime.layouts import NUMBERS, is_unit, reachable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+QUANTILES = (0.05, 0.5, 0.95)
+MOST_VALUES = 30  # a whole number that takes more has no table of frequencies
+
+Statistics = dict[str, float]
+
+
+class Result:
+    """Weighted samples from one or more runs. Runs are pooled by their Z, and chains equally."""
+
+    def __init__(
+        self, image: Image, settings: RunSettings, runs: list[RawRun], seconds: dict[str, float]
+    ) -> None:
+        self.image = image
+        self.runs = runs
+        self.method = image.method
+        self.particles = settings.particles
+        self.seed = settings.seed
+        self.seconds = seconds
+        self.log_z: float | None = None
+        self.log_z_se: float | None = None
+        log_zs = [run.log_z for run in runs if run.log_z is not None]
+        self.is_mcmc = not log_zs and self.method != "program"
+        self._log_shares = [-math.log(len(runs))] * len(runs)
+        if log_zs:
+            errors = [run.diagnostics.get("log_z_se") for run in runs]
+            self.log_z, self.log_z_se = evidence.pooled_log_z(log_zs, errors)
+            if math.isfinite(self.log_z):
+                self._log_shares = [z - self.log_z - math.log(len(runs)) for z in log_zs]
+
+    @property
+    def ess(self) -> float:
+        """The effective size of the pooled sample, by its weights alone."""
+        pairs = zip(self.runs, self._log_shares, strict=True)
+        inverse = sum(math.exp(2 * share) / run.ess for run, share in pairs if run.ess > 0)
+        return 1 / inverse if inverse else 0.0
+
+    @cached_property
+    def pool(self) -> Samples:
+        words, log_weights = [], []
+        for run, log_share in zip(self.runs, self._log_shares, strict=True):
+            alive = run.log_weights > -math.inf
+            logs, rows = run.log_weights, run.words
+            if not alive.all():
+                logs, rows = logs[alive], rows[alive]
+            if len(logs):
+                top = float(logs.max())
+                logs = logs - top if top < math.inf else np.where(logs == top, 0.0, -math.inf)
+                logs += log_share - math.log(np.exp(logs).sum())
+            words.append(rows)
+            log_weights.append(logs)
+        counts = [len(rows) for rows in words]
+        if len(words) > 1:
+            words, log_weights = [np.concatenate(words)], [np.concatenate(log_weights)]
+        return Samples(self.image.layouts, self.image.result, words[0], log_weights[0], counts)
+
+    @cached_property
+    def samples(self) -> Any:
+        """A NumPy array with a row for each living sample, if the result has one shape; else a list.
+
+        A record gives a structured array: `samples["slope"]` is a column, `samples[0]` a sample.
+        """
+        return self.pool.values()
+
+    @property
+    def log_weights(self) -> Floats:
+        """One for each of `samples`, normalised so that their exponentials sum to 1."""
+        return self.pool.log_weights
+
+    @property
+    def weights(self) -> Floats:
+        return self.pool.weights
+
+    @cached_property
+    def moments(self) -> dict[str, moments.Moments]:
+        layouts, result = self.image.layouts, self.image.result
+        if is_unit(layouts[result]):
+            return {}
+        runs = [moments.run_moments(layouts, result, r.log_weights, r.words) for r in self.runs]
+        return moments.pooled(runs, self._log_shares)
+
+    @cached_property
+    def convergence(self) -> dict[str, tuple[float, float]]:
+        """R-hat and ESS of each number that all samples of all chains have."""
+        if not self.is_mcmc or len(set(self.pool.counts)) > 1:
+            return {}
+        return {
+            part.path: chains.r_hat_and_ess(part.values.reshape(len(self.runs), -1))
+            for part in self.pool.parts()
+            if part.is_number and part.rows is None
+        }
+
+    def summary(self, quantiles: Sequence[float] = QUANTILES) -> dict[str, Statistics]:
+        """Mean, sd and quantiles of each numeric or Boolean part; for MCMC, R-hat and ESS too.
+
+        A part that only some samples have is summarised over those, and `present` is their share.
+        """
+        summary = {path: self.statistics(path) for path in self.moments}
+        for part in self.pool.parts() if quantiles and summary else ():
+            if part.is_number and part.path in summary:
+                summary[part.path].update(self.quantiles(part, quantiles))
+        return summary
+
+    def statistics(self, path: str) -> Statistics:
+        log_weight, mean, variance = self.moments[path]
+        found = {"mean": mean, "sd": math.sqrt(variance)}
+        if log_weight < -1e-9:
+            found["present"] = math.exp(log_weight)
+        if path in self.convergence:
+            found["r_hat"], found["ess"] = self.convergence[path]
+        return found
+
+    def quantiles(self, part: Part, levels: Sequence[float]) -> Statistics:
+        values = weighted_quantiles(part.values, part.of(self.weights), levels)
+        return {f"{100 * level:g}%": value for level, value in zip(levels, values, strict=True)}
+
+    def _has_only(self, kinds: frozenset[str]) -> bool:
+        """Lets results of plain numbers skip the passes that look for other parts."""
+        found = reachable(self.image.layouts, self.image.result)
+        return all(self.image.layouts[i]["kind"] in {"record", "sequence", *kinds} for i in found)
+
+    def frequencies(self, numbers: bool = True) -> dict[str, dict[str, float]]:
+        """The probability of each value of each discrete part; `numbers=False` skips Int and Bool."""
+        skipped = frozenset({"float"}) if numbers else NUMBERS
+        if self._has_only(skipped):
+            return {}
+        chosen = (part for part in self.pool.parts() if part.kind not in {"tree", *skipped})
+        return {part.path: self.pool.frequencies(part) for part in chosen}
+
+    @cached_property
+    def trees(self) -> dict[str, TreeSummary]:
+        """Clade support and a consensus for each part that is a tree."""
+        if self._has_only(NUMBERS):
+            return {}
+        chosen = (part for part in self.pool.parts() if part.kind == "tree")
+        return {part.path: self.pool.tree_summary(part) for part in chosen}
+
+    def checkpoints(self, run: int = 0) -> dict[str, NDArray[Any]]:
+        """Columns with a row for each checkpoint that one run passed."""
+        trace = self.runs[run].trace
+        places, owners = np.unique(trace.places, return_inverse=True)
+        names = [str(diagnostics.place_of(self.image, place) or "") for place in places.tolist()]
+        return {
+            "place": np.array(names, object)[owners],
+            "ess": trace.ess,
+            "log_z_increment": trace.log_z_increments,
+            "survivors": trace.survivors,
+        }
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Reasons to distrust this result, each with a remedy."""
+        if self.is_mcmc:
+            return diagnostics.chain_warnings(self.runs, self.convergence)
+        return diagnostics.weight_warnings(self.image, self.particles, self.runs)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `corepl run --json` prints."""
+        found: dict[str, Any] = {
+            "format": 1,
+            "method": self.method,
+            "particles": self.particles,
+            "seed": self.seed,
+            "log_z": self.log_z,
+            "log_z_se": self.log_z_se,
+            "runs": [{"log_z": run.log_z, "ess": run.ess, **run.diagnostics} for run in self.runs],
+            "summary": self.summary(quantiles=()),
+            "seconds": self.seconds,
+            "warnings": self.warnings,
+        }
+        if frequencies := self.frequencies(numbers=False):
+            found["frequencies"] = frequencies
+        for path, tree in self.trees.items():
+            clades = [clade._asdict() for clade in tree.clades if clade.support >= 0.01]
+            found.setdefault("trees", {})[path] = {"consensus": tree.consensus, "clades": clades}
+        strict: dict[str, Any] = strict_json(found)
+        return strict
+
+    def to_arviz(self, draws: int | None = None) -> Any:
+        """Each run is a chain. Weighted samples are first resampled to `draws` for each."""
+        from corepl.results.inference_data import to_arviz
+
+        return to_arviz(self, draws)
+
+    def save(self, path: PathLike) -> None:
+        """Writes the samples as `.csv`, `.jsonl` or `.nc`."""
+        from corepl.results.export import write_samples
+
+        write_samples(self, path)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draws posteriors and diagnostics, and saves them if given a path."""
+        from corepl.results.plots import plot_result
+
+        return plot_result(self, path)
+
+    def __str__(self) -> str:
+        from corepl.results.report import report
+
+        return report(self)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([str(self), *(f"warning: {warning}" for warning in self.warnings)])

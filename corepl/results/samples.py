@@ -1,0 +1,112 @@
+"""The living samples of all runs, as NumPy arrays or Python values."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corepl.results import trees
+from corepl.results.moments import Floats
+from corepl.results.parts import Part, parts
+from corepl.runtime.decode import decode
+from corepl.runtime.image import Layout
+from corepl.runtime.layouts import NUMBERS, fields, is_unit
+from corepl.runtime.memory import Words, addresses_of, first_items, gather
+
+T = TypeVar("T")
+Reader = Callable[[list[Layout], int, int], T]
+
+
+@dataclass
+class Samples:
+    layouts: list[Layout]
+    type_index: int
+    words: Words
+    log_weights: Floats  # normalised over all runs
+    counts: list[int]  # how many each run gave
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    def parts(self) -> Iterator[Part]:
+        return parts(self.layouts, self.type_index, self.words)
+
+    def each(self, read: Reader[T]) -> Iterator[T]:
+        return (read(self.layouts, self.type_index, at) for at in addresses_of(self.words))
+
+    def distinct(self, part: Part) -> tuple[list[Any], Words]:
+        """Decodes each value once, though resampling has copied it; also gives each row's value."""
+        size = self.layouts[part.type_index]["words"]
+        rows, owners = np.unique(part.words[:, :size], axis=0, return_inverse=True)
+        rows = np.ascontiguousarray(rows)
+        values = [decode(self.layouts, part.type_index, at) for at in addresses_of(rows)]
+        return values, owners.ravel()
+
+    def labels(self, part: Part) -> tuple[list[str], Words]:
+        """The texts that a discrete part takes, and which one each row has."""
+        if part.kind == "constructor":
+            return [name for name, _ in self.layouts[part.type_index]["cases"]], part.values
+        if part.kind == "bool":
+            return ["false", "true"], part.values
+        if part.kind == "int":
+            low, high = int(part.values.min()), int(part.values.max())
+            if high - low < len(part.values):
+                return [str(number) for number in range(low, high + 1)], part.values - low
+            numbers, owners = np.unique(part.values, return_inverse=True)
+            return [str(number) for number in numbers.tolist()], owners
+        values, owners = self.distinct(part)
+        return list(map(trees.newick, values)) if part.kind == "tree" else values, owners
+
+    def frequencies(self, part: Part) -> dict[str, float]:
+        labels, owners = self.labels(part)
+        found: dict[str, float] = {}
+        masses = np.bincount(owners, part.of(self.weights), len(labels))
+        for label, mass in zip(labels, masses.tolist(), strict=True):
+            if mass:
+                found[label] = min(found.get(label, 0.0) + mass, 1.0)
+        return found
+
+    def tree_summary(self, part: Part) -> trees.TreeSummary:
+        values, owners = self.distinct(part)
+        masses = np.bincount(owners, part.of(self.weights)).tolist()
+        return trees.summarise(zip(values, masses, strict=True))
+
+    def values(self) -> NDArray[Any] | list[Any]:
+        array = self.array(self.type_index, self.words)
+        return list(self.each(decode)) if array is None else array
+
+    def array(self, type_index: int, words: Words) -> NDArray[Any] | None:
+        """Numbers, sequences of one length and records, as an array with a row for each."""
+        layout = self.layouts[type_index]
+        kind = layout["kind"]
+        if kind in NUMBERS:
+            column = words[:, 0].copy()
+            if kind == "float":
+                return column.view(np.float64)
+            return column != 0 if kind == "bool" else column
+        if kind == "sequence" and len(words) and words[:, 2].min() == words[:, 2].max() > 0:
+            item, length = self.layouts[layout["item"]], int(words[0, 2])
+            items = gather(first_items(words, item), length * item["words"])
+            inner = self.array(layout["item"], items.reshape(len(words) * length, item["words"]))
+            return None if inner is None else inner.reshape(len(words), length, *inner.shape[1:])
+        if kind == "record" and not is_unit(layout):
+            return self.records(layout, words)
+        return None
+
+    def records(self, layout: Layout, words: Words) -> NDArray[Any]:
+        columns = {}
+        for label, field, offset in fields(self.layouts, layout):
+            column = self.array(field, words[:, offset:])
+            if column is None:
+                values = (decode(self.layouts, field, at) for at in addresses_of(words[:, offset:]))
+                column = np.fromiter(values, object, len(words))
+            columns[label] = column
+        dtype = [(label, column.dtype, column.shape[1:]) for label, column in columns.items()]
+        records = np.empty(len(words), dtype)
+        for name, column in zip(records.dtype.names or (), columns.values(), strict=True):
+            records[name] = column
+        return records

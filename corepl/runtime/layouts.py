@@ -1,0 +1,91 @@
+"""Questions about the types that `Image.layouts` lists."""
+
+from collections.abc import Iterator
+
+from corepl.runtime.image import Layout
+
+WORD = 8
+SCALARS = frozenset({"int", "float", "bool", "char"})
+NUMBERS = frozenset({"int", "float", "bool"})
+OPAQUE = frozenset({"function", "ref", "buffer"})
+
+
+def fields(layouts: list[Layout], record: Layout) -> Iterator[tuple[str, int, int]]:
+    """Each field's label, type and offset in words; a tuple's in the order of their positions."""
+    found, offset = [], 0
+    for label, field in record["fields"]:
+        found.append((label, field, offset))
+        offset += layouts[field]["words"]
+    return iter(sorted(found, key=lambda field: int(field[0])) if is_tuple(record) else found)
+
+
+def is_tuple(layout: Layout) -> bool:
+    if layout["kind"] != "record":
+        return False
+    labels = {label for label, _ in layout["fields"]}
+    return labels == set(map(str, range(len(labels))))
+
+
+def is_unit(layout: Layout) -> bool:
+    return layout["kind"] == "record" and not layout["fields"]
+
+
+def is_string(layouts: list[Layout], layout: Layout) -> bool:
+    return bool(layout["kind"] == "sequence" and layouts[layout["item"]]["kind"] == "char")
+
+
+def option_content(layout: Layout) -> int | None:
+    """The `a` of an `Option a`."""
+    if layout["kind"] == "variant" and layout["name"] == "Option":
+        content: int | None = dict(layout["cases"]).get("Some")
+        return content
+    return None
+
+
+def is_tree(layouts: list[Layout], layout: Layout) -> bool:
+    """Whether this has the shape of the phylogenetics library's `Tree`."""
+    if layout["kind"] != "variant":
+        return False
+    cases = {name: dict(layouts[payload].get("fields", ())) for name, payload in layout["cases"]}
+    return "name" in cases.get("Leaf", ()) and {"age", "children"} <= set(cases.get("Node", ()))
+
+
+def inner_types(layout: Layout) -> list[int]:
+    """The types directly inside this one that can be read from outside the model."""
+    if layout["kind"] == "sequence":
+        return [layout["item"]]
+    if layout["kind"] in ("record", "variant"):
+        return [inner for _, inner in layout.get("fields") or layout.get("cases", ())]
+    return []
+
+
+def reachable(layouts: list[Layout], type_index: int) -> list[int]:
+    found = [type_index]
+    for outer in found:
+        found += set(inner_types(layouts[outer])) - set(found)
+    return found
+
+
+def has_pointers(layouts: list[Layout], type_index: int) -> bool:
+    layout = layouts[type_index]
+    if layout["kind"] == "sequence" or (layout["kind"] == "variant" and layout["boxed"]):
+        return True
+    return any(has_pointers(layouts, inner) for inner in inner_types(layout))
+
+
+def describe(layouts: list[Layout], type_index: int) -> str:
+    """The type as a model would write it."""
+    layout = layouts[type_index]
+    kind: str = layout["kind"]
+    if is_string(layouts, layout):
+        return "String"
+    if kind == "sequence":
+        return f"[{describe(layouts, layout['item'])}]"
+    if kind == "record":
+        parts = [(label, describe(layouts, field)) for label, field, _ in fields(layouts, layout)]
+        if is_tuple(layout):
+            return f"({', '.join(text for _, text in parts)})"
+        return f"{{{', '.join(f'{label} : {text}' for label, text in parts)}}}"
+    if (content := option_content(layout)) is not None:
+        return f"Option {describe(layouts, content)}"
+    return str(layout["name"]) if kind == "variant" else kind.capitalize()
