@@ -10,6 +10,7 @@ pyAgrum runs in a process of its own, so that it can be stopped when it passes a
 """
 
 import argparse
+import gc
 import graphlib
 import multiprocessing
 import re
@@ -87,6 +88,7 @@ def serve_peer(path: Path, engine_name: str, limits: Limits, connection: Connect
     import pyagrum
 
     network = read_network(path)
+    gc.freeze()
     pyagrum.setNumberOfThreads(1)
     # pyAgrum's own readers round to float32, so it gets our tables.
     peer = pyagrum.BayesNet()
@@ -154,6 +156,7 @@ def measure(path: Path, count: int, seed: int, limits: Limits) -> Row | None:
         return None
     sets = random_evidence(network, count, seed)
     network.query(sets[0])  # Loads the native code.
+    gc.freeze()  # Or one unlucky engine pays for a collection of all that was loaded.
     times: dict[str, list[float]] = {engine: [] for engine in (*OURS, *PEERS)}
     expected: list[Floats] = []
 

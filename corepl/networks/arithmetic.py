@@ -88,7 +88,7 @@ def _place(potentials: Records, index: int, free: Integers, end: float) -> float
             step.start, step.size_class, free[size_class] = dead.start, size_class, dead.next_free
             return end
     step.start, step.size_class = int(end), fitting
-    return end + math.ceil(2.0 ** (fitting / _CLASSES_PER_DOUBLING))
+    return end + float(math.ceil(2.0 ** (fitting / _CLASSES_PER_DOUBLING)))
 
 
 @native
@@ -97,7 +97,7 @@ def _offsets_needed(plan: Schedule, index: int) -> float:
     step = plan.potentials[index]
     left = plan.potentials[step.left].entries
     summed, right_only = step.work / step.entries, step.work / left
-    return left + summed + min(right_only, step.entries) / _TILE + 4
+    return float(left + summed + min(right_only, step.entries) / _TILE + 4)
 
 
 @native_entry
@@ -118,7 +118,7 @@ def execute(plan: Schedule, layout: Layout, space: Workspace, first: int) -> int
         if not (space.logarithmic or _keep_in_range(plan, space, index)):
             return RANGE_EXCEEDED
         work += step.work
-    return plan.counts[0].potentials
+    return int(plan.counts[0].potentials)
 
 
 @native_entry
@@ -259,15 +259,15 @@ def _contract(plan: Schedule, space: Workspace, index: int) -> None:
     axes, right_axes = plan.axes[step.first : step.last], plan.axes[right.first : right.last]
     _group_variables(plan, plan.axes[left.first : left.last], right_axes, axes)
     room = space.offsets
-    summed = room[: _list_offsets(plan, right_axes, np.int64(_SUMMED), np.inf, room)]
+    summed = room[: _list_offsets(plan, right_axes, int(_SUMMED), np.inf, room)]
     room = room[len(summed) :]
-    shared = room[: _list_offsets(plan, axes, np.int64(_SHARED), np.inf, room)]
+    shared = room[: _list_offsets(plan, axes, int(_SHARED), np.inf, room)]
     room = room[len(shared) :]
-    rows = room[: _list_offsets(plan, axes, np.int64(_LEFT_ONLY), np.inf, room)]
+    rows = room[: _list_offsets(plan, axes, int(_LEFT_ONLY), np.inf, room)]
     room = room[len(rows) :]
-    tile = room[: _list_offsets(plan, axes, np.int64(_RIGHT_ONLY), float(_TILE), room)]
+    tile = room[: _list_offsets(plan, axes, int(_RIGHT_ONLY), float(_TILE), room)]
     room = room[len(tile) :]
-    tiles = room[: _list_offsets(plan, axes, np.int64(_RIGHT_ONLY), np.inf, room)]
+    tiles = room[: _list_offsets(plan, axes, int(_RIGHT_ONLY), np.inf, room)]
 
     step.low, step.scale = left.low + right.low, left.scale + right.scale
     step.high = left.high + right.high + math.log2(len(summed))

@@ -112,8 +112,8 @@ def prepare(plan: Schedule, wanted: Integers) -> Job:
 
 def _lay_out(tables: Sequence[Table], owners: Integers, tree: JoinTree) -> Layout:
     """`owners` gives each table's clique, in ascending order."""
-    numbers = np.arange(len(tree.cliques))
-    scopes = [table.scope for table in tables] + [sorted(tree.separator(n)) for n in numbers]
+    numbers = range(len(tree.cliques))
+    scopes = [table.scope for table in tables] + [tuple(tree.separator(n)) for n in numbers]
     bounds = np.cumsum([0, *map(len, scopes)])
     members = np.array([variable for scope in scopes for variable in scope], np.int64)
 

@@ -117,10 +117,12 @@ class _Decorator(Protocol):
     def __call__(self, function: _Function) -> _Function: ...
 
 
-def _compiler(**options: object) -> _Decorator:
+def _compiler(**options: Any) -> _Decorator:
     """Without reference counts, which would cost more than the work: so no function allocates."""
-    common = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}, "no_cfunc_wrapper": True}
-    return cast(_Decorator, numba.njit(_nrt=False, **common, **options))
+    options |= {"_nrt": False, "no_cfunc_wrapper": True}
+    # Sums vectorise only if they may be reordered.
+    compiler = numba.njit(error_model="numpy", fastmath={"contract", "reassoc"}, **options)
+    return cast(_Decorator, compiler)
 
 
 # For functions that only native code calls. One that returns a slice has to be inlined.

@@ -83,7 +83,7 @@ def _open_potential(plan: Schedule) -> int:
     new.first = new.last = counts.axes
     new.entries = 1.0
     new.table = NONE
-    return counts.potentials
+    return int(counts.potentials)
 
 
 @native
@@ -146,7 +146,7 @@ def _drop(plan: Schedule, position: int) -> int:
     plan.at_hand[position] = plan.at_hand[plan.counts[0].at_hand]
     for axis in _axes(plan, potential):
         plan.variables[axis.variable].uses -= 1
-    return potential
+    return int(potential)
 
 
 @native
@@ -247,7 +247,7 @@ def _mark_reached(plan: Schedule) -> None:
 @native
 def _new_mark(plan: Schedule) -> int:
     plan.counts[0].marks += 1
-    return plan.counts[0].marks
+    return int(plan.counts[0].marks)
 
 
 @native
@@ -307,9 +307,9 @@ def _eliminate(plan: Schedule, variable: int) -> None:
             mentions |= axis.variable == variable
             private |= other.uses == 1 and not other.kept
         if mentions and private:
-            _take(plan, _multiply(plan, np.int64(ONE), _drop(plan, position)))
+            _take(plan, _multiply(plan, int(ONE), _drop(plan, position)))
     while plan.variables[variable].uses > 1:
-        smallest = _drop(plan, _closest(plan, variable, np.int64(ONE)))
+        smallest = _drop(plan, _closest(plan, variable, int(ONE)))
         partner = _drop(plan, _closest(plan, variable, smallest))
         _take(plan, _multiply(plan, smallest, partner))
 
@@ -385,7 +385,7 @@ def _intern(plan: Schedule, product: int) -> int:
         if (old.left, old.right, old.entries) == (new.left, new.right, new.entries) and (
             _same_scope(plan, candidate, product)
         ):
-            return candidate
+            return int(candidate)
         candidate = old.next_in_bucket
     new.next_in_bucket, bucket.bucket = bucket.bucket, product
     _close_potential(plan)
@@ -460,10 +460,10 @@ def _find_posterior(plan: Schedule, layout: Layout, order: Order, target: int) -
         _take_message(plan, 2 * variable.home)
         _take_message(plan, 2 * variable.home + 1)
     else:
-        _take_clique(plan, layout, variable.home, np.int64(NONE))
+        _take_clique(plan, layout, variable.home, int(NONE))
     variable.kept = True
     _reduce(plan, order)
     _eliminate(plan, target)
-    variable.posterior = plan.at_hand[_closest(plan, target, np.int64(ONE))]
+    variable.posterior = plan.at_hand[_closest(plan, target, int(ONE))]
     variable.kept = False
     _clear(plan)

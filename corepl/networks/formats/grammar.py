@@ -1,6 +1,6 @@
 """What the two Lark-based readers share.
 
-Their grammars take a whole list of numbers or labels as one token, as a large network has a million.
+Their grammars take a whole list of numbers or labels as one token: a file may hold millions.
 """
 
 import functools
