@@ -20,6 +20,7 @@ let atMost = lam bound : Float. lam x. if x > bound then bound else x
 let sumOf = lam xs. foldl addf 0.0 xs
 let sumOver = lam count. lam term. loop count 0.0 (lam sum. lam i. sum + term i)
 let largestOf = lam xs. foldl maxf impossible xs
+let normalised = lam xs. let total = sumOf xs in map (lam x. x / total) xs
 
 -- k log x, which is 0 when k is.
 let timesLog = lam k. lam x. if k == 0.0 then 0.0 else k * log x

@@ -1,7 +1,5 @@
 include "../random.mc"
 
-let normalised = lam xs. let scale = 1.0 / sumOf xs in map (mulf scale) xs
-
 let dirichletByLogarithms = lam shapes.
   let logs = map logStandardGamma shapes in
   let top = largestOf logs in

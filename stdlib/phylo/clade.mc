@@ -1,0 +1,96 @@
+-- Clades whose ancestral sequences are pruned. The root of each clade carries the stationary
+-- prior until it is joined, so a particle's weight is always the likelihood of its forest.
+include "./alignment.mc"
+include "./substitution.mc"
+include "./tree.mc"
+
+type CladeRoot
+con ObservedRoot : {sites : [Int], logLikelihood : Float} -> CladeRoot
+con HiddenRoot : [PruneInt] -> CladeRoot
+
+type Clade = {tree : Tree, root : CladeRoot}
+
+-- For each of the 16 sets of bases, the probability that the state's base is in it.
+let _siteProbabilities = lam states.
+  let ofBase = create 4 (lam base.
+    foldli (lam sum. lam state. lam p. if stateBase state == base then sum + p else sum)
+      0.0 states) in
+  create 16 (lam site.
+    foldli (lam sum. lam base. lam p. if siteAllows site base then sum + p else sum) 0.0 ofBase)
+
+let tipClade : Substitution -> String -> Float -> [Int] -> Clade =
+  lam model. lam name. lam age. lam sites.
+  let logs = map log (_siteProbabilities model.frequencies) in
+  let logLikelihood = foldl (lam sum. lam site. sum + get logs site) 0.0 sites in
+  weight logLikelihood;
+  {tree = Leaf {name = name, age = age},
+   root = ObservedRoot {sites = sites, logLikelihood = logLikelihood}}
+
+let _cladeSites = lam clade : Clade.
+  switch clade.root
+  case ObservedRoot tip then length tip.sites
+  case HiddenRoot states then length states
+  end
+
+let joinClades : Substitution -> Float -> [Clade] -> Clade = lam model. lam age. lam daughters.
+  let prior = stationary model in
+  let sites = _cladeSites (head daughters) in
+  let ancestor : [PruneInt] = create sites (lam. prune (Categorical prior)) in
+  iter (lam daughter : Clade.
+    (if _cladeSites daughter != sites then error "the sequences differ in length" else ());
+    let rows = transitionRows model (age - treeAge daughter.tree) in
+    switch daughter.root
+    case ObservedRoot tip then
+      let chances = map _siteProbabilities rows in
+      weight (negf tip.logLikelihood);
+      iter2 (lam site. lam parent : PruneInt. weight (log (get (get chances (pruned parent)) site)))
+        tip.sites ancestor
+    case HiddenRoot states then
+      iter2 (lam child : PruneInt. lam parent : PruneInt.
+        observe (pruned child) (Categorical (get rows (pruned parent)));
+        cancel (observe (pruned child) (Categorical prior)))
+        states ancestor
+    end) daughters;
+  {tree = Node {age = age, children = map (lam daughter : Clade. daughter.tree) daughters},
+   root = HiddenRoot ancestor}
+
+-- The sequence at a clade's root, drawn from its posterior if it is hidden.
+let rootSites = lam clade : Clade.
+  switch clade.root
+  case ObservedRoot tip then tip.sites
+  case HiddenRoot states then map (lam state : PruneInt. baseSite (stateBase (pruned state))) states
+  end
+
+-- Scores the alignment on a given tree, matching tips to sequences by name.
+let observeAlignment : Substitution -> Alignment -> Tree -> Clade =
+  lam model. lam alignment. lam root.
+  recursive let visit = lam tree.
+    switch tree
+    case Leaf leaf then tipClade model leaf.name leaf.age (sitesOf alignment leaf.name)
+    case Node node then joinClades model node.age (map visit node.children)
+    end
+  in visit root
+
+let _without = lam items. lam i.
+  concat (subsequence items 0 i) (subsequence items (i + 1) (length items))
+
+-- Draws a tree for the alignment by joining a random pair of clades at a time, with a checkpoint
+-- after each join. `wait k` draws the time to the next join while there are k clades.
+let growTree : Substitution -> Alignment -> (Int -> Float) -> Tree =
+  lam model. lam alignment. lam wait.
+  recursive let grow = lam age. lam forest : [Clade].
+    let count = length forest in
+    if count == 1 then (head forest).tree else
+    let i = assume (UniformDiscrete 0 (count - 1)) in
+    let others = _without forest i in
+    let j = assume (UniformDiscrete 0 (count - 2)) in
+    let age = age + wait count in
+    let parent = joinClades model age [get forest i, get others j] in
+    resample;
+    grow age (snoc (_without others j) parent)
+  in
+  if null alignment then error "the alignment has no sequences"
+  else grow 0.0 (map (lam row. tipClade model row.name 0.0 row.sites) alignment)
+
+utest _siteProbabilities [0.125, 0.0, 0.25, 0.0, 0.125, 0.5, 0.0, 0.0]
+with join (make 2 [0.0, 0.25, 0.5, 0.75, 0.25, 0.5, 0.75, 1.0])

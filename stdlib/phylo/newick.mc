@@ -1,0 +1,26 @@
+-- Trees as Newick text.
+include "../string.mc"
+include "./tree.mc"
+
+-- Underscores are quoted too, as a bare one stands for a space.
+let _newickName = lam name.
+  if not (null name) && forAll (lam c. isAlphanum c || eqc c '.' || eqc c '-') name then name
+  else "'" ++ joinMap (lam c. if eqc c '\'' then "''" else [c]) name ++ "'"
+
+let toNewick = lam root.
+  recursive let write = lam text : String. lam tree.
+    switch tree
+    case Leaf leaf then text ++ _newickName leaf.name
+    case Node node then
+      let branch = lam text. lam i. lam child.
+        write (if i == 0 then text else snoc text ',') child ++
+        cons ':' (float2string (node.age - treeAge child)) in
+      snoc (foldli branch (snoc text '(') node.children) ')'
+    end
+  in snoc (write "" root) ';'
+
+utest
+  let leaf = lam name. Leaf {name = name, age = 0.0} in
+  let pair = Node {age = 0.25, children = [leaf "Pan", leaf "Homo sapiens"]} in
+  toNewick (Node {age = 1.5, children = [pair, leaf "Bonaparte's (gull)"]})
+with "((Pan:0.25,'Homo sapiens':0.25):1.25,'Bonaparte''s (gull)':1.5);"

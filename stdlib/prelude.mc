@@ -1,0 +1,6 @@
+-- What a program sees without any `include`.
+include "./math.mc"
+include "./seq.mc"
+include "./string.mc"
+include "./map.mc"
+include "./ext/dist-ext.mc"
