@@ -8,6 +8,8 @@ from corepl.errors import CoreplError
 
 PathLike = str | os.PathLike[str]
 
+_PIECE = 1 << 22
+
 
 class FileError(CoreplError):
     """A file cannot be read or written."""
@@ -28,12 +30,17 @@ def read_bytes(path: PathLike) -> bytes:
         return file.read()
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, longest: int = 2**31) -> str:
+    pieces: list[str] = []
     try:
         with _reported("read", path), open(path, encoding="utf-8-sig") as file:
-            return file.read()
+            for piece in iter(lambda: file.read(_PIECE), ""):
+                pieces.append(piece)
+                if len(pieces) * _PIECE > longest + _PIECE:
+                    raise FileError(f"{path}: the file is over {longest:,} characters long")
+        return "".join(pieces)
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = sum(p.count("\n") for p in pieces) + error.object.count(b"\n", 0, error.start) + 1
         raise FileError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
@@ -65,6 +72,11 @@ def replacing(path: PathLike) -> Iterator[str]:
         finally:
             with suppress(OSError):
                 os.unlink(draft)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with replacing(path) as draft, open(draft, "wb") as file:
+        file.write(content)
 
 
 def write_text(path: PathLike, pieces: Iterable[str]) -> None:

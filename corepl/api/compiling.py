@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING
 
 from corepl import files
 from corepl.api.model import Model
-from corepl.errors import CompileError, Source
+from corepl.errors import CompileError, Place, Source
 from corepl.files import PathLike
 from corepl.options import DELAYS, METHODS, PRUNINGS, RESAMPLINGS, CompileOptions
 from corepl.runtime import artifact
 from corepl.runtime.artifact import Artifact, Recipe
+from corepl.runtime.image import Image
 
 if TYPE_CHECKING:
     from corepl.compiler import Fate
     from corepl.frontend import Loaded
 
 CHOICES = {"method": METHODS, "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
+LONGEST_READ = 64_000_000  # the parser's limit is lower; this one stops an endless stream
 EMITTED = ("transformed", "network", "llvm")
 
 
@@ -34,7 +36,7 @@ def _checked(options: CompileOptions) -> CompileOptions:
 def _source(path: PathLike) -> Source:
     if artifact.is_artifact(path):
         raise CompileError(f"{path}: this is a compiled model; its source is needed here")
-    return Source(os.fspath(path), files.read_text(path))
+    return Source(os.fspath(path), files.read_text(path, LONGEST_READ))
 
 
 def _parsed(main: Source, test: bool = False) -> "Loaded":
@@ -54,7 +56,7 @@ def _build(main: Source, options: CompileOptions, on_disk: bool) -> Model:
         from corepl import compiler
 
         image = compiler.build(loaded, options)
-        sources = [main, *(source for source in loaded.sources if source != main)]
+        sources = loaded.sources
         cache.keep(sources, options, image)
     recipe = Recipe(sources, options, os.getcwd(), on_disk)
     return Model(recipe, image, time.perf_counter() - started)
@@ -90,16 +92,16 @@ def compile_source(
 
 
 def load(path: PathLike) -> Model:
-    """Reads a compiled file. If it is out of date it is built again, and `Model.rebuilt` says why."""
+    """Reads a compiled file. One out of date is built again, and `Model.rebuilt` says why."""
     started = time.perf_counter()
     found = artifact.read(path)
     recipe = found.recipe
     if changed := recipe.changed_file():
         main = recipe.sources[0]
         if recipe.main_on_disk:
-            main = _source(os.path.relpath(os.path.join(recipe.folder, main.path)))
+            main = _source(os.path.relpath(recipe.path_of(main)))
         else:
-            main = main._replace(path=os.path.join(recipe.folder, main.path))
+            main = main._replace(path=recipe.path_of(main))
         model = _build(main, recipe.options, recipe.main_on_disk)
         model.rebuilt = f"{changed} has changed since it was compiled"
     else:
@@ -110,15 +112,36 @@ def load(path: PathLike) -> Model:
 
 def revive(found: Artifact) -> Model:
     """Code that cannot run here is built again from the sources that came with it."""
-    if found.image is not None:
-        return Model(found.recipe, found.image, 0.0)
-    from corepl import compiler
-
     recipe = found.recipe
-    loaded = _parsed(recipe.sources[0], recipe.options.test)
-    model = Model(recipe, compiler.build(loaded, recipe.options), 0.0)
+    if found.image is not None:
+        return Model(recipe, found.image, 0.0)
+    model = Model(recipe, _build_apart(recipe), 0.0)
     model.rebuilt = found.unfit
     return model
+
+
+def _build_apart(recipe: Recipe) -> Image:
+    """In a copy of the model's folders, since the originals may be on another machine."""
+    import tempfile
+
+    from corepl import compiler
+
+    with tempfile.TemporaryDirectory() as root:
+        copies = {root + recipe.path_of(source): source for source in recipe.sources}
+        for path, source in copies.items():
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            files.write_text(path, [source.text])
+        loaded = _parsed(Source(next(iter(copies)), recipe.sources[0].text), recipe.options.test)
+    if {source.text for source in loaded.sources} != {source.text for source in recipe.sources}:
+        raise CompileError("a file that the model includes by an absolute path differs here")
+    image = compiler.build(loaded, recipe.options)
+
+    def original(place: Place) -> Place:
+        return place._replace(path=copies[place.path].path) if place.path in copies else place
+
+    image.places = [place and original(place) for place in image.places]
+    image.external_places = {name: original(at) for name, at in image.external_places.items()}
+    return image
 
 
 def check(path: PathLike, *, test: bool = False) -> None:

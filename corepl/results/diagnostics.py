@@ -67,7 +67,7 @@ def _deaths(image: Image, dead: list[RawRun], runs: int) -> str:
 
 
 def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
-    trace, size = run.trace, len(run.log_weights)
+    trace = run.trace
     if image.method == "smc-nested":
         draws = run.diagnostics.get("draws_ess", run.ess)
         message = f"the estimate rests on about {draws:.0f} draws of the parameters."
@@ -81,8 +81,8 @@ def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
             "on those few, and log Z may be far too low."
         )
         return [_located(place_of(image, int(trace.places[step])), message, _remedy(image))]
-    if run.ess < min(FEW, size / 4):
-        message = f"the estimate rests on an effective {run.ess:.1f} of {size:,} particles."
+    if run.ess < min(FEW, particles / 4):
+        message = f"the estimate rests on an effective {run.ess:.1f} of {particles:,} particles."
         return [f"{message} {_remedy(image)}"]
     if (ancestors := _first_ancestors(particles, run)) < min(FEW / 4, particles / 4):
         return [

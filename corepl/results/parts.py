@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from corepl.runtime.image import Layout
 from corepl.runtime.layouts import (
     NUMBERS,
-    OPAQUE,
     WORD,
     fields,
+    is_opaque,
     is_string,
+    is_tensor,
     is_tree,
     is_tuple,
     option_content,
 )
-from corepl.runtime.memory import Words, first_items, gather
+from corepl.runtime.memory import Words, gather, items_of
 
 ROOT = "result"
 
@@ -57,12 +58,16 @@ def _parts(layouts: list[Layout], part: Part, inside: frozenset[int]) -> Iterato
         yield part._replace(kind=kind)
     elif kind == "char" or is_string(layouts, layout):
         yield part._replace(kind="text")
-    elif kind not in OPAQUE and part.type_index not in inside:
+    elif not is_opaque(layouts, layout) and part.type_index not in inside:
         inside |= {part.type_index}
         if kind == "record":
             inner = _fields(layouts, layout, part)
+        elif kind == "variant" and not is_tensor(layout):
+            inner = _payloads(layouts, layout, part)
+        elif layout.get("item") not in inside:
+            inner = _items(layouts, layout, part)
         else:
-            inner = (_items if kind == "sequence" else _payloads)(layouts, layout, part, inside)
+            return
         for found in inner:
             yield from [found] if found.kind else _parts(layouts, found, inside)
 
@@ -81,26 +86,21 @@ def _fields(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Part]
         yield Part(path, "", field, part.words[:, offset:], part.rows)
 
 
-def _items(
-    layouts: list[Layout], layout: Layout, part: Part, inside: frozenset[int]
-) -> Iterator[Part]:
-    item = layouts[layout["item"]]
-    lengths, addresses, rows = part.words[:, 2], first_items(part.words, item), part.rows
-    if layout["item"] in inside:
-        return
+def _items(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Part]:
+    item, addresses, lengths, shape = items_of(layouts, layout, part.words)
+    size, rows = layouts[item]["words"], part.rows
     shortest = int(lengths.min())
     for index in range(int(lengths.max())):
         if index == shortest:
             longer = np.flatnonzero(lengths > index)
             lengths, addresses, rows = lengths[longer], addresses[longer], _subset(rows, longer)
             shortest = int(lengths.min())
-        words = gather(addresses + WORD * item["words"] * index, item["words"])
-        yield Part(f"{part.path}[{index}]", "", layout["item"], words, rows)
+        indices = np.unravel_index(index, shape) if shape and len(shape) > 1 else (index,)
+        path = part.path + "".join(f"[{i}]" for i in indices)
+        yield Part(path, "", item, gather(addresses + WORD * size * index, size), rows)
 
 
-def _payloads(
-    layouts: list[Layout], layout: Layout, part: Part, inside: frozenset[int]
-) -> Iterator[Part]:
+def _payloads(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Part]:
     tags = gather(part.words[:, 0] + WORD, 1) if layout["boxed"] else part.words
     tree = is_tree(layouts, layout)
     yield part._replace(kind="tree") if tree else part._replace(kind="constructor", words=tags)

@@ -16,7 +16,8 @@ def systematic(weights: Floats, count: int, offset: float = 0.5) -> NDArray[np.i
     """`count` positions in order, each as often as its weight deserves."""
     cumulative = np.cumsum(weights)
     points = (np.arange(count) + offset) * (cumulative[-1] / count)
-    return np.searchsorted(cumulative, points, side="right").clip(max=len(weights) - 1)
+    positions: NDArray[np.intp] = np.searchsorted(cumulative, points, side="right")
+    return positions.clip(max=len(weights) - 1)
 
 
 def _by_sorting(values: NDArray[Any], weights: Floats, masses: Sequence[float]) -> list[float]:

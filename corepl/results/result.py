@@ -61,26 +61,11 @@ class Result:
 
     @cached_property
     def pool(self) -> Samples:
-        words, log_weights = [], []
-        for run, log_share in zip(self.runs, self._log_shares, strict=True):
-            alive = run.log_weights > -math.inf
-            logs, rows = run.log_weights, run.words
-            if not alive.all():
-                logs, rows = logs[alive], rows[alive]
-            if len(logs):
-                top = float(logs.max())
-                logs = logs - top if top < math.inf else np.where(logs == top, 0.0, -math.inf)
-                logs += log_share - math.log(np.exp(logs).sum())
-            words.append(rows)
-            log_weights.append(logs)
-        counts = [len(rows) for rows in words]
-        if len(words) > 1:
-            words, log_weights = [np.concatenate(words)], [np.concatenate(log_weights)]
-        return Samples(self.image.layouts, self.image.result, words[0], log_weights[0], counts)
+        return Samples.of(self.image, self.runs, self._log_shares)
 
     @cached_property
     def samples(self) -> Any:
-        """A NumPy array with a row for each living sample, if the result has one shape; else a list.
+        """The living samples: a NumPy array if they all have one shape, else a list.
 
         A record gives a structured array: `samples["slope"]` is a column, `samples[0]` a sample.
         """
@@ -144,7 +129,7 @@ class Result:
         return all(self.image.layouts[i]["kind"] in {"record", "sequence", *kinds} for i in found)
 
     def frequencies(self, numbers: bool = True) -> dict[str, dict[str, float]]:
-        """The probability of each value of each discrete part; `numbers=False` skips Int and Bool."""
+        """The probability of each value of each discrete part; Int and Bool only if `numbers`."""
         skipped = frozenset({"float"}) if numbers else NUMBERS
         if self._has_only(skipped):
             return {}

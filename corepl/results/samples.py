@@ -1,5 +1,6 @@
 """The living samples of all runs, as NumPy arrays or Python values."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +13,9 @@ from corepl.results import trees
 from corepl.results.moments import Floats
 from corepl.results.parts import Part, parts
 from corepl.runtime.decode import decode
-from corepl.runtime.image import Layout
-from corepl.runtime.layouts import NUMBERS, fields, is_unit
-from corepl.runtime.memory import Words, addresses_of, first_items, gather
+from corepl.runtime.image import Image, Layout, RawRun
+from corepl.runtime.layouts import NUMBERS, fields, is_opaque, is_tensor, is_unit
+from corepl.runtime.memory import Words, addresses_of, gather, items_of
 
 T = TypeVar("T")
 Reader = Callable[[list[Layout], int, int], T]
@@ -27,6 +28,25 @@ class Samples:
     words: Words
     log_weights: Floats  # normalised over all runs
     counts: list[int]  # how many each run gave
+
+    @staticmethod
+    def of(image: Image, runs: list[RawRun], log_shares: list[float]) -> "Samples":
+        words, log_weights = [], []
+        for run, log_share in zip(runs, log_shares, strict=True):
+            alive = run.log_weights > -math.inf
+            logs, rows = run.log_weights, run.words
+            if not alive.all():
+                logs, rows = logs[alive], rows[alive]
+            if len(logs):
+                top = float(logs.max())
+                logs = logs - top if top < math.inf else np.where(logs == top, 0.0, -math.inf)
+                logs += log_share - math.log(np.exp(logs).sum())
+            words.append(rows)
+            log_weights.append(logs)
+        counts = [len(rows) for rows in words]
+        if len(words) > 1:
+            words, log_weights = [np.concatenate(words)], [np.concatenate(log_weights)]
+        return Samples(image.layouts, image.result, words[0], log_weights[0], counts)
 
     @cached_property
     def weights(self) -> Floats:
@@ -88,11 +108,16 @@ class Samples:
             if kind == "float":
                 return column.view(np.float64)
             return column != 0 if kind == "bool" else column
-        if kind == "sequence" and len(words) and words[:, 2].min() == words[:, 2].max() > 0:
-            item, length = self.layouts[layout["item"]], int(words[0, 2])
-            items = gather(first_items(words, item), length * item["words"])
-            inner = self.array(layout["item"], items.reshape(len(words) * length, item["words"]))
-            return None if inner is None else inner.reshape(len(words), length, *inner.shape[1:])
+        if is_opaque(self.layouts, layout):
+            return None
+        if kind in ("sequence", "buffer") or is_tensor(layout):
+            item, addresses, lengths, shape = items_of(self.layouts, layout, words)
+            if not shape or not all(shape):
+                return None
+            size, length = self.layouts[item]["words"], int(lengths[0])
+            items = gather(addresses, length * size).reshape(len(words) * length, size)
+            inner = self.array(item, items)
+            return None if inner is None else inner.reshape(len(words), *shape, *inner.shape[1:])
         if kind == "record" and not is_unit(layout):
             return self.records(layout, words)
         return None

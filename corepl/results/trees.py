@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
-from corepl.runtime.decode import Variant, float_text
+from corepl.runtime.decode import Variant
+
+T = TypeVar("T")
 
 
 class Clade(NamedTuple):
@@ -15,35 +17,58 @@ class Clade(NamedTuple):
     age: float  # the mean over the trees that have it
 
 
+class Branching(NamedTuple):
+    """A node of a consensus tree."""
+
+    name: str
+    age: float
+    support: float
+    tips: int
+    children: "list[Branching]"
+
+
 @dataclass
 class TreeSummary:
     clades: list[Clade]  # all that were sampled, the best supported first
-    consensus: str  # Newick; inner nodes are labelled with their support
+    root: Branching = field(repr=False)
+
+    @property
+    def consensus(self) -> str:
+        """In Newick, with each inner node labelled by its support."""
+        return _newick(self.root, _consensus_node, 6)
 
 
-def newick_name(name: str) -> str:
+def _quoted(name: str) -> str:
     return name if re.fullmatch(r"[\w.|/+-]+", name) else "'" + name.replace("'", "''") + "'"
 
 
-def _branch(length: float) -> str:
-    return ":" + float_text(length).removesuffix(".")
+def _consensus_node(node: Branching) -> tuple[str, float, list[Branching]]:
+    return f"{node.support:.2f}" if node.children else _quoted(node.name), node.age, node.children
+
+
+def _sampled_node(node: Variant) -> tuple[str, float, list[Variant]]:
+    label = _quoted(node.payload["name"]) if node.name == "Leaf" else ""
+    return label, node.payload.get("age", 0.0), node.payload.get("children", [])
 
 
 def newick(tree: Variant) -> str:
+    return _newick(tree, _sampled_node, 12)
+
+
+def _newick(root: T, read: Callable[[T], tuple[str, float, list[T]]], digits: int) -> str:
     pieces: list[str] = []
-    pending: list[str | Variant] = [";", tree]
+    pending: list[str | tuple[T, float | None]] = [";", (root, None)]
     while pending:
         task = pending.pop()
         if isinstance(task, str):
             pieces.append(task)
-        elif task.name == "Leaf":
-            pieces.append(newick_name(task.payload["name"]))
-        else:
-            pieces.append("(")
-            pending.append(")")
-            for index, child in reversed(list(enumerate(task.payload["children"]))):
-                length = task.payload["age"] - child.payload.get("age", 0.0)
-                pending += (_branch(length), child, "," if index else "")
+            continue
+        node, parent_age = task
+        label, age, children = read(node)
+        length = "" if parent_age is None else f":{parent_age - age:.{digits}g}"
+        pending.append(")" * bool(children) + label + length)
+        for index, child in reversed(list(enumerate(children))):
+            pending += ((child, age), "," if index else "(")
     return "".join(pieces)
 
 
@@ -91,17 +116,17 @@ def _names(tips: int, names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(name for name, digit in zip(names, digits, strict=False) if digit == "1"))
 
 
-def _consensus(majority: list[Clade]) -> str:
+def _consensus(majority: list[Clade]) -> Branching:
     """Clades in over half the trees nest, so the small ones can be joined into the large."""
-    subtrees: dict[str, tuple[str, float]] = {}  # text and age, under each one's first tip
+    subtrees: dict[str, Branching] = {}  # each under the first of its tips
     for clade in sorted(majority, key=lambda clade: len(clade.tips)):
         children = [subtrees.pop(tip) for tip in clade.tips if tip in subtrees]
-        if not children:
-            subtrees[clade.tips[0]] = newick_name(clade.tips[0]), clade.age
-            continue
         # Means over different sets of trees can put a clade below one inside it.
-        age = max(clade.age, *(age for _, age in children))
-        inside = ",".join(f"{text}:{age - child_age:.6g}" for text, child_age in children)
-        subtrees[clade.tips[0]] = f"({inside}){clade.support:.2f}", age
-    texts = [text for text, _ in subtrees.values()]
-    return texts[0] + ";" if len(texts) == 1 else f"({','.join(texts)});"
+        age = max([clade.age, *(child.age for child in children)])
+        name = "" if children else clade.tips[0]
+        subtrees[clade.tips[0]] = Branching(name, age, clade.support, len(clade.tips), children)
+    roots = list(subtrees.values())
+    if len(roots) == 1:
+        return roots[0]
+    age = max((root.age for root in roots), default=0.0)  # the trees differ in their tips
+    return Branching("", age, 0.0, sum(root.tips for root in roots), roots)

@@ -32,9 +32,12 @@ class Recipe:
     folder: str  # against which the sources' paths resolve
     main_on_disk: bool
 
+    def path_of(self, source: Source) -> str:
+        return os.path.normpath(os.path.join(self.folder, source.path))
+
     def files(self) -> list[tuple[str, Source]]:
         on_disk = self.sources if self.main_on_disk else self.sources[1:]
-        return [(os.path.join(self.folder, source.path), source) for source in on_disk]
+        return [(self.path_of(source), source) for source in on_disk]
 
     def changed_file(self) -> str | None:
         """A source file that is still there, but no longer what was compiled."""
@@ -112,8 +115,7 @@ def _image(entry: dict[str, Any], code: bytes) -> Image:
 
 
 def write(path: files.PathLike, recipe: Recipe, image: Image) -> None:
-    with files.replacing(path) as draft, open(draft, "wb") as file:
-        file.write(dump(recipe, image))
+    files.write_bytes(path, dump(recipe, image))
 
 
 def read(path: files.PathLike) -> Artifact:

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 from corepl.runtime.image import BUFFER_HEADER, Layout
 from corepl.runtime.layouts import (
-    OPAQUE,
+    BUFFER_LENGTH,
     SCALARS,
     WORD,
     fields,
+    is_opaque,
+    is_tensor,
     is_tuple,
     is_unit,
     option_content,
@@ -32,7 +34,7 @@ class Variant(NamedTuple):
 
 
 class Opaque(NamedTuple):
-    """A function, reference or buffer, which has no meaning outside its model."""
+    """Such as a function or a reference, which has no meaning outside its model."""
 
     kind: str
 
@@ -50,8 +52,13 @@ def _open(layouts: list[Layout], layout: Layout, address: int) -> tuple[Any, lis
     kind = layout["kind"]
     if kind in SCALARS:
         return _scalars(kind, address, 1)[0], None
-    if kind in OPAQUE:
+    if is_opaque(layouts, layout):
         return Opaque(kind), None
+    if kind == "buffer":
+        start = _scalars("int", address, 1)[0]
+        length = _scalars("int", start + WORD * BUFFER_LENGTH, 1)[0]
+        item_kind = layouts[layout["item"]]["kind"]
+        return _scalars(item_kind, start + WORD * BUFFER_HEADER, length), None
     if kind == "record":
         found = list(fields(layouts, layout))
         labels = None if is_tuple(layout) else [label for label, _, _ in found]
@@ -60,6 +67,8 @@ def _open(layouts: list[Layout], layout: Layout, address: int) -> tuple[Any, lis
         if layout["boxed"]:
             address = _scalars("int", address, 1)[0] + WORD
         name, payload = layout["cases"][_scalars("int", address, 1)[0]]
+        if is_tensor(layout):
+            return _nested(**decode(layouts, payload, address + WORD)), None
         return name, [(payload, address + WORD)]
     buffer, first, length = _scalars("int", address, 3)
     item = layouts[layout["item"]]
@@ -69,6 +78,13 @@ def _open(layouts: list[Layout], layout: Layout, address: int) -> tuple[Any, lis
         items = _scalars(item["kind"], start, length)
         return "".join(items) if item["kind"] == "char" else items, None
     return None, [(layout["item"], start + index * size) for index in range(length)]
+
+
+def _nested(items: list[Any], offset: int, shape: list[int]) -> Any:
+    if not shape:
+        return items[offset]
+    stride = math.prod(shape[1:])
+    return [_nested(items, offset + index * stride, shape[1:]) for index in range(shape[0])]
 
 
 def decode(layouts: list[Layout], type_index: int, address: int) -> Any:
@@ -140,6 +156,8 @@ _ESCAPES = {ord("\n"): "\\n", ord("\t"): "\\t", ord("\r"): "\\r", ord("\\"): "\\
 
 
 def _source_atom(layout: Layout, value: Any) -> str:
+    if is_tensor(layout):
+        return "<tensor>"
     if isinstance(value, list):
         return f"[{', '.join(_source_atom(layout, item) for item in value)}]"
     if isinstance(value, str):

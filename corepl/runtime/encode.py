@@ -135,7 +135,7 @@ def _items(value: Any) -> Values | None:
         return value
     if hasattr(value, "columns"):  # a data frame
         return Columns({name: _items(value[name]) for name in value.columns}, len(value))
-    if isinstance(value, np.ma.MaskedArray) if hasattr(value, "mask") else False:
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):  # masked items become None
         return value.tolist()
     if hasattr(value, "__array__"):
         array = np.asarray(value)
@@ -271,8 +271,9 @@ class _Writer:
         buffer = np.zeros(BUFFER_HEADER + total * item["words"], np.int64)
         buffer[1] = buffer[3] = total
         self.buffers.append(buffer)
-        for offset, column in enumerate((buffer.ctypes.data, starts, lengths)):
-            batch.target[batch.rows, offset] = column
+        batch.target[batch.rows, 0] = buffer.ctypes.data
+        batch.target[batch.rows, 1] = starts
+        batch.target[batch.rows, 2] = lengths
         target = buffer[BUFFER_HEADER:].reshape(total, item["words"])
         if item["kind"] == "char":
             text = "".join(parts).encode("utf-32-le", "surrogatepass")
@@ -287,6 +288,7 @@ class _Writer:
 
     def sequence_items(self, batch: _Batch, item: Layout, position: int) -> Values:
         value = batch.values[position]
+        items: Values
         if item["kind"] == "char":
             items = value if isinstance(value, str) else None
         elif isinstance(value, Mapping) and item["kind"] == "record":

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from corepl.runtime.image import Layout
 
 WORD = 8
+BUFFER_LENGTH = 1  # its place in a buffer's header
 SCALARS = frozenset({"int", "float", "bool", "char"})
 NUMBERS = frozenset({"int", "float", "bool"})
-OPAQUE = frozenset({"function", "ref", "buffer"})
 
 
 def fields(layouts: list[Layout], record: Layout) -> Iterator[tuple[str, int, int]]:
@@ -32,6 +32,20 @@ def is_unit(layout: Layout) -> bool:
 
 def is_string(layouts: list[Layout], layout: Layout) -> bool:
     return bool(layout["kind"] == "sequence" and layouts[layout["item"]]["kind"] == "char")
+
+
+def is_tensor(layout: Layout) -> bool:
+    """Its one constructor holds `{items : Buffer a, offset : Int, shape : [Int]}`."""
+    return bool(layout["kind"] == "variant" and layout["name"] == "Tensor" and layout["cases"])
+
+
+def is_opaque(layouts: list[Layout], layout: Layout) -> bool:
+    """Closures mean nothing outside a model, and mutable cells may form cycles."""
+    if layout["kind"] == "buffer":
+        return layouts[layout["item"]]["kind"] not in NUMBERS
+    if is_tensor(layout):
+        return is_opaque(layouts, layouts[dict(layouts[layout["cases"][0][1]]["fields"])["items"]])
+    return layout["kind"] in ("function", "ref")
 
 
 def option_content(layout: Layout) -> int | None:
@@ -66,9 +80,15 @@ def reachable(layouts: list[Layout], type_index: int) -> list[int]:
     return found
 
 
+def is_recursive(layouts: list[Layout], type_index: int) -> bool:
+    return any(type_index in reachable(layouts, i) for i in inner_types(layouts[type_index]))
+
+
 def has_pointers(layouts: list[Layout], type_index: int) -> bool:
     layout = layouts[type_index]
-    if layout["kind"] == "sequence" or (layout["kind"] == "variant" and layout["boxed"]):
+    if is_opaque(layouts, layout):
+        return False
+    if layout["kind"] in ("sequence", "buffer") or layout.get("boxed"):
         return True
     return any(has_pointers(layouts, inner) for inner in inner_types(layout))
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corepl.runtime.image import BUFFER_HEADER, Layout
-from corepl.runtime.layouts import WORD, fields, has_pointers
+from corepl.runtime.layouts import BUFFER_LENGTH, WORD, fields, has_pointers
 
 Words = NDArray[np.int64]
 
@@ -34,6 +35,42 @@ def first_items(sequences: Words, item: Layout) -> Words:
     """The address of each sequence's first item."""
     addresses: Words = sequences[:, 0] + WORD * (BUFFER_HEADER + sequences[:, 1] * item["words"])
     return addresses
+
+
+class Items(NamedTuple):
+    """Where the items of many sequences, arrays or tensors lie."""
+
+    type_index: int
+    addresses: Words  # of each one's first item
+    lengths: Words
+    shape: tuple[int, ...] | None  # if all have the same
+
+
+def items_of(layouts: list[Layout], layout: Layout, words: Words) -> Items:
+    if layout["kind"] == "variant":
+        return _tensor_items(layouts, layout, words)
+    if layout["kind"] == "buffer":
+        addresses = words[:, 0] + WORD * BUFFER_HEADER
+        lengths = gather(words[:, 0] + WORD * BUFFER_LENGTH, 1)[:, 0]
+    else:
+        addresses, lengths = first_items(words, layouts[layout["item"]]), words[:, 2]
+    alike = len(lengths) and lengths.min() == lengths.max()
+    return Items(layout["item"], addresses, lengths, (int(lengths[0]),) if alike else None)
+
+
+def _tensor_items(layouts: list[Layout], layout: Layout, words: Words) -> Items:
+    view = layouts[layout["cases"][0][1]]
+    views = gather(words[:, 0] + 2 * WORD, view["words"]) if layout["boxed"] else words[:, 1:]
+    parts = {label: (layouts[field], views[:, at:]) for label, field, at in fields(layouts, view)}
+    buffers, shapes = items_of(layouts, *parts["items"]), items_of(layouts, *parts["shape"])
+    extents = np.ones((len(words), int(shapes.lengths.max(initial=0))), np.int64)
+    for axis in range(extents.shape[1]):
+        has = shapes.lengths > axis
+        extents[has, axis] = gather(shapes.addresses[has] + WORD * axis, 1)[:, 0]
+    alike = shapes.shape and (extents == extents[0]).all()
+    addresses = buffers.addresses + WORD * parts["offset"][1][:, 0]
+    shape = tuple(extents[0].tolist()) if alike else None
+    return Items(buffers.type_index, addresses, extents.prod(axis=1), shape)
 
 
 def addresses_of(words: Words) -> range:
@@ -80,7 +117,7 @@ class _Packer:
 
     def append(self, type_index: int, block: Words, skipped: int) -> Words:
         """Adds rows that each hold a value after `skipped` words; gives the rows' positions."""
-        positions = self.size + block.shape[1] * np.arange(len(block))
+        positions: Words = self.size + block.shape[1] * np.arange(len(block))
         self.blocks.append(block)
         self.size += block.size
         self.later(type_index, block[:, skipped:], positions + skipped)
@@ -101,6 +138,12 @@ class _Packer:
                 self.later(field, words[:, offset:], positions + offset)
         elif layout["kind"] == "sequence":
             self.sequences(layout, words, positions)
+        elif layout["kind"] == "buffer":
+            lengths = items_of(self.layouts, layout, words).lengths
+            for length in np.unique(lengths).tolist():
+                block = gather(words[lengths == length, 0], BUFFER_HEADER + length)
+                copies = self.append(layout["item"], block, BUFFER_HEADER)
+                self.point(positions[lengths == length], copies)
         elif layout["boxed"]:
             boxes, owners = np.unique(words[:, 0], return_inverse=True)
             tags, copies = gather(boxes + WORD, 1)[:, 0], np.zeros_like(boxes)

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint format clean
+
+demo: .venv/.corepl
+	$(BIN)/corepl run examples/applied/nile.mc --data examples/data/nile.csv --runs 4 --seed 1
+
+test: .venv/.corepl-test
+	$(BIN)/python -m pytest -n auto -q
+
+lint: .venv/.corepl-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: .venv/.corepl-lint
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache .hypothesis
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; name one with PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/.corepl: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.corepl-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[test]'
+	touch $@
+
+.venv/.corepl-lint: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[test,lint]'
+	touch $@
