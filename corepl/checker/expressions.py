@@ -12,6 +12,7 @@ from corepl.checker.constructs import CONSTRUCTS, DISTRIBUTIONS, METHODS, Form
 from corepl.checker.context import Context
 from corepl.checker.display import show
 from corepl.checker.types import FUNCTION, RECORD, VARIABLE, Type
+from corepl.core.notation import COMPARISONS
 from corepl.errors import CompileError
 from corepl.syntax import tree
 from corepl.syntax.tree import Expression
@@ -272,7 +273,7 @@ class Checker:
         if operand.find().head == FUNCTION:
             raise self.context.error("functions cannot be compared", node)
         self.context.facts.operands[node] = operand
-        return types.BOOL if operator in ("==", "!=", "<", "<=", ">", ">=") else operand
+        return types.BOOL if operator in COMPARISONS else operand
 
     # Functions and control
 

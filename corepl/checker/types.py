@@ -166,12 +166,12 @@ def instantiate(scheme: Type, level: int, copies: dict[Type, Type] | None = None
         copies = {}
     copy = copies.get(scheme)
     if copy is None:
-        if len(copies) > MAX_TYPE_SIZE:
-            raise TooLarge
         parts = {key: instantiate(part, level, copies) for key, part in scheme.parts.items()}
         if scheme.head in (VARIABLE, RIGID):
             copy = Type(VARIABLE, parts, level)
         else:
             copy = compound(scheme.head, parts, scheme.name)
         copies[scheme] = copy
+        if len(copies) > MAX_TYPE_SIZE:
+            raise TooLarge
     return copy

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from corepl.errors import CompileError
+from corepl.threads import start_thread
 
 T = TypeVar("T")
 
@@ -58,15 +59,7 @@ def deep_call(work: Callable[[], T]) -> T:
         except BaseException as failure:
             failures.append(failure)
 
-    thread = threading.Thread(target=run, name="corepl-compiler", daemon=True)
-    with _lock:
-        usual_size = threading.stack_size(STACK_BYTES)
-        try:
-            thread.start()
-        except RuntimeError:
-            raise CompileError("there is not enough memory to start the compiler") from None
-        finally:
-            threading.stack_size(usual_size)
+    thread = start_thread(run, STACK_BYTES)
     try:
         thread.join()
     except KeyboardInterrupt:

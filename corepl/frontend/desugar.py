@@ -8,16 +8,11 @@ from corepl.checker.constructs import CONSTRUCTS, method_parts
 from corepl.checker.context import Facts
 from corepl.checker.scope import Binding
 from corepl.core.ir import Atom, Block, Builtin, Const, External, Stmt, Var
+from corepl.core.notation import INTRINSICS
 from corepl.frontend.emitter import Emitter, giving
 from corepl.frontend.matching import Matcher
 from corepl.syntax import tree
 from corepl.syntax.tree import Expression
-
-# Less the `i` or `f` that the operands' type adds.
-INTRINSICS = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "%": "mod"},
-    **{"==": "eq", "!=": "neq", "<": "lt", "<=": "leq", ">": "gt", ">=": "geq"},
-}
 
 
 def arity(function: Expression) -> int:

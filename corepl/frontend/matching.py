@@ -60,8 +60,9 @@ class Matcher:
                 return emit.op("is", [subject], pattern, self._facts.constructors[pattern])
             case tree.SequencePattern(prefix=prefix, middle=middle, suffix=suffix):
                 if prefix or suffix or not middle:
-                    sizes = [emit.apply("length", [subject], pattern), Const(len(prefix + suffix))]
-                    return emit.apply("geqi" if middle else "eqi", sizes, pattern)  # type: ignore[arg-type]
+                    length = emit.apply("length", [subject], pattern)
+                    compare = "geqi" if middle else "eqi"
+                    return emit.apply(compare, [length, Const(len(prefix + suffix))], pattern)
         return None
 
     def _parts(self, pattern: Pattern, subject: Atom) -> Iterator[_Part]:

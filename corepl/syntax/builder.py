@@ -4,20 +4,11 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from corepl.core.ir import Char
+from corepl.core.notation import COMPARISONS, PRECEDENCE, RIGHT_ASSOCIATIVE
 from corepl.syntax import tree
 from corepl.syntax.tree import Binder, Expression, Field, Malformed, Pattern, TypeSyntax
 
 T = TypeVar("T")
-
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-PRECEDENCE = {
-    operator: level
-    for level, operators in enumerate(
-        (("||",), ("&&",), COMPARISONS, ("++",), ("+", "-"), ("*", "/", "%"))
-    )
-    for operator in operators
-}
-RIGHT_ASSOCIATIVE = ("||", "&&")
 
 # An operand or operator with its offsets, which for an operand include its parentheses.
 Term = tuple[int, int, Any]

@@ -2,11 +2,12 @@
 
 import re
 
+from corepl.core.notation import KEYWORDS
 from corepl.errors import Source, Span
-from corepl.syntax.wording import alternatives, suggestion
-from corepl.syntax.lexer import END, KEYWORDS, UNSUPPORTED, Token
+from corepl.syntax.lexer import END, Token
 from corepl.syntax.tables import tables
 from corepl.syntax.tree import Malformed
+from corepl.syntax.wording import alternatives, suggestion
 
 # A phrase, and the tokens whose being acceptable together shows that one may start here.
 _PHRASES = (
@@ -102,7 +103,7 @@ def _advice(kind: str, written: str, acceptable: set[str], before: str) -> str:
             return "; to take a value apart, write `match value with pattern in`"
         if kind == "UPPER":
             return "; a variable's name starts in lower case"
-        if written in KEYWORDS or written in UNSUPPORTED:
+        if written in KEYWORDS:
             return ", which is a reserved word"
     if kind == "NAME":
         if re.search(r"\blet\s+\w+\s+$", before):
@@ -114,7 +115,8 @@ def _advice(kind: str, written: str, acceptable: set[str], before: str) -> str:
 def _unfinished(source: Source, closer: str, starts: list[int], at: int) -> str:
     """Points back to the construct that `closer` would end, if it is on an earlier line."""
     opener = re.compile(_OPENERS[closer])
-    for start in reversed(starts[:-1] or starts):
+    # The last symbol is complete, except that a declaration still needs its `in`.
+    for start in reversed(starts if closer == "in" else starts[:-1]):
         if found := opener.match(source.text, start):
             if source.text.find("\n", start, at) < 0:
                 break

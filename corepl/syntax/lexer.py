@@ -4,22 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from corepl.core.notation import ESCAPES, KEYWORDS, UNSUPPORTED_WORDS
 from corepl.syntax.tree import Malformed
 
 # Kind, value, start, end. A keyword or punctuation mark is its own kind.
 Token = tuple[str, Any, int, int]
 END = "$END"
-
-KEYWORDS = frozenset(
-    {"if", "then", "else", "true", "false", "match", "with", "utest", "using", "type", "con"}
-    | {"let", "recursive", "lam", "in", "end", "mexpr", "include", "never", "external", "switch"}
-    | {"case", "all", "_"}
-)
-UNSUPPORTED = {
-    **dict.fromkeys(("lang", "syn", "sem", "use"), "belongs to MLang, which is not supported"),
-    **dict.fromkeys(("dive", "prerun"), "is a reserved word of Miking that is not supported"),
-}
-ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"', "?": "?"}
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _TOKEN = re.compile(
@@ -56,7 +46,7 @@ def tokens(text: str) -> Iterator[Token]:
         if kind == "mark":
             kind = value
         elif kind == "NAME":
-            if value in KEYWORDS or value in UNSUPPORTED:
+            if value in KEYWORDS or value in UNSUPPORTED_WORDS:
                 kind = _reserved_kind(text, start, end)
                 open_binders += kind in ("lam", "all")
         elif kind == "FLOAT":
@@ -90,8 +80,8 @@ def _reserved_kind(text: str, start: int, end: int) -> str:
     word = text[start:end]
     if word != "_" and _AFTER_LABEL.match(text, end):
         return "LABEL"
-    if word in UNSUPPORTED:
-        raise Malformed(f"`{word}` {UNSUPPORTED[word]}", start, end)
+    if word in UNSUPPORTED_WORDS:
+        raise Malformed(f"`{word}` {UNSUPPORTED_WORDS[word]}", start, end)
     return word
 
 
