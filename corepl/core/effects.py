@@ -1,9 +1,12 @@
 """What each statement of closed Core may do besides computing its results."""
 
-from corepl.core.ir import Block, Function, Program, Stmt, walk
+from corepl.core.ir import Block, Function, Program, Stmt, Var, walk
 from corepl.core.primitives import NEW_CELL, OTHER_EFFECTS, PRIMITIVES, READ, WEIGHT
 
 _OWN = {name: primitive.effects for name, primitive in PRIMITIVES.items()} | OTHER_EFFECTS
+
+_ON_CELLS = frozenset({"ref", "deref", "thaw", "freeze", "bufferGet"})
+_NEED_A_CELL = frozenset({"modref", "bufferSet", "sameRef"})
 
 # A statement with no other effects may go when its results are unused.
 UNOBSERVABLE = READ | NEW_CELL
@@ -14,6 +17,13 @@ class Effects:
 
     def __init__(self, program: Program) -> None:
         functions = program.functions()
+        self.written = {
+            stmt.args[0].type.find()
+            for body in program.bodies()
+            for stmt in walk(body)
+            if stmt.op in _NEED_A_CELL and isinstance(stmt.args[0], Var)
+        }
+        """The flow classes of refs and buffers that are cells. The others are plain values."""
         self._functions = dict.fromkeys(functions, 0)
         self._compound: dict[Stmt, int] = {}
         callers: dict[Function, list[Function]] = {function: [] for function in functions}
@@ -44,6 +54,9 @@ class Effects:
         if stmt.op == "call":
             return self._functions[stmt.attr]
         own = _OWN.get(stmt.op, 0)
+        if stmt.op in _ON_CELLS:
+            cell = stmt.results[0] if own == NEW_CELL else stmt.args[0]
+            return own if isinstance(cell, Var) and cell.type.find() in self.written else 0
         if not stmt.blocks:
             return own
         if stmt not in self._compound:

@@ -17,6 +17,7 @@ Statements of both, as `op attr (args) {blocks}`; each binds one result unless i
     create (count) {index -> item}
     call Function (arguments)               binds what the function gives
     once Function                           its value, computed before any particle starts
+    addressOf Function      particleCode Function (state)       see `internal/raw.mc`
     weighed {->}                            the log-weight that the block would have added
     setGlobal Slot (value)      getGlobal Slot
     a primitive of `core/primitives.py`, by its name
@@ -162,6 +163,12 @@ class Program:
 
     def bodies(self) -> list[Block]:
         return [self.main, *(function.body for function in self.functions())]
+
+
+def type_of(atom: Atom) -> Type:
+    """In closed Core."""
+    assert isinstance(atom, Var | Const)
+    return atom.type
 
 
 def walk(block: Block) -> Iterator[Stmt]:

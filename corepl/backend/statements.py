@@ -1,0 +1,298 @@
+"""Lowers the statements that have no blocks. A value is the list of its words."""
+
+from corepl.backend.arithmetic import ARITHMETIC, arithmetic, intrinsic, next_random
+from corepl.backend.heap import Heap, Value
+from corepl.backend.layout import DOUBLE, INTEGER
+from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal
+from corepl.core.abi import WORD, Fault
+from corepl.core.ir import Atom, Const, Stmt, Var
+from corepl.core.primitives import LOOSE
+from corepl.core.ir import type_of
+
+INFINITY = Operand(DOUBLE, "0x7FF0000000000000")
+ZERO = Operand(DOUBLE, "0.0")
+_RANDOM_STATE = ("random0", "random1", "random2", "random3")
+
+
+class Statements:
+    def __init__(self, out: Writer) -> None:
+        self.out, self.layouts, self.heap = out, out.layouts, Heap(out)
+        self.values: dict[Var, Value] = {}
+        # While set, weights are added here, unchecked and in any order.
+        self.weight_sum: list[Operand] | None = None
+        self.float_flags = ""
+
+    def value(self, atom: Atom) -> Value:
+        if type(atom) is Var:
+            return self.values[atom]
+        assert type(atom) is Const
+        words = self.out.module.data.constant(atom.value, atom.type)
+        return list(map(literal, words, self.layouts.words(atom.type)))
+
+    def flat(self, atoms: list[Atom]) -> Value:
+        return [word for atom in atoms for word in self.value(atom)]
+
+    def word_types(self, variables: list[Var]) -> list[str]:
+        return [word for var in variables for word in self.layouts.words(var.type)]
+
+    def bind(self, variables: list[Var], words: Value) -> None:
+        start = 0
+        for var in variables:
+            end = start + len(self.layouts.words(var.type))
+            self.values[var] = words[start:end]
+            start = end
+
+    def truth(self, atom: Atom) -> Operand:
+        return self.out.binary("icmp ne", self.value(atom)[0], 0)
+
+    def as_word(self, value: Operand) -> Operand:
+        return self.out.cast(value, INTEGER, "zext") if value.type == "i1" else value
+
+    def lower(self, stmt: Stmt) -> None:
+        self.out.span = stmt.span
+        args = list(map(self.value, stmt.args))
+        if stmt.op in ARITHMETIC:
+            words = [self.number(stmt, [arg[0] for arg in args])]
+        else:
+            words = getattr(self, f"op_{stmt.op}")(stmt, *args) or []
+        self.bind(stmt.results, words)
+
+    def number(self, stmt: Stmt, args: Value) -> Operand:
+        if stmt.op in ("divi", "modi"):
+            self.out.fault_if(self.out.binary("icmp eq", args[1], 0), Fault.DIVISION)
+        flags = self.float_flags
+        if stmt.attr == LOOSE:
+            flags = "contract" if self.weight_sum is None else "contract reassoc nsz arcp"
+        return self.as_word(arithmetic(self.out, stmt.op, args, flags))
+
+    # Records and variants
+
+    def op_opaque(self, stmt: Stmt, value: Value) -> Value:
+        return value
+
+    def op_record(self, stmt: Stmt, *fields: Value) -> Value:
+        return [word for field in fields for word in field]
+
+    def op_project(self, stmt: Stmt, record: Value) -> Value:
+        return record[self.layouts.field_range(type_of(stmt.args[0]), stmt.attr)]
+
+    def op_update(self, stmt: Stmt, record: Value, *fields: Value) -> Value:
+        updated = list(record)
+        for label, field in zip(stmt.attr, fields, strict=True):
+            updated[self.layouts.field_range(stmt.results[0].type, label)] = field
+        return updated
+
+    def op_construct(self, stmt: Stmt, payload: Value) -> Value:
+        variant = stmt.results[0].type
+        words = [integer(self.layouts.tag(variant, stmt.attr)), *payload]
+        types = self.layouts.union_words(variant)
+        if self.layouts.is_boxed(variant):
+            return [self.heap.box(variant, words, len(types))]
+        padding = [Operand(word_type, "undef") for word_type in types[len(words) :]]
+        return [*map(self.out.cast, words, types), *padding]
+
+    def op_is(self, stmt: Stmt, value: Value) -> Value:
+        variant = type_of(stmt.args[0])
+        if stmt.attr not in variant.parts or len(variant.parts) == 1:
+            return [integer(int(stmt.attr in variant.parts))]
+        tag = value[0]
+        if self.layouts.is_boxed(variant):
+            (tag,) = self.out.load(value[0], [INTEGER], variant.find(), WORD)
+        return [self.as_word(self.out.binary("icmp eq", tag, self.layouts.tag(variant, stmt.attr)))]
+
+    def op_payload(self, stmt: Stmt, value: Value) -> Value:
+        variant, types = type_of(stmt.args[0]), self.word_types(stmt.results)
+        if self.layouts.is_boxed(variant):
+            return self.out.load(value[0], types, variant.find(), 2 * WORD)
+        return list(map(self.out.cast, value[1:], types))
+
+    # Sequences
+
+    def op_sequence(self, stmt: Stmt, *items: Value) -> Value:
+        container = stmt.results[0].type
+        sequence = self.heap.new_sequence(container, integer(len(items)))
+        self.heap.write(container, sequence, integer(0), self.op_record(stmt, *items))
+        return sequence
+
+    def op_length(self, stmt: Stmt, sequence: Value) -> Value:
+        return sequence[2:]
+
+    def op_get(self, stmt: Stmt, sequence: Value, index: Value) -> Value:
+        outside = self.out.binary("icmp uge", index[0], sequence[2])
+        self.out.fault_if(outside, Fault.INDEX, index[0], sequence[2])
+        return self.op_itemAt(stmt, sequence, index)
+
+    def op_itemAt(self, stmt: Stmt, sequence: Value, index: Value) -> Value:
+        return self.heap.read(type_of(stmt.args[0]), sequence, index[0])
+
+    def op_slice(self, stmt: Stmt, sequence: Value, start: Value, count: Value) -> Value:
+        return [sequence[0], self.out.binary("add", sequence[1], start[0]), count[0]]
+
+    def op_cons(self, stmt: Stmt, item: Value, rest: Value) -> Value:
+        longer = self.heap.extended(stmt.results[0].type, rest, integer(1), at_front=True)
+        self.heap.write(stmt.results[0].type, longer, integer(0), item)
+        return longer
+
+    def op_snoc(self, stmt: Stmt, rest: Value, item: Value) -> Value:
+        longer = self.heap.extended(stmt.results[0].type, rest, integer(1), at_front=False)
+        self.heap.write(stmt.results[0].type, longer, rest[2], item)
+        return longer
+
+    def op_concat(self, stmt: Stmt, left: Value, right: Value) -> Value:
+        return self.heap.concat(stmt.results[0].type, left, right)
+
+    def op_recall(self, stmt: Stmt, sequence: Value) -> Value:
+        return [self.heap.recall(sequence)]
+
+    def op_remember(self, stmt: Stmt, sequence: Value, number: Value) -> None:
+        self.heap.remember(sequence, number[0])
+
+    # Cells
+
+    def op_ref(self, stmt: Stmt, content: Value) -> Value:
+        return [self.heap.box(stmt.results[0].type, content, len(content))]
+
+    def op_deref(self, stmt: Stmt, cell: Value) -> Value:
+        return self.out.load(cell[0], self.word_types(stmt.results), type_of(stmt.args[0]).find(), WORD)
+
+    def op_modref(self, stmt: Stmt, cell: Value, content: Value) -> None:
+        self.out.store(cell[0], content, type_of(stmt.args[0]).find(), WORD)
+        self.heap.barrier(type_of(stmt.args[0]), cell[0], is_buffer=False)
+
+    def op_sameRef(self, stmt: Stmt, first: Value, second: Value) -> Value:
+        return [self.as_word(self.out.binary("icmp eq", first[0], second[0]))]
+
+    def op_thaw(self, stmt: Stmt, sequence: Value) -> Value:
+        return self.heap.copied(stmt.results[0].type, sequence)[:1]
+
+    def op_freeze(self, stmt: Stmt, buffer: Value) -> Value:
+        return self.heap.copied(stmt.results[0].type, self.heap.whole(buffer[0]))
+
+    def op_bufferLength(self, stmt: Stmt, buffer: Value) -> Value:
+        return self.heap.whole(buffer[0])[2:]
+
+    def op_bufferGet(self, stmt: Stmt, buffer: Value, index: Value) -> Value:
+        return self.op_itemAt(stmt, [buffer[0], integer(0)], index)
+
+    def op_bufferSet(self, stmt: Stmt, buffer: Value, index: Value, item: Value) -> None:
+        self.heap.write(type_of(stmt.args[0]), [buffer[0], integer(0)], index[0], item)
+        self.heap.barrier(type_of(stmt.args[0]), buffer[0], is_buffer=True)
+
+    # Values computed before the particles start
+
+    def store_global(self, owner: object, value: Value) -> None:
+        offset = self.out.module.global_offset(owner, len(value))
+        self.out.store(self.out.get("globals"), value, "global", offset)
+
+    def op_setGlobal(self, stmt: Stmt, value: Value) -> None:
+        self.store_global(stmt.attr, value)
+
+    def op_getGlobal(self, stmt: Stmt) -> Value:
+        types = self.word_types(stmt.results)
+        offset = self.out.module.global_offset(stmt.attr, len(types))
+        return self.out.load(self.out.get("globals"), types, "global", offset)
+
+    op_once = op_getGlobal
+
+    def op_external(self, stmt: Stmt) -> Value:
+        offset = self.out.module.external_offsets[stmt.attr.name]
+        return self.out.load(self.out.get("externals"), self.word_types(stmt.results), None, offset)
+
+    # The particle
+
+    def op_fail(self, stmt: Stmt, message: Value) -> Value:
+        self.out.fault(Fault.ERROR, *message)
+        return [Operand(word_type, "poison") for word_type in self.word_types(stmt.results)]
+
+    def op_weight(self, stmt: Stmt, amount: Value) -> None:
+        out = self.out
+        if self.weight_sum is not None:
+            (total,) = out.read(self.weight_sum)
+            out.assign(self.weight_sum, [out.binary("fadd reassoc nsz contract", total, amount[0])])
+            return
+        before = out.get("weight", DOUBLE)
+        after = out.variables([out.binary("fadd contract", before, amount[0])])
+        (total,) = out.read(after)
+        with out.when(self.is_not_finite(total), rarely=True):
+            where = out.module.place(stmt.span)
+            out.assign(after, [out.let(DOUBLE, f"call double @extreme({CONTEXT}, {before}, {total}, i64 {where})")])
+        out.set("weight", out.read(after)[0])
+
+    def is_not_finite(self, number: Operand) -> Operand:
+        return self.out.binary("fcmp uge", intrinsic(self.out, "fabs", number), INFINITY)
+
+    def op_arrive(self, stmt: Stmt) -> None:
+        self.out.set("checkpoint", integer(self.out.module.place(stmt.span)))
+
+    def op_randomBits(self, stmt: Stmt) -> Value:
+        bits, state = next_random(self.out, list(map(self.out.get, _RANDOM_STATE)))
+        for field, word in zip(_RANDOM_STATE, state, strict=True):
+            self.out.set(field, word)
+        return [bits]
+
+    def op_reseed(self, stmt: Stmt, seed: Value) -> None:
+        self.out.service("reseed", seed[0])
+
+    def op_freshInt(self, stmt: Stmt) -> Value:
+        fresh = self.out.get("fresh")
+        self.out.set("fresh", self.out.binary("add", fresh, 1))
+        return [fresh]
+
+    # The engine's services
+
+    def _ask_host(self, stmt: Stmt, argument: Value) -> None:
+        out = self.out
+        name = literal(out.module.data.c_string(stmt.attr))
+        layout = integer(self.layouts.number(type_of(stmt.args[0])))
+        failed = out.service("host", name, layout, out.spill(argument))
+        out.fault_if(out.binary("icmp ne", failed, 0), Fault.HOST)
+
+    def op_host(self, stmt: Stmt, argument: Value) -> Value:
+        self._ask_host(stmt, argument)
+        return self.heap.whole(self.out.get("outBuffer"))
+
+    op_pureHost = op_host
+
+    def op_hostFloat(self, stmt: Stmt, argument: Value) -> Value:
+        self._ask_host(stmt, argument)
+        return [self.out.get("outBuffer", DOUBLE)]
+
+    # Raw memory, for the driver
+
+    def op_context(self, stmt: Stmt) -> Value:
+        return [self.out.address(Operand("ptr", "%context"))]
+
+    def op_peek(self, stmt: Stmt, base: Value, offset: Value) -> Value:
+        return self.out.load(self.out.pointer(base[0], offset[0]), self.word_types(stmt.results), None)
+
+    def op_poke(self, stmt: Stmt, base: Value, offset: Value, value: Value) -> None:
+        self.out.store(self.out.pointer(base[0], offset[0]), value, None)
+
+    op_peekFloat, op_pokeFloat = op_peek, op_poke
+
+    def op_atomicLoad(self, stmt: Stmt, address: Value) -> Value:
+        source = self.out.pointer(address[0])
+        return [self.out.let(INTEGER, f"load atomic i64, {source} acquire, align 8")]
+
+    def op_atomicStore(self, stmt: Stmt, address: Value, value: Value) -> None:
+        self.out.do(f"store atomic {value[0]}, {self.out.pointer(address[0])} release, align 8")
+
+    def op_atomicAdd(self, stmt: Stmt, address: Value, amount: Value) -> Value:
+        target = self.out.pointer(address[0])
+        return [self.out.let(INTEGER, f"atomicrmw add {target}, {amount[0]} acq_rel")]
+
+    def op_atomicSwapIf(self, stmt: Stmt, address: Value, old: Value, new: Value) -> Value:
+        out = self.out
+        exchange = f"cmpxchg {out.pointer(address[0])}, {old[0]}, {new[0]} acq_rel acquire"
+        return [self.as_word(out.let("i1", f"extractvalue {out.let('{i64, i1}', exchange)}, 1"))]
+
+    def op_callAddress(self, stmt: Stmt, *args: Value) -> Value:
+        operands = ", ".join(str(arg[0]) for arg in args)
+        return [self.out.let(INTEGER, f"call i64 @guarded({operands})")]
+
+    def op_raise(self, stmt: Stmt, *args: Value) -> None:
+        self.out.do(f"call void @fault({CONTEXT}, {', '.join(str(arg[0]) for arg in args)})")
+        self.out.stop()
+
+    def op_callNamed(self, stmt: Stmt, *args: Value) -> Value:
+        return [self.out.call(INTEGER, stmt.attr, *(arg[0] for arg in args))]

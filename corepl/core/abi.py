@@ -1,0 +1,91 @@
+"""What compiled models, the native driver and the Python engine agree on.
+
+The library reads these numbers with `abi "name"`.
+"""
+
+import time
+from enum import IntEnum
+
+from corepl.options import METHODS
+
+WORD = 8
+# Native functions that are called by address take the context and this many integers.
+ADDRESS_ARGUMENTS = 5
+BUFFER_FIELDS = ("forward", "capacity", "low", "high", "spare", "memo")
+
+# One per thread, and the first argument of every native function.
+CONTEXT_FIELDS = (
+    *("top", "limit"),  # the bump allocator
+    "stackLimit",  # all ones asks the particle to stop
+    "weight",
+    *("random0", "random1", "random2", "random3"),
+    *("globals", "externals", "fresh"),
+    "weighing",  # how many `weighed` blocks are open
+    *("particle", "running", "checkpoint", "diedAt"),
+    *("outBuffer", "outStart"),  # where calls that make a sequence leave it
+    *("jump", "fault", "faultPlace", "faultA", "faultB", "faultC"),
+    *("nursery", "host"),
+    *("collect", "evacuate", "extend", "touch", "reseed"),  # the driver's services to models
+    "stackFloor",
+    *("oldTop", "oldLimit", "oldLow", "oldHigh", "log", "logTop", "logLimit"),
+    *("work", "workLimit", "cloneTable", "cloneLimit"),
+    *("team", "thread", "pthread"),
+    "laneRandom",  # `MOST_LANES` generators, word by word
+)
+MOST_LANES = 16
+CONTEXT_BYTES = 1024
+
+# What a model exports. Its `advance(from, ancestors, to, logWeights, count)` runs particles to
+# their next checkpoint, and counts in the context's `running` those that have not finished.
+MODEL_FIELDS = ("advance", "state", "hasEffects", "resamples", "lanes")
+
+# What the engine asks of the driver, and what it gets back.
+REQUEST_FIELDS = (
+    *("method", "particles", "iterations", "seed", "run", "threads", "resampleFrac"),
+    *("setup", "globalWords", "stateWords", "externals", "host"),
+    *("memory", "memoryBytes", "regionBytes", "stackBytes", "stop", "progress"),
+    *("states", "spareStates", "logWeights", "export", "exportBytes"),
+    *("logZ", "ess", "samples", "trace", "traceLength", "exported", "diedAt"),
+)
+TRACE_FIELDS = ("place", "ess", "increment", "survivors")
+
+# A descriptor is [words, reaches a cell, slot count] and then four words for each slot:
+# [kind, byte offset, target, reaches a cell]. A union's target is a table of descriptors by tag.
+SLOT_KINDS = ("buffer", "box", "union")
+
+
+class Fault(IntEnum):
+    NONE = 0
+    ERROR = 1  # the message's three words
+    INDEX = 2  # the index and the length
+    DIVISION = 3
+    NAN_WEIGHT = 4
+    INFINITE_WEIGHT = 5
+    LENGTH = 6  # the length
+    STACK = 7
+    HOST = 8  # a service raised
+    # A particle whose weight is zero is forgiven only those above.
+    MEMORY = 9
+    STOPPED = 10
+    RETRIES = 11  # the number of tries
+
+
+def _offsets(prefix: str, fields: tuple[str, ...]) -> dict[str, int]:
+    return {f"{prefix}.{name}": WORD * index for index, name in enumerate(fields)}
+
+
+ABI: dict[str, int] = {
+    **_offsets("context", CONTEXT_FIELDS),
+    **_offsets("buffer", BUFFER_FIELDS),
+    **_offsets("model", MODEL_FIELDS),
+    **_offsets("request", REQUEST_FIELDS),
+    **_offsets("trace", TRACE_FIELDS),
+    **{f"slot.{kind}": index for index, kind in enumerate(SLOT_KINDS)},
+    **{f"fault.{fault.name.lower()}": int(fault) for fault in Fault},
+    **{f"method.{method}": index for index, method in enumerate(METHODS)},
+    "clock.monotonic": time.CLOCK_MONOTONIC,
+    "context.size": CONTEXT_BYTES,
+    "context.lanes": MOST_LANES,
+    "buffer.size": WORD * len(BUFFER_FIELDS),
+    "trace.size": WORD * len(TRACE_FIELDS),
+}

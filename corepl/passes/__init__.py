@@ -1,0 +1,1 @@
+"""Rewrites of closed Core that are neither delay nor pruning."""

@@ -1,0 +1,91 @@
+"""Where particles stop to be resampled."""
+
+from corepl.core.builder import rewrite
+from corepl.core.effects import Effects
+from corepl.core.ir import Block, Program, Stmt, walk
+from corepl.core.primitives import CHECKPOINT, DRAW, WEIGHT
+from corepl.passes.variation import Variation
+
+_WEIGHING = frozenset({"observe", "weight", "cancel"})
+
+
+def _checkpoint(after: Stmt) -> Stmt:
+    return Stmt("resample", [], [], None, (), after.span)
+
+
+def place_checkpoints(program: Program, placement: str) -> None:
+    effects = Effects(program)
+    if placement == "auto":
+        placement = "manual" if effects.of_block(program.main) & CHECKPOINT else "align"
+    if placement == "likelihood":
+        rewrite(program, lambda s: [s, _checkpoint(s)] if s.op in ("observe", "weight") else None)
+    elif placement == "align":
+        variation = Variation(program)
+        for body in program.bodies():
+            _align(body, variation, effects)
+
+
+def _align(block: Block, variation: Variation, effects: Effects) -> None:
+    """Stops after the last of each run of weights: with no draw between, more stops only add noise."""
+    if variation.varies(block):
+        return
+    stmts: list[Stmt] = []
+    due: tuple[int, Stmt] | None = None
+    for stmt in block.stmts:
+        found = effects.of(stmt)
+        if found & (DRAW | CHECKPOINT):
+            if due and stmt.op != "resample":
+                stmts.insert(due[0], _checkpoint(due[1]))
+            due = None
+            for inner in stmt.blocks:
+                _align(inner, variation, effects)
+        stmts.append(stmt)
+        stops_itself = found & (DRAW | CHECKPOINT) and not any(map(variation.varies, stmt.blocks))
+        if found & WEIGHT and not stops_itself:
+            weighing = [s for s in walk(Block([], [stmt], [])) if s.op in _WEIGHING]
+            due = len(stmts), weighing[-1] if weighing else stmt
+    if due and not _is_tail_call(stmts[due[0] - 1], block):
+        stmts.insert(due[0], _checkpoint(due[1]))
+    block.stmts = stmts
+
+
+def _is_tail_call(stmt: Stmt, block: Block) -> bool:
+    calls = any(inner.op == "call" for inner in walk(Block([], [stmt], [])))
+    return calls and stmt is block.stmts[-1] and stmt.results == block.results
+
+
+def remove_checkpoints(program: Program) -> None:
+    rewrite(program, lambda stmt: [] if stmt.op == "resample" else None)
+
+
+def filtering_helps(program: Program) -> bool:
+    """Whether a run can pass a checkpoint, then draw, and then be weighted."""
+    effects, stages = Effects(program), (CHECKPOINT, DRAW, WEIGHT)
+
+    def reached(block: Block, stage: int) -> int:
+        for stmt in block.stmts:
+            if stmt.op == "if":
+                stage = max(reached(inner, stage) for inner in stmt.blocks)
+            else:
+                while stage < len(stages) and effects.of(stmt) & stages[stage]:
+                    stage += 1
+        return stage
+
+    return reached(program.main, 0) == len(stages)
+
+
+def pause_before_first_draws(program: Program) -> None:
+    """Lets the one particle that goes ahead for all keep the work that precedes a draw."""
+    effects = Effects(program)
+    stmts: list[Stmt] = []
+    begun = worth_keeping = drawn = False
+    for stmt in program.main.stmts:
+        if begun and not drawn and worth_keeping and effects.of(stmt) & DRAW:
+            stmts.append(Stmt("resample", [], [], None, (), stmt.span))
+            worth_keeping = False
+        stmts.append(stmt)
+        if begun:
+            drawn |= stmt.op in ("assume", "prune", "delay")
+            worth_keeping |= stmt.op in ("for", "create", "call")
+        begun |= stmt.op == "begin"
+    program.main.stmts = stmts

@@ -1,0 +1,151 @@
+"""Splits the program at its checkpoints, so that a particle can be set aside there.
+
+    let x = assume d in          let x = assume d in
+    resample;               =>   pause (lam. finish (x * x))
+    x * x
+
+Only code that can reach a checkpoint passes continuations. The specialiser then makes each one a
+constructor that holds just its live variables.
+"""
+
+from collections.abc import Callable, Sequence
+
+from corepl.core.builder import NOTHING, Builder, rewrite
+from corepl.core.effects import Effects
+from corepl.core.graph import recursive_functions, tail_calls
+from corepl.core.ir import Atom, Block, Const, Function, Global, Program, Stmt, Var, walk
+from corepl.core.primitives import CHECKPOINT
+
+
+def _library(name: str) -> Global:
+    return Global("internal/particle.mc", name)
+
+
+def collect_across_checkpoints(program: Program) -> bool:
+    """A sequence cannot be set aside half made. Says whether the program had any such."""
+    effects, found = Effects(program), []
+
+    def replace(stmt: Stmt) -> list[Stmt] | None:
+        if stmt not in found:
+            return None
+        code = Builder(stmt.span)
+        item = code.op("lambda", attr="", blocks=stmt.blocks)
+        code.bind(stmt.results, [code.apply(_library("createAcrossCheckpoints"), stmt.args[0], item)])
+        return code.stmts
+
+    for body in program.bodies():
+        found += [s for s in walk(body) if s.op == "create" and effects.of(s) & CHECKPOINT]
+    rewrite(program, replace)
+    return bool(found)
+
+
+class Suspension:
+    """Made from closed Core, but applied after later rewrites that keep its control statements."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        effects = Effects(program)
+        self._stopping = {
+            stmt
+            for body in program.bodies()
+            for stmt in walk(body)
+            if stmt.op == "begin" or effects.of(stmt) & CHECKPOINT
+        }
+        # A recursion that stops below a pending call builds up continuations at run time.
+        self._stacking: set[Function] = set()
+        for function, cycle in recursive_functions(program).items():
+            tails = set(tail_calls(function.body))
+            stopping = (stmt for stmt in walk(function.body) if stmt in self._stopping)
+            if any(s.op == "call" and s.attr in cycle and s not in tails for s in stopping):
+                self._stacking.update(cycle)
+        self._converted: dict[Function, Function] = {}
+
+    def apply(self) -> None:
+        code = Builder(None)
+        result = Var()
+        finish = code.function([result], lambda inner: inner.apply(_library("finish"), result))
+        state = self._continued(code, self._program.main, 0, finish)
+        result = code.apply(_library("launch"), state)
+        self._program.main = Block([], code.stmts, [result])
+
+    def _continued(self, code: Builder, block: Block, start: int, then: Atom) -> Atom:
+        """Writes the block from `start` on, giving its results to `then`."""
+        for index in range(start, len(block.stmts)):
+            stmt = block.stmts[index]
+            if stmt not in self._stopping:
+                code.stmts.append(stmt)
+                continue
+            if index + 1 < len(block.stmts) or stmt.results != block.results:
+                outer, after = then, index + 1
+                then = _function(code, stmt.results, lambda c: self._continued(c, block, after, outer))  # noqa: B023
+            code.span = stmt.span
+            return self._stop(code, stmt, then)
+        return _give(code, then, block.results)
+
+    def _stop(self, code: Builder, stmt: Stmt, then: Atom) -> Atom:
+        if stmt.op == "call":
+            if stmt.attr in self._stacking:
+                then = code.op("opaque", then)
+            return code.op("call", *stmt.args, then, attr=self._function(stmt.attr))
+        if stmt.op == "if":
+            joined = _shared(code, then)
+            first, second = stmt.blocks
+            return code.branch(
+                stmt.args[0],
+                lambda inner: self._continued(inner, first, 0, joined),
+                lambda inner: self._continued(inner, second, 0, joined),
+            )
+        if stmt.op == "for":
+            return self._loop(code, stmt, then)
+        if stmt.op == "resample":
+            code.op("arrive")
+        return code.apply(_library("pause"), then)
+
+    def _loop(self, code: Builder, stmt: Stmt, then: Atom) -> Atom:
+        body, again = stmt.blocks[0], Var("loop")
+        index, *carried = body.params
+
+        def iteration(inner: Builder) -> Atom:
+            ends = [Var() for _ in carried]
+            following = inner.op("addi", index, Const(1))
+            repeat = _function(inner, ends, lambda c: c.apply(again, following, *ends))
+            return self._continued(inner, body, 0, repeat)
+
+        def test(inner: Builder) -> Atom:
+            more = inner.op("lti", index, stmt.args[0])
+            return inner.branch(more, iteration, lambda c: _give(c, then, carried))
+
+        code.stmts.append(Stmt("letrec", [again], [], None, [code.block(body.params, test)], stmt.span))
+        return code.apply(again, Const(0), *stmt.args[1:])
+
+    def _function(self, function: Function) -> Function:
+        if function not in self._converted:
+            converted = self._converted[function] = Function(function.name, Block([], [], []))
+            then = Var()
+            converted.body = Builder(None).block(
+                [*function.body.params, then], lambda c: self._continued(c, function.body, 0, then)
+            )
+        return self._converted[function]
+
+
+def _function(code: Builder, params: Sequence[Var], body: Callable[[Builder], Atom]) -> Var:
+    """A continuation takes one argument: its only value, or a tuple."""
+    if len(params) == 1:
+        return code.function(params, body)
+    packed = Var()
+
+    def unpacked(inner: Builder) -> Atom:
+        inner.bind(params, [inner.op("project", packed, attr=str(i)) for i in range(len(params))])
+        return body(inner)
+
+    return code.function([packed], unpacked)
+
+
+def _give(code: Builder, then: Atom, values: Sequence[Atom]) -> Atom:
+    return code.apply(then, values[0] if len(values) == 1 else code.tuple(values) if values else NOTHING)
+
+
+def _shared(code: Builder, then: Atom) -> Atom:
+    """The same continuation, compiled once for the branches that lead to it."""
+    value = Var()
+    return code.apply("outlined", code.function([value], lambda inner: inner.apply(then, value)))

@@ -1,0 +1,93 @@
+"""Answers a running model's requests for services, and words its faults."""
+
+import ctypes
+from array import array
+from typing import Any
+
+from corepl.core.abi import ABI, WORD, Fault
+from corepl.errors import ModelFault
+from corepl.runtime.decode import decode, show
+from corepl.runtime.image import Image
+from corepl.runtime.native import Fields, NativeFunction, as_word, words_at
+from corepl.runtime.services import SERVICES
+
+_HEADER = ABI["buffer.size"]
+
+_MESSAGES = {
+    Fault.INDEX: "index {0} is outside a sequence of length {1}",
+    Fault.DIVISION: "division of an Int by zero",
+    Fault.NAN_WEIGHT: "the log-weight is NaN here; look for 0/0, inf - inf or the log of a negative",
+    Fault.INFINITE_WEIGHT: "the weight is infinite here, so Z would be too",
+    Fault.LENGTH: "a sequence cannot have length {0}",
+    Fault.STACK: "the recursion is too deep; does it ever end?",
+    Fault.MEMORY: "out of memory; use fewer particles, or keep less in each",
+    Fault.RETRIES: "the alive filter gave up after {0:,} tries, of which {1} survived this line; "
+    "use -m smc-bpf, or draw values that fit the data more often",
+}
+
+
+class Host:
+    """Serves one run."""
+
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        self._raised: dict[int, BaseException] = {}
+        self._callback = NativeFunction(self._serve)
+        self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def close(self) -> None:
+        """The callback refers to this object, so neither would be freed soon."""
+        del self._callback
+
+    def _serve(self, context: int, name: int, layout: int, argument: int, *_: int) -> int:
+        try:
+            answer = self._answer(ctypes.string_at(name).decode(), layout, argument)
+            fields = Fields("context", context)
+            fields["outBuffer"] = _store(fields, answer) if isinstance(answer, str) else as_word(answer)
+        except BaseException as error:  # raised again once the native code has unwound
+            self._raised[context] = error
+            return 1
+        return 0
+
+    def _answer(self, service: str, layout: int, argument: int) -> str | float:
+        if service == "show":
+            return show(self._image.layouts, layout, argument)
+        value: Any = decode(self._image.layouts, layout, argument)
+        if service == "equal":
+            return "=" * _equal(*value)
+        return SERVICES[service](value)
+
+    def failure(self, context: Fields) -> BaseException:
+        fault, place = Fault(context["fault"]), self._image.places[context["faultPlace"]]
+        details = context["faultA"], context["faultB"], context["faultC"]
+        if fault == Fault.HOST:
+            error = next(reversed(self._raised.values()))
+            return ModelFault(error.message, place) if isinstance(error, ModelFault) else error
+        if fault == Fault.ERROR:
+            buffer, start, length = details
+            points = words_at(buffer + _HEADER + WORD * start, length)
+            return ModelFault("".join(map(chr, points)), place)
+        if fault == Fault.STOPPED:
+            return KeyboardInterrupt()
+        return ModelFault(_MESSAGES[fault].format(*details), place)
+
+
+def _equal(left: Any, right: Any) -> bool:
+    """An empty sequence whose items have no type yet is also the empty string."""
+    if isinstance(left, dict):
+        return all(_equal(left[label], right[label]) for label in left)
+    if isinstance(left, str | list | tuple) and type(left) is not type(right):
+        return not left and not right
+    if isinstance(left, list | tuple):
+        return len(left) == len(right) and all(map(_equal, left, right))
+    return bool(left == right)
+
+
+def _store(context: Fields, text: str) -> int:
+    words = array("q", [0, len(text), 0, len(text), 0, 0, *map(ord, text)])
+    address, size = context["top"], WORD * len(words)
+    if address + size > context["limit"]:
+        raise ModelFault(_MESSAGES[Fault.MEMORY])
+    ctypes.memmove(address, words.tobytes(), size)
+    context["top"] = address + size
+    return address

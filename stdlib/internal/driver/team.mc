@@ -1,0 +1,189 @@
+-- A team: threads that share an old space and take the parts of one job after another.
+include "./memory.mc"
+include "./streams.mc"
+
+-- Offsets in a team. The words that threads contend for have cache lines to themselves.
+let teamRequest = 0
+let teamContexts = 8
+let teamSize = 16
+let teamStarted = 24
+let teamFree = 32       -- a cursor over memory that nothing uses yet
+let teamOld = 48        -- two halves, each with one region per thread
+let teamRegion = 56
+let teamHalf = 64
+let teamSurvived = 72   -- bytes in the old space after the last collection
+let teamJob = 80
+let teamSubject = 88
+let teamFailed = 96     -- the context of a thread that faulted
+let teamTicket = 128    -- the job's number above, its parts not yet taken below
+let teamUnfinished = 192
+let teamBytes = 256
+
+let disbanded = -1
+let lowHalf = 4294967295
+
+let asked = lam team. lam name. peek (peek team teamRequest) (abi (concat "request." name))
+let memberOf = lam team. lam thread. peek team teamContexts + thread * abi "context.size"
+let setField = lam member. lam name. lam value. poke member (abi (concat "context." name)) value
+let fieldOf = lam member. lam name. peek member (abi (concat "context." name))
+
+let reserve = lam team. lam bytes. take (team + teamFree) (roundUp bytes 64)
+
+let halfBytes = lam team. peek team teamSize * peek team teamRegion
+let oldRegion = lam team. lam thread.
+  peek team teamOld + peek team teamHalf * halfBytes team + thread * peek team teamRegion
+
+-- Makes one half of the old space the empty, current one.
+let useHalf = lam team. lam half.
+  poke team teamHalf half;
+  times (peek team teamSize) (lam thread.
+    let member = memberOf team thread in
+    setField member "oldTop" (oldRegion team thread);
+    setField member "oldLimit" (oldRegion team (thread + 1));
+    setField member "oldLow" (oldRegion team 0);
+    setField member "oldHigh" (oldRegion team (peek team teamSize)))
+
+let oldBytes = lam team.
+  loop (peek team teamSize) 0 (lam bytes. lam thread.
+    bytes + fieldOf (memberOf team thread) "oldTop" - oldRegion team thread)
+
+let equip = lam team. lam thread.
+  let member = memberOf team thread in
+  let region = peek team teamRegion in
+  let area = lam bytes. lam startField. lam limitField.
+    let start = reserve team bytes in
+    setField member startField start;
+    setField member limitField (start + bytes);
+    start in
+  setField member "nursery" (area region "top" "limit");
+  setField member "log" (area (region / 4) "logTop" "logLimit");
+  area (region / 4) "work" "workLimit";
+  area (region / 4) "cloneTable" "cloneLimit";
+  setField member "team" team;
+  setField member "thread" thread;
+  setField member "fresh" (slli (thread + 1) 48);
+  setField member "externals" (asked team "externals");
+  setField member "host" (asked team "host");
+  setField member "collect" (addressOf collect);
+  setField member "evacuate" (addressOf evacuate);
+  setField member "extend" (addressOf extend);
+  setField member "touch" (addressOf touch);
+  setField member "reseed" (addressOf startStream)
+
+-- A team in `bytes` of zeroed memory, whose threads have contexts from `contexts` on.
+let newTeam = lam request. lam contexts. lam size. lam memory. lam bytes. lam region.
+  let team = memory in
+  poke team teamRequest request;
+  poke team teamContexts contexts;
+  poke team teamSize size;
+  poke team teamRegion region;
+  poke team teamFree (memory + teamBytes);
+  poke team (teamFree + 8) (memory + bytes);
+  poke team teamOld (reserve team (2 * halfBytes team));
+  times size (equip team);
+  useHalf team 0;
+  team
+
+-- Within `callAddress`, the jump buffer shows where the stack is.
+let measureStack = lam team.
+  let floor = own "jump" - asked team "stackBytes" + slli 1 20 in
+  setOwn "stackFloor" floor;
+  setOwn "stackLimit" floor
+
+let stopIfAsked = lam team.
+  if atomicLoad (peek team teamRequest + abi "request.stop") != 0
+  then raise (abi "fault.stopped") 0 0 0 0 else ()
+
+let nanoseconds = lam.
+  let time = own "work" in
+  callNamed "clock_gettime" (abi "clock.monotonic") time 0 0 0 0;
+  1000000000 * peek time 0 + peek time 8
+
+-- Spins briefly, then gives up the core, then sleeps: another process may need it.
+let waitUntil = lam isReady : () -> Bool.
+  recursive let wait = lam tries.
+    if isReady () then () else
+    (if tries < 2000 then ()
+     else if tries < 2500 then callNamed "sched_yield" 0 0 0 0 0 0; ()
+     else callNamed "usleep" 50 0 0 0 0 0; ());
+    wait (tries + 1)
+  in wait 0
+
+let runParts = outlined (lam team. lam first. lam count.
+  times count (lam i.
+    if atomicLoad (team + teamFailed) == 0 &&
+      callAddress (peek team teamJob) (context ()) (peek team teamSubject) (first + i) 0 0 0 < 0
+    then atomicSwapIf (team + teamFailed) 0 (context ()); () else ()))
+
+-- Takes a share of what is left, so that threads finish together and seldom meet.
+let helpOut = outlined (lam team.
+  recursive let claim = lam.
+    let ticket = atomicLoad (team + teamTicket) in
+    let left = if ticket == disbanded then 0 else andi ticket lowHalf in
+    if left == 0 then () else
+    let share = greater 1 (left / (4 * peek team teamSize)) in
+    (if atomicSwapIf (team + teamTicket) ticket (ticket - share) then
+       runParts team (left - share) share;
+       atomicAdd (team + teamUnfinished) (negi share); ()
+     else ());
+    claim ()
+  in claim ())
+
+let serve = lam team.
+  measureStack team;
+  recursive let next = lam.
+    waitUntil (lam. andi (atomicLoad (team + teamTicket)) lowHalf != 0);
+    if atomicLoad (team + teamTicket) == disbanded then 0 else helpOut team; next ()
+  in next ()
+
+let threadMain = lam unused : Int. callAddress (addressOf serve) (context ()) (own "team") 0 0 0 0
+
+-- A thread that the system refuses is simply not there to help.
+let startThreads = lam team.
+  poke team teamStarted 1;
+  let attributes = reserve team 256 in
+  callNamed "pthread_attr_init" attributes 0 0 0 0 0;
+  callNamed "pthread_attr_setstacksize" attributes (asked team "stackBytes") 0 0 0 0;
+  times (peek team teamSize - 1) (lam i.
+    let member = memberOf team (i + 1) in
+    let handle = member + abi "context.pthread" in
+    let refused = callNamed "pthread_create" handle attributes (addressOf threadMain) member 0 0 in
+    if andi refused lowHalf != 0 then poke handle 0 0 else ());
+  callNamed "pthread_attr_destroy" attributes 0 0 0 0 0;
+  ()
+
+let disband = lam team.
+  atomicStore (team + teamTicket) disbanded;
+  times (peek team teamSize) (lam thread.
+    let handle = fieldOf (memberOf team thread) "pthread" in
+    if handle != 0 then callNamed "pthread_join" handle 0 0 0 0 0; () else ())
+
+-- A job is shared once one thread has worked this many nanoseconds on it, or expects to.
+-- Starting the other threads costs more than waking them.
+let patience = lam team. if peek team teamStarted != 0 then 20000 else 200000
+
+-- Calls `job subject part` for every part below `parts`, on as many threads as are worth it.
+let share = outlined (lam team. lam job. lam subject. lam parts. lam expected.
+  poke team teamJob job;
+  poke team teamSubject subject;
+  let deadline = nanoseconds () + patience team in
+  recursive let alone = lam left.
+    if left == 0 || nanoseconds () > deadline then left
+    else
+      let count = lesser left (greater 1 (parts - left)) in
+      runParts team (left - count) count;
+      alone (left - count)
+  in
+  let left =
+    if peek team teamSize == 1 || parts == 1 then runParts team 0 parts; 0
+    else if expected > patience team then parts
+    else alone parts in
+  (if left > 0 then
+     (if peek team teamStarted == 0 then startThreads team else ());
+     atomicStore (team + teamUnfinished) left;
+     let number = andi (srli (peek team teamTicket) 32 + 1) 1073741823 in
+     atomicStore (team + teamTicket) (slli number 32 + left);
+     helpOut team;
+     waitUntil (lam. atomicLoad (team + teamUnfinished) == 0)
+   else ());
+  if peek team teamFailed != 0 then raiseAgain (peek team teamFailed) else ())
