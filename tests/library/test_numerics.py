@@ -12,8 +12,9 @@ SOURCE = """include "matrix.mc"
 include "phylo/substitution.mc"
 external choice : String
 external n : Int
-external xs : [Float]
+external given : [Option Float]
 mexpr
+let xs = map (optionGetOr nan) given in
 let entries = lam size. lam a. tensorToSeqExn (tensorReshapeExn a [size * size]) in
 let shape = head xs in
 switch choice
@@ -32,7 +33,7 @@ def model():
 
 
 def run(choice, xs, n=0):
-    data = {"choice": choice, "n": n, "xs": np.ravel(xs).astype(float)}
+    data = {"choice": choice, "n": n, "given": np.ravel(xs).astype(float)}
     return np.array(model().run(1, seed=1, data=data).samples[0])
 
 

@@ -96,10 +96,10 @@ FROM_FLOAT = {"Float": "{}", "Int": "(roundfi {})", "Bool": "({} > 0.5)"}
 TO_FLOAT = {"Float": "{}", "Int": "int2float ({})", "Bool": "if {} then 1.0 else 0.0"}
 
 HEADER = """external choice : Int
-external parameters : [Float]
+external given : [Option Float]
 external points : [Float]
 external count : Int
-mexpr
+mexpr let parameters = map (optionGetOr nan) given in
 """
 
 
@@ -134,7 +134,7 @@ def model():
 def run(choice, parameters=(), points=(), count=0):
     data = {
         "choice": list(CASES).index(choice) if isinstance(choice, str) else choice,
-        "parameters": np.array(parameters, float),
+        "given": np.array(parameters, float),
         "points": np.array(points, float),
         "count": count,
     }
@@ -156,7 +156,8 @@ def quantiles(law):
 
 
 def check_draws(law, draws, points):
-    expected = law.cdf(points)
+    with np.errstate(divide="ignore"):
+        expected = law.cdf(points)
     found = np.searchsorted(np.sort(draws), points, side="right") / len(draws)
     error = np.sqrt(np.maximum(expected * (1 - expected), 0) / len(draws))
     assert np.all(np.abs(found - expected) <= 4.5 * error + 1e-12), (found - expected) / error
@@ -165,7 +166,8 @@ def check_draws(law, draws, points):
 
 def check_law(choice, name, values):
     law = CASES[name][0](*values)
-    inside = quantiles(law)
+    with np.errstate(divide="ignore"):
+        inside = quantiles(law)
     outside = [] if name == "Bernoulli" else [-3, 0, 1, 2, 70] if is_discrete(name) else [-3, 1.7]
     points = np.concatenate([inside, outside, [0, 1] if name in ("Bernoulli", "Beta") else []])
     draws, densities, mean = run(choice, values, points, DRAWS)

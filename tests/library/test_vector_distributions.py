@@ -13,11 +13,12 @@ DRAWS = 50_000
 
 SOURCE = """external choice : String
 external n : Int
-external vector : [Float]
+external given : [Option Float]
 external matrix : [[Float]]
 external points : [[Float]]
 external count : Int
 mexpr
+let vector = map (optionGetOr nan) given in
 let try = lam draw. lam score. (create count (lam. draw ()), map score points) in
 let floats = lam s. map int2float s in
 let ints = lam s. map roundfi s in
@@ -53,7 +54,7 @@ def run(choice, vector, points=(), matrix=(), n=0, count=DRAWS):
     def rows(table):
         return [np.array(row, float) for row in table]
 
-    data = {"choice": choice, "n": n, "count": count, "vector": np.array(vector, float)}
+    data = {"choice": choice, "n": n, "count": count, "given": np.array(vector, float)}
     data |= {"points": rows(points), "matrix": rows(matrix)}
     draws, densities = model().run(1, seed=1, data=data).samples[0]
     return np.array(draws), np.array(densities)
