@@ -72,7 +72,9 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, st
 
 
 def _driver(cpu: str) -> bytes:
-    stages = [paths.PACKAGE / stage for stage in ("core", "specialise", "backend", "runtime/jit.py")]
+    stages = [
+        paths.PACKAGE / stage for stage in ("core", "specialise", "backend", "runtime/jit.py")
+    ]
     parts = ("driver", "raw.mc", "machine.mc", "vector_math.mc")
     key = paths.digest(*stages, *(paths.STDLIB / "internal" / part for part in parts)) + cpu
     name = f"driver-{zlib.crc32(key.encode()) % _KEPT_DRIVERS}.o"

@@ -21,7 +21,11 @@ _INTRINSICS = {"absf": "fabs", "floorf": "floor"} | {
 }
 _ROUNDINGS = {"floorfi": "floor", "ceilfi": "ceil", "roundfi": "round"}
 LIBM = {"atan2f": "atan2"} | {name: name for name in ("tan", "log1p", "expm1", "lgamma", "erfc")}
-_CASTS = {"int2float": ("sitofp", DOUBLE), "floatBits": ("bitcast", INTEGER), "bitsFloat": ("bitcast", DOUBLE)}
+_CASTS = {
+    "int2float": ("sitofp", DOUBLE),
+    "floatBits": ("bitcast", INTEGER),
+    "bitsFloat": ("bitcast", DOUBLE),
+}
 
 ARITHMETIC = frozenset(
     {*_INSTRUCTIONS, *_FLOAT_INSTRUCTIONS, *_SHIFTS, *_INTRINSICS, *_ROUNDINGS, *LIBM, *_CASTS}

@@ -77,7 +77,9 @@ class Data:
             return [w for label, part in fields for w in self.constant(part, type_.parts[label])]
         if value.kind == SEQUENCE:
             return [self._object(value, type_), 0, len(value.parts)] if value.parts else [0, 0, 0]
-        return [self._object(value, type_)] if layouts.is_boxed(type_) else self._union(value, type_)
+        return (
+            [self._object(value, type_)] if layouts.is_boxed(type_) else self._union(value, type_)
+        )
 
     def _union(self, value: Node, variant: Type) -> list[Word]:
         payload = self.constant(value.parts[0], variant.parts[value.tag])

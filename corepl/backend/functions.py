@@ -152,7 +152,9 @@ class Functions(Statements):
         out.start(done)
         return out.read(carried)
 
-    def _loop(self, stmt: Stmt, count: Operand, carried: list[Operand], plain: bool = False) -> None:
+    def _loop(
+        self, stmt: Stmt, count: Operand, carried: list[Operand], plain: bool = False
+    ) -> None:
         out, body = self.out, stmt.blocks[0]
         collector = self._collector(body)
         plain = plain or any(inner.op in _LOOPING for inner in walk(body))
@@ -197,7 +199,10 @@ class Functions(Statements):
             shared.append(integer(group.index(function)))
         types = self.result_types(function.body)
         operands = ", ".join([CONTEXT, *map(str, shared)])
-        result = out.let(struct_of(types), f"call fastcc {struct_of(types)} {self.graph.names[group[0]]}({operands})")
+        result = out.let(
+            struct_of(types),
+            f"call fastcc {struct_of(types)} {self.graph.names[group[0]]}({operands})",
+        )
         return [out.let(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)]
 
     def op_call(self, stmt: Stmt, *args: Value) -> Value:
@@ -221,8 +226,11 @@ class Functions(Statements):
         self._jumps = {c for f in group for c in tail_calls(f.body) if c.attr in group}
         first = next((s.span for f in group for s in walk(f.body) if s.op == "call"), None)
         out.span = first
-        if any(s.op == "call" and s not in self._jumps and s.attr in self.graph.recursive.get(f, ())
-               for f in group for s in walk(f.body)):
+        if any(
+            s.op == "call" and s not in self._jumps and s.attr in self.graph.recursive.get(f, ())
+            for f in group
+            for s in walk(f.body)
+        ):
             self.poll()
         collects = self._jumps and any(self.graph.allocates(f.body) for f in group)
         collector = Collector(self.heap) if collects else None
@@ -249,4 +257,6 @@ class Functions(Statements):
                 result = out.let(result_type, f"insertvalue {result}, {word}, {index}")
             out.do(f"ret {result}")
         header = ", ".join([CONTEXT, *map(str, shared), *["i64 %which"] * (len(group) > 1)])
-        out.finish(f"define internal fastcc {result_type} {self.graph.names[group[0]]}({header}) nounwind")
+        out.finish(
+            f"define internal fastcc {result_type} {self.graph.names[group[0]]}({header}) nounwind"
+        )

@@ -67,7 +67,9 @@ class Heap:
     def copy_items(self, container: Type, target: Value, index: Operand, source: Value) -> None:
         out = self.out
         size = out.binary("mul", source[2], self.stride(container))
-        pointers = [self.item_pointer(container, *at) for at in ((target, index), (source, integer(0)))]
+        pointers = [
+            self.item_pointer(container, *at) for at in ((target, index), (source, integer(0)))
+        ]
         out.call("void", "llvm.memcpy.p0.p0.i64", *pointers, size, Operand("i1", "false"))
 
     def copied(self, container: Type, source: Value) -> Value:
@@ -98,7 +100,11 @@ class Heap:
 
     def whole(self, buffer: Operand) -> Value:
         """A mutable buffer as a sequence."""
-        return [buffer, integer(0), *self.out.load(buffer, [INTEGER], "header", ABI["buffer.capacity"])]
+        return [
+            buffer,
+            integer(0),
+            *self.out.load(buffer, [INTEGER], "header", ABI["buffer.capacity"]),
+        ]
 
     def barrier(self, container: Type, cell: Operand, is_buffer: bool) -> None:
         """Logs a cell that may now point at something younger than itself."""

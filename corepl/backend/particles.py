@@ -31,7 +31,9 @@ def define_advance(code: Functions, step: Function, name: str) -> None:
         log_weight = out.pointer(log_weights, position)
         (weight,) = out.load(log_weight, [DOUBLE], "weights")
         with out.when(out.binary("fcmp one", weight, MINUS_INFINITY)):
-            before = out.load(out.pointer(source, out.binary("mul", ancestor, size)), types, "states")
+            before = out.load(
+                out.pointer(source, out.binary("mul", ancestor, size)), types, "states"
+            )
             out.set("weight", weight)
             after = code.call(step, before)
             stored = out.pointer(target, out.binary("mul", index, size))
@@ -70,4 +72,6 @@ def export_model(code: Functions, step: Function, name: str, lanes: int) -> None
         integer(int(bool(module.effects.of_function(step) & CHECKPOINT))),
         integer(lanes),
     ]
-    module.definitions.append(f"{name}.entry = internal constant [{len(fields)} x i64] [{', '.join(map(str, fields))}]")
+    module.definitions.append(
+        f"{name}.entry = internal constant [{len(fields)} x i64] [{', '.join(map(str, fields))}]"
+    )

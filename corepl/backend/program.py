@@ -32,16 +32,22 @@ def lower(program: Program, polls: bool = True) -> Lowered:
     define_support(module)
     for group in graph.groups:
         Functions(module, graph).define(group)
-    for op, function in dict.fromkeys((s.op, s.attr) for s in stmts if s.op in ("addressOf", "particleCode")):
+    for op, function in dict.fromkeys(
+        (s.op, s.attr) for s in stmts if s.op in ("addressOf", "particleCode")
+    ):
         define = define_advance if op == "particleCode" else _define_entry
         define(Functions(module, graph), function, graph.names[function])
     _define_setup(Functions(module, graph), program, {s.attr for s in stmts if s.op == "once"})
-    return Lowered(module.text(), module.layouts, externals, list(module.places), module.global_words)
+    return Lowered(
+        module.text(), module.layouts, externals, list(module.places), module.global_words
+    )
 
 
 def _place_externals(module: Module, program: Program, stmts: list[Stmt]) -> dict[str, int]:
     used = {stmt.attr.name: stmt.results[0].type for stmt in stmts if stmt.op == "external"}
-    types = {external.name: used.get(external.name, external.type) for external in program.externals}
+    types = {
+        external.name: used.get(external.name, external.type) for external in program.externals
+    }
     offset = 0
     for name, type_ in types.items():
         module.external_offsets[name] = offset

@@ -153,7 +153,9 @@ class Statements:
         return [self.heap.box(stmt.results[0].type, content, len(content))]
 
     def op_deref(self, stmt: Stmt, cell: Value) -> Value:
-        return self.out.load(cell[0], self.word_types(stmt.results), type_of(stmt.args[0]).find(), WORD)
+        return self.out.load(
+            cell[0], self.word_types(stmt.results), type_of(stmt.args[0]).find(), WORD
+        )
 
     def op_modref(self, stmt: Stmt, cell: Value, content: Value) -> None:
         self.out.store(cell[0], content, type_of(stmt.args[0]).find(), WORD)
@@ -215,7 +217,14 @@ class Statements:
         (total,) = out.read(after)
         with out.when(self.is_not_finite(total), rarely=True):
             where = out.module.place(stmt.span)
-            out.assign(after, [out.let(DOUBLE, f"call double @extreme({CONTEXT}, {before}, {total}, i64 {where})")])
+            out.assign(
+                after,
+                [
+                    out.let(
+                        DOUBLE, f"call double @extreme({CONTEXT}, {before}, {total}, i64 {where})"
+                    )
+                ],
+            )
         out.set("weight", out.read(after)[0])
 
     def is_not_finite(self, number: Operand) -> Operand:
@@ -263,7 +272,9 @@ class Statements:
         return [self.out.address(Operand("ptr", "%context"))]
 
     def op_peek(self, stmt: Stmt, base: Value, offset: Value) -> Value:
-        return self.out.load(self.out.pointer(base[0], offset[0]), self.word_types(stmt.results), None)
+        return self.out.load(
+            self.out.pointer(base[0], offset[0]), self.word_types(stmt.results), None
+        )
 
     def op_poke(self, stmt: Stmt, base: Value, offset: Value, value: Value) -> None:
         self.out.store(self.out.pointer(base[0], offset[0]), value, None)

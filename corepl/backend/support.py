@@ -26,10 +26,14 @@ def _fault(out: Writer) -> None:
     fields = ("fault", "faultPlace", "faultA", "faultB", "faultC")
     for field in fields:
         out.set(field, Operand(INTEGER, f"%{field}"))
-    out.call("void", "_longjmp", out.pointer(out.get("jump")), Operand("i32", "1"), attributes="noreturn")
+    out.call(
+        "void", "_longjmp", out.pointer(out.get("jump")), Operand("i32", "1"), attributes="noreturn"
+    )
     out.do("unreachable")
     parameters = ", ".join(f"i64 %{field}" for field in fields)
-    out.finish(f"define internal void @fault({CONTEXT}, {parameters}) cold noinline noreturn nounwind")
+    out.finish(
+        f"define internal void @fault({CONTEXT}, {parameters}) cold noinline noreturn nounwind"
+    )
 
 
 def _halt(out: Writer) -> None:
@@ -55,7 +59,9 @@ def _extreme(out: Writer) -> None:
     with out.when(out.binary("and", infinite, weighing)):
         out.stop(f"ret {after}")
     _raise(out, out.select(infinite, integer(Fault.INFINITE_WEIGHT), integer(Fault.NAN_WEIGHT)))
-    out.finish(f"define internal double @extreme({CONTEXT}, {before}, {after}, {_PLACE}) noinline nounwind")
+    out.finish(
+        f"define internal double @extreme({CONTEXT}, {before}, {after}, {_PLACE}) noinline nounwind"
+    )
 
 
 def _guarded(out: Writer) -> None:

@@ -115,7 +115,9 @@ class Writer:
     def binary(self, instruction: str, left: Operand, right: Operand | int) -> Operand:
         text = right.text if isinstance(right, Operand) else constant_like(left, str(right))
         compares = instruction[1:4] == "cmp"
-        return self.let(retyped(left.type, "i1") if compares else left.type, f"{instruction} {left}, {text}")
+        return self.let(
+            retyped(left.type, "i1") if compares else left.type, f"{instruction} {left}, {text}"
+        )
 
     def select(self, test: Operand, then: Operand, otherwise: Operand) -> Operand:
         return self.let(then.type, f"select {test}, {then}, {otherwise}")
@@ -181,7 +183,9 @@ class Writer:
             return
         padded = [*details, integer(0), integer(0), integer(0)][:3]
         where = self.module.place(self.span)
-        self.do(f"call void @fault({CONTEXT}, i64 {fault}, i64 {where}, {', '.join(map(str, padded))})")
+        self.do(
+            f"call void @fault({CONTEXT}, i64 {fault}, i64 {where}, {', '.join(map(str, padded))})"
+        )
         self.stop()
 
     def fault_if(self, test: Operand, fault: Fault, *details: Operand) -> None:
@@ -220,7 +224,9 @@ class Writer:
     def address(self, pointer: Operand) -> Operand:
         return self.cast(pointer, INTEGER, "ptrtoint")
 
-    def load(self, base: Operand, types: Sequence[str], region: Hashable, offset: int = 0) -> list[Operand]:
+    def load(
+        self, base: Operand, types: Sequence[str], region: Hashable, offset: int = 0
+    ) -> list[Operand]:
         base, values = self.pointer(base), []
         for word_type in types:
             source = self.pointer(base, offset)
@@ -229,10 +235,14 @@ class Writer:
             offset += WORD * lanes_of(word_type)
         return values
 
-    def store(self, base: Operand, values: Sequence[Operand], region: Hashable, offset: int = 0) -> None:
+    def store(
+        self, base: Operand, values: Sequence[Operand], region: Hashable, offset: int = 0
+    ) -> None:
         base = self.pointer(base)
         for value in values:
-            self.do(f"store {value}, {self.pointer(base, offset)}, align 8{self.module.region(region)}")
+            self.do(
+                f"store {value}, {self.pointer(base, offset)}, align 8{self.module.region(region)}"
+            )
             offset += WORD * lanes_of(value.type)
 
     def spill(self, values: Sequence[Operand]) -> Operand:
@@ -251,7 +261,9 @@ class Writer:
         """Calls the driver or the engine."""
         padded = [*map(self.address, args), *[integer(0)] * (ADDRESS_ARGUMENTS - len(args))]
         function = self.pointer(self.get(name))
-        return self.let(INTEGER, f"call i64 {function.text}({CONTEXT}, {', '.join(map(str, padded))})")
+        return self.let(
+            INTEGER, f"call i64 {function.text}({CONTEXT}, {', '.join(map(str, padded))})"
+        )
 
 
 def lanes_of(word_type: str) -> int:

@@ -30,7 +30,9 @@ def collect_across_checkpoints(program: Program) -> bool:
             return None
         code = Builder(stmt.span)
         item = code.op("lambda", attr="", blocks=stmt.blocks)
-        code.bind(stmt.results, [code.apply(_library("createAcrossCheckpoints"), stmt.args[0], item)])
+        code.bind(
+            stmt.results, [code.apply(_library("createAcrossCheckpoints"), stmt.args[0], item)]
+        )
         return code.stmts
 
     for body in program.bodies():
@@ -77,7 +79,9 @@ class Suspension:
                 continue
             if index + 1 < len(block.stmts) or stmt.results != block.results:
                 outer, after = then, index + 1
-                then = _function(code, stmt.results, lambda c: self._continued(c, block, after, outer))  # noqa: B023
+                then = _function(
+                    code, stmt.results, lambda c: self._continued(c, block, after, outer)
+                )  # noqa: B023
             code.span = stmt.span
             return self._stop(code, stmt, then)
         return _give(code, then, block.results)
@@ -115,7 +119,9 @@ class Suspension:
             more = inner.op("lti", index, stmt.args[0])
             return inner.branch(more, iteration, lambda c: _give(c, then, carried))
 
-        code.stmts.append(Stmt("letrec", [again], [], None, [code.block(body.params, test)], stmt.span))
+        code.stmts.append(
+            Stmt("letrec", [again], [], None, [code.block(body.params, test)], stmt.span)
+        )
         return code.apply(again, Const(0), *stmt.args[1:])
 
     def _function(self, function: Function) -> Function:
@@ -142,7 +148,9 @@ def _function(code: Builder, params: Sequence[Var], body: Callable[[Builder], At
 
 
 def _give(code: Builder, then: Atom, values: Sequence[Atom]) -> Atom:
-    return code.apply(then, values[0] if len(values) == 1 else code.tuple(values) if values else NOTHING)
+    return code.apply(
+        then, values[0] if len(values) == 1 else code.tuple(values) if values else NOTHING
+    )
 
 
 def _shared(code: Builder, then: Atom) -> Atom:

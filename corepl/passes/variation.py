@@ -60,7 +60,9 @@ class Variation:
                 self._flow(result, args[0], *given)
         elif op == "for":
             body = stmt.blocks[0]
-            for result, param, *given in zip(results, body.params[1:], args[1:], body.results, strict=True):
+            for result, param, *given in zip(
+                results, body.params[1:], args[1:], body.results, strict=True
+            ):
                 self._flow(param, *given)
                 self._flow(result, param, args[0])
         elif op == "call":

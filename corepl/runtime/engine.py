@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.core.abi import ABI, CONTEXT_BYTES, MOST_LANES, REQUEST_FIELDS, TRACE_FIELDS, WORD, Fault
+from corepl.core.abi import (
+    ABI,
+    CONTEXT_BYTES,
+    MOST_LANES,
+    REQUEST_FIELDS,
+    TRACE_FIELDS,
+    WORD,
+    Fault,
+)
 from corepl.errors import ModelFault, Place
 from corepl.options import RunSettings
 from corepl.runtime.encode import Encoded
@@ -48,7 +56,9 @@ def _room(settings: RunSettings, state_bytes: int) -> _Room:
     region = min((memory - arrays) // (2 * min(threads + 1, 8)), int(space / (10 * threads)))
     region = max(MEGABYTE, region // MEGABYTE * MEGABYTE)
     tables = _TABLE_BYTES + 3 * WORD * settings.particles
-    return _Room(stack // MEGABYTE * MEGABYTE, region, int(_REGIONS_PER_THREAD * region * threads) + tables)
+    return _Room(
+        stack // MEGABYTE * MEGABYTE, region, int(_REGIONS_PER_THREAD * region * threads) + tables
+    )
 
 
 class Engine:
@@ -74,7 +84,9 @@ class Engine:
         log_weights = np.empty(count + MOST_LANES)
         externals = np.concatenate([*(data[name].words for name in image.externals), [0]])
         shared = Mapping(CONTEXT_BYTES * settings.threads + WORD * len(REQUEST_FIELDS))
-        contexts = [Fields("context", shared.address + CONTEXT_BYTES * i) for i in range(settings.threads)]
+        contexts = [
+            Fields("context", shared.address + CONTEXT_BYTES * i) for i in range(settings.threads)
+        ]
         request = Fields("request", shared.address + CONTEXT_BYTES * settings.threads)
         host = Host(image)
         for name, value in {
@@ -162,6 +174,8 @@ class Engine:
 
 def _trace(request: Fields) -> Trace:
     length, width = request["traceLength"], len(TRACE_FIELDS)
-    rows: NDArray[np.int64] = np.array(words_at(request["trace"], length * width) if length else [], np.int64)
+    rows: NDArray[np.int64] = np.array(
+        words_at(request["trace"], length * width) if length else [], np.int64
+    )
     places, ess, increments, survivors = rows.reshape(length, width).T.copy()
     return Trace(places, ess.view(np.float64), increments.view(np.float64), survivors)

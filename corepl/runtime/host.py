@@ -43,7 +43,9 @@ class Host:
         try:
             answer = self._answer(ctypes.string_at(name).decode(), layout, argument)
             fields = Fields("context", context)
-            fields["outBuffer"] = _store(fields, answer) if isinstance(answer, str) else as_word(answer)
+            fields["outBuffer"] = (
+                _store(fields, answer) if isinstance(answer, str) else as_word(answer)
+            )
         except BaseException as error:  # raised again once the native code has unwound
             self._raised[context] = error
             return 1

@@ -26,7 +26,9 @@ class Mapping:
     def __init__(self, size: int, huge_pages: bool = False) -> None:
         self.size = _whole_pages(size)
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
-        self.address: int = _libc.mmap(None, self.size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0)
+        self.address: int = _libc.mmap(
+            None, self.size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0
+        )
         if self.address == -1:
             raise ModelFault("out of memory: the system refused the address space for this run")
         self.release = weakref.finalize(self, _libc.munmap, self.address, self.size)

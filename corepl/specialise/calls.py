@@ -120,7 +120,9 @@ class Calls:
         for copy in candidates:
             if crowded or all(map(_may_unify, copy.function.body.params, args)):
                 return self._emit_call(copy, args)
-        copy = Copy(Function(code.name, Block([], [], [])), [Type() for _ in code.body.results], keys)
+        copy = Copy(
+            Function(code.name, Block([], [], [])), [Type() for _ in code.body.results], keys
+        )
         candidates.append(copy)
         copies.counts[code] = copies.counts.get(code, 0) + 1
         copies.unfinished[code] = copy

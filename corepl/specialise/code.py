@@ -44,5 +44,7 @@ def _unchanging(function: Var, body: Block) -> frozenset[int]:
             return frozenset()
         if stmt.args and stmt.args[0] is function:
             given = stmt.args[1:] if stmt.op == "apply" else []
-            passed_on &= {i for i, (a, p) in enumerate(zip(given, body.params, strict=False)) if a is p}
+            passed_on &= {
+                i for i, (a, p) in enumerate(zip(given, body.params, strict=False)) if a is p
+            }
     return frozenset(passed_on)

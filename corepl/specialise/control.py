@@ -33,7 +33,9 @@ class Control:
         with self._emitter.inside(scope):
             return [self._emitter.reify(leaf) for leaf in shapes.leaves(shape, value)]
 
-    def branch(self, test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    def branch(
+        self, test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
         if type(test) is not Var:
             return then() if test else otherwise()
         emitter = self._emitter

@@ -52,12 +52,16 @@ def _live(program: Program, bodies: list[Block]) -> set[object]:
             need(stmt, parent)
             if stmt.op == "if":
                 need(stmt, stmt.args[0])
-                for result, *given in zip(stmt.results, *(b.results for b in stmt.blocks), strict=True):
+                for result, *given in zip(
+                    stmt.results, *(b.results for b in stmt.blocks), strict=True
+                ):
                     need(result, *given)
             elif stmt.op == "for":
                 need(stmt, stmt.args[0])
                 body = stmt.blocks[0]
-                carried = zip(stmt.results, body.params[1:], stmt.args[1:], body.results, strict=True)
+                carried = zip(
+                    stmt.results, body.params[1:], stmt.args[1:], body.results, strict=True
+                )
                 for result, param, start, end in carried:
                     need(result, param)
                     need(param, result, start, end)

@@ -25,5 +25,7 @@ def emit_distribution_op(emitter: Emitter, op: str, name: str, values: list[Valu
     if op in ("observe", "cancel"):
         emitter.emit(op, [], args, name)
         return UNIT
-    result = SCALAR[FLOAT] if op in ("logObserve", "expectation") else _parse(family.value, anything)
+    result = (
+        SCALAR[FLOAT] if op in ("logObserve", "expectation") else _parse(family.value, anything)
+    )
     return emitter.emit(op, [result], args, name)[0]

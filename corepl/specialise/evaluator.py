@@ -78,7 +78,9 @@ class _Evaluator:
         }
 
     def run(self) -> Program:
-        main = Copy(Function("main", Block([], [], [])), [Type() for _ in self.program.main.results], [])
+        main = Copy(
+            Function("main", Block([], [], [])), [Type() for _ in self.program.main.results], []
+        )
         self.calls.define(main, [], None, lambda: self.results(self.program.main, {}))
         self.calls.finish()
         return Program(main.function.body, self.program.library, self.program.externals)
@@ -250,7 +252,9 @@ class _Evaluator:
     def apply(self, function: Value, args: Sequence[Value]) -> Value:
         while args:
             if type(function) is Var:
-                function = self.calls.call_unknown(function, args[0], lambda f, x: self.apply(f, [x]))
+                function = self.calls.call_unknown(
+                    function, args[0], lambda f, x: self.apply(f, [x])
+                )
                 args = args[1:]
                 continue
             assert type(function) is Node
@@ -269,7 +273,10 @@ class _Evaluator:
     def enter(self, code: Code, copies: Copies | None, values: list[Value]) -> Value:
         if copies is not None and (code.recursive or not code.siblings):
             return self.call_copy(code, copies, values)[0]
-        if code.copied_statements > max(_COPYING_LIMIT, _ALWAYS_COPIED * code.copies) and code.copies > 1:
+        if (
+            code.copied_statements > max(_COPYING_LIMIT, _ALWAYS_COPIED * code.copies)
+            and code.copies > 1
+        ):
             shared = self.shared.setdefault((code, *self.fingerprints(values)), copies or Copies())
             return self.call_copy(code, shared, values)[0]
         written = len(self.emitter.definitions)
@@ -340,7 +347,9 @@ class _Evaluator:
                 return _closure(code, self.shared.setdefault(code, Copies()), first.parts)
             case "equal":
                 answer = self.folding.primitive("pureHost", [make_tuple(args)], "equal")
-                return self.folding.primitive("gti", [self.folding.primitive("length", [answer]), 0])
+                return self.folding.primitive(
+                    "gti", [self.folding.primitive("length", [answer]), 0]
+                )
             case "abi":
                 return ABI[constant_text(first) or ""]
             case "addressOf":
@@ -349,7 +358,9 @@ class _Evaluator:
                 return self.entry("addressOf", first, [], integers, SCALAR[INT])
             case "particleCode":
                 state = self.emitter.reify(first)
-                return self.entry("particleCode", args[1], [state], [type_of(state)], type_of(state))
+                return self.entry(
+                    "particleCode", args[1], [state], [type_of(state)], type_of(state)
+                )
             case "isConstant":
                 return first.constant if type(first) is Node else type(first) is not Var
             case "unsafeCoerce":
@@ -364,7 +375,9 @@ class _Evaluator:
         assert type(distribution) is Node
         parameters = distribution.parts[0]
         assert type(parameters) is Node
-        return emit_distribution_op(self.emitter, op, distribution.tag.name, [*parameters.parts, *rest])
+        return emit_distribution_op(
+            self.emitter, op, distribution.tag.name, [*parameters.parts, *rest]
+        )
 
     def weighed(self, run: Callable[[], Value]) -> Value:
         emitter = self.emitter
@@ -377,7 +390,9 @@ class _Evaluator:
             raise
         weights = [stmt for stmt in scope.stmts if stmt.op not in PRIMITIVES or stmt.op == "weight"]
         if any(stmt.op != "weight" and not _is_guard(stmt) for stmt in weights):
-            return emitter.emit("weighed", [SCALAR[FLOAT]], [], None, [Block([], scope.stmts, [])])[0]
+            return emitter.emit("weighed", [SCALAR[FLOAT]], [], None, [Block([], scope.stmts, [])])[
+                0
+            ]
         # In straight-line code it is a plain sum.
         emitter.scope.stmts += [stmt for stmt in scope.stmts if stmt.op != "weight"]
         total: Value = 0.0
@@ -387,7 +402,9 @@ class _Evaluator:
                 total = self.folding.primitive("addf", [total, amount], LOOSE)
         return total
 
-    def entry(self, op: str, code: Value, args: list[Atom], params: list[Type], result: Type) -> Var:
+    def entry(
+        self, op: str, code: Value, args: list[Atom], params: list[Type], result: Type
+    ) -> Var:
         """The address of native code made from a function that captures no variable."""
         identity = (op, shapes.key(code))
         copy = self.onces.get(identity)

@@ -11,7 +11,9 @@ from corepl.specialise import shapes
 from corepl.specialise.control import Control
 from corepl.specialise.emitter import Emitter
 
-_NEUTRAL: dict[str, tuple[Any, bool]] = {  # the operand that changes nothing, and whether it commutes
+_NEUTRAL: dict[
+    str, tuple[Any, bool]
+] = {  # the operand that changes nothing, and whether it commutes
     "addi": (0, True),
     "subi": (0, False),
     "muli": (1, True),

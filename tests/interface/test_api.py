@@ -1,0 +1,104 @@
+"""The Python interface: threads, memory, clusters, and the manual's example."""
+
+import gc
+import re
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import corepl
+
+WALK = """external ys : [Float]
+mexpr foldl (lam path. lam y.
+  let x = assume (Uniform (last path - 1.0) (last path + 1.0)) in
+  observe y (Gaussian x 1.0); resample; snoc path x) [0.0] ys"""
+DATA = {"ys": [0.5, 1.0, 0.0, -0.5]}
+
+
+@pytest.fixture(scope="module")
+def walk():
+    return corepl.compile_source(WALK)
+
+
+def assert_same(first, second):
+    assert first.log_z == second.log_z
+    assert np.array_equal(first.samples, second.samples)
+    assert np.array_equal(first.log_weights, second.log_weights)
+
+
+def test_threads_do_not_change_an_answer(walk):
+    alone = walk.run(500, seed=1, runs=5, threads=1, data=DATA)
+    with ThreadPoolExecutor(3) as pool:
+        for result in pool.map(
+            lambda n: walk.run(500, seed=1, runs=5, threads=n, data=DATA), [1, 2, 7]
+        ):
+            assert_same(result, alone)
+    assert np.array_equal(walk.run(500, seed=1, data=DATA).samples, alone.samples[:500])
+    assert alone.checkpoints()["log_z_increment"].sum() == pytest.approx(alone.runs[0].log_z)
+
+
+def test_a_result_is_freed_at_once_and_its_samples_outlive_it(walk):
+    gc.disable()
+    try:
+        result = walk.run(100, seed=1, data=DATA)
+        samples, kept = result.samples, result.samples.copy()
+        repr(result)
+        freed = weakref.ref(result.runs[0])
+        del result
+        assert freed() is None
+    finally:
+        gc.enable()
+    walk.run(100, seed=2, data=DATA)
+    assert np.array_equal(samples, kept)
+
+
+def test_samples_may_point_into_the_data():
+    result = corepl.compile_source("external ys : [Float] mexpr tail ys").run(2, data=DATA)
+    litter = [np.ones(10) for _ in range(1000)]
+    assert result.samples.tolist() == [DATA["ys"][1:]] * 2
+    del litter
+
+
+def test_wrong_arguments(walk):
+    assert walk.externals == {"ys": "[Float]"}
+    with pytest.raises(ValueError, match="delay must be one of"):
+        corepl.compile_source(WALK, delay="fast")
+    with pytest.raises(ValueError, match="particles must be from 1"):
+        walk.run(0, data=DATA)
+    with pytest.raises(TypeError):
+        walk.run(1.5, data=DATA)
+    with pytest.raises(corepl.DataError, match="no data for 'ys"):
+        walk.run()
+
+
+def test_the_manuals_example(examples, capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (examples / "../docs/python.md").read_text(), re.S)
+    exec(code, {})
+    assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(2.3 / 3.01, abs=0.06)
+
+
+def test_a_cluster_gives_the_local_answer_though_a_worker_dies(walk, cli, write):
+    from distributed import Client, LocalCluster
+
+    settings = {"particles": 20_000, "seed": 1, "runs": 30, "data": DATA}
+    local = walk.run(**settings)
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        Client(cluster) as client,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        spread = pool.submit(walk.run, client=client, **settings)
+        while not any(busy := [w for w, keys in client.processing().items() if len(keys) > 1]):
+            assert not spread.done()
+            time.sleep(0.01)
+        [victim] = [n for n in cluster.workers.values() if n.worker_address == busy[0]]
+        victim.process.process._process.kill()
+        assert_same(spread.result(), local)
+
+        write("faulty.mc", "mexpr get [1] (assume (UniformDiscrete 1 2))")
+        outcome = cli("run", "faulty.mc", "--runs", 2, "--scheduler", cluster.scheduler_address)
+        assert outcome.status == 1
+        assert "faulty.mc:1:" in outcome.err

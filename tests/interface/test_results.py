@@ -1,0 +1,200 @@
+"""Summaries, files and warnings, against NumPy on the same samples or against known answers."""
+
+import csv
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy import signal, special
+
+import corepl
+from corepl import Variant
+from corepl.results import chains, evidence, moments, trees
+from corepl.results.quantiles import quantiles
+
+MIXED = """
+include "phylo/tree.mc"
+include "matrix.mc"
+type Shape
+con Dot : () -> Shape
+con Circle : {radius : Float} -> Shape
+mexpr
+let x = assume (Gaussian 0.0 1.0) in
+let n = assume (UniformDiscrete 0 2) in
+weight (if x < -1.0 then negf inf else x);
+let leaf = lam name. Leaf {name = name, age = 0.0} in
+let pair = lam a. lam b. Node {age = 1.0, children = [leaf a, leaf b]} in
+{x = x, n = n, high = x > 0.5, both = (x, n), fixed = [x, 2.0 * x], ragged = create n (lam. x),
+ grid = matrixCreate [2, 2] [x, 1.0, 2.0, 3.0], word = if n == 0 then "=1+1" else "a,b",
+ shape = if n == 0 then Dot () else Circle {radius = x}, maybe = if n == 1 then Some x else None (),
+ tree = Node {age = 2.0 + int2float n, children =
+   if n == 0 then [pair "a" "c", leaf "b b"] else [leaf "c", pair "b b" "a"]}}
+"""
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    return corepl.compile_source(MIXED, delay="none", prune="off")
+
+
+@pytest.fixture(scope="module", params=[1, 3])
+def result(request, mixed):
+    return mixed.run(2000, seed=1, runs=request.param)
+
+
+def test_samples_keep_the_shape_of_the_result(result):
+    samples = result.samples
+    x, n = samples["x"], samples["n"]
+    assert len(samples) == len(result.log_weights) < 2000 * len(result.runs)
+    assert x.min() >= -1
+    assert np.allclose(result.log_weights, x - special.logsumexp(x))
+    assert np.array_equal(samples["high"], x > 0.5)
+    assert np.array_equal(samples["fixed"], np.column_stack((x, 2 * x)))
+    assert samples["grid"][7].tolist() == [[x[7], 1], [2, 3]]
+    assert list(samples["ragged"]) == [[a] * count for a, count in zip(x, n, strict=True)]
+    assert samples["shape"][n == 0][0] == Variant("Dot")
+    assert samples["maybe"][n == 1][0] == Variant("Some", x[n == 1][0])
+
+
+def test_the_summary_is_that_of_the_weighted_samples(result):
+    x, n, weights = result.samples["x"], result.samples["n"], result.weights
+    summary = result.summary()
+    columns = {"x": x, "high": x > 0.5, "both.1": n, "fixed[1]": 2 * x, "grid[0][0]": x}
+    for path, values in {**columns, "tree.age": 2 + n}.items():
+        mean = np.average(values, weights=weights)
+        assert summary[path]["mean"] == pytest.approx(mean)
+        assert summary[path]["sd"] ** 2 == pytest.approx(
+            np.average((values - mean) ** 2, 0, weights)
+        )
+    assert summary["x"]["95%"] == np.quantile(x, 0.95, weights=weights, method="inverted_cdf")
+    for path, has in {"ragged[1]": n == 2, "shape.Circle.radius": n > 0, "maybe": n == 1}.items():
+        assert summary[path]["mean"] == pytest.approx(np.average(x[has], weights=weights[has]))
+        assert summary[path]["present"] == pytest.approx(weights[has].sum())
+    share = weights[n == 0].sum()
+    assert result.frequencies()["word"] == pytest.approx({"=1+1": share, "a,b": 1 - share})
+    assert result.frequencies()["n"]["0"] == pytest.approx(share)
+    assert result.ess == pytest.approx(1 / np.square(weights).sum())
+
+    tree = result.trees["tree"]
+    assert [clade.tips for clade in tree.clades] == [("a", "b b", "c"), ("a", "b b"), ("a", "c")]
+    age = summary["tree.age"]["mean"]
+    assert tree.consensus == f"((a:1,'b b':1){1 - share:.2f}:{age - 1:.6g},c:{age:.6g})1.00;"
+
+
+def test_sample_files(result, tmp_path):
+    x, n = result.samples["x"], result.samples["n"]
+    result.save(tmp_path / "s.csv")
+    rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
+    assert [float(row["x"]) for row in rows] == x.tolist()
+    assert [float(row["log_weight"]) for row in rows] == result.log_weights.tolist()
+    first = rows[int(np.argmin(n))]
+    assert (first["word"], first["ragged[0]"], first["maybe"]) == ("'=1+1", "", "")
+    assert first["tree"] == "((a:1,c:1):1,'b b':2);"
+
+    result.save(tmp_path / "s.jsonl")
+    lines = [json.loads(line) for line in (tmp_path / "s.jsonl").read_text().splitlines()]
+    assert lines[-1]["run"] == len(result.runs) - 1
+    index = int(np.argmax(n == 1))
+    value = lines[index]["result"]
+    assert (value["maybe"], value["shape"]) == (x[index], {"Circle": {"radius": x[index]}})
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_arviz_opens_the_netcdf_file(mixed, tmp_path):
+    import arviz
+
+    result = mixed.run(2000, seed=2, runs=2)
+    result.save(tmp_path / "s.nc")
+    posterior = arviz.from_netcdf(tmp_path / "s.nc").posterior
+    assert posterior["grid"].shape == (2, max(result.pool.counts), 2, 2)
+    assert np.array_equal(posterior["x"], result.to_arviz().posterior["x"])
+    wanted = result.summary()["x"]
+    error = wanted["sd"] / math.sqrt(posterior["x"].size)
+    assert float(posterior["x"].mean()) == pytest.approx(wanted["mean"], abs=4 * error)
+
+
+def test_the_plot_has_a_panel_for_each_part(mixed, tmp_path):
+    figure = mixed.run(200, seed=1).plot(tmp_path / "p.svg")
+    assert "consensus of tree, with support" in [axes.get_title("left") for axes in figure.axes]
+    assert (tmp_path / "p.svg").read_text().startswith("<?xml")
+
+
+@pytest.mark.parametrize("spread", [0.0, 1.0, 2000.0])
+def test_moments_over_many_blocks(spread):
+    rng = np.random.default_rng(1)
+    values = 1e9 + rng.normal(size=5 * moments.BLOCK + 17)
+    logs = -1e5 - spread * (values - 1e9 - 1) ** 2
+    weights = np.exp(logs - logs.max())
+    dead = np.arange(len(logs)) % 70_000 < 40_000
+    logs[dead], weights[dead] = -np.inf, 0
+    words = np.where(dead, np.nan, values).view(np.int64)[:, None]
+    found = moments.run_moments([{"kind": "float", "words": 1}], 0, logs, words).by_path["result"]
+    mean = np.average(values - 1e9, weights=weights)
+    assert found.mean - 1e9 == pytest.approx(mean, abs=1e-6)
+    assert found.variance == pytest.approx(np.average((values - 1e9 - mean) ** 2, 0, weights), 1e-5)
+
+
+@pytest.mark.parametrize("power", [0, 1, 20])
+@pytest.mark.parametrize("whole", [False, True])
+def test_quantiles_of_many_samples_are_exact(power, whole):
+    rng = np.random.default_rng(2)
+    values = rng.poisson(3, 100_001) if whole else rng.normal(size=100_001)
+    weights, levels = rng.exponential(size=100_001) ** power, [0.001, 0.05, 0.5, 0.95]
+    wanted = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    assert quantiles(values, weights, levels) == wanted.tolist()
+
+
+def test_r_hat_and_ess_of_autoregressive_chains():
+    noise = np.random.default_rng(3).normal(size=(4, 50_000))
+    draws = signal.lfilter([1], [1, -0.8], noise)
+    r_hat, ess = chains.r_hat_and_ess(draws)
+    assert r_hat == pytest.approx(1, abs=0.002)
+    assert ess == pytest.approx(draws.size * 0.2 / 1.8, rel=0.1)
+    draws[0] += 2 * draws.std()
+    assert chains.r_hat_and_ess(draws)[0] == pytest.approx(math.sqrt(1 + 6 / 7), abs=0.03)
+    assert math.isnan(chains.r_hat_and_ess(np.ones((2, 10)))[0])
+
+
+def test_runs_are_pooled_by_the_mean_of_z():
+    zs = np.array([1.0, 2.0, 0.0, 5.0])
+    pooled = evidence.pooled_log_z(
+        [-1000 + math.log(z) if z else -math.inf for z in zs], [None] * 4
+    )
+    assert pooled == pytest.approx((-1000 + math.log(2), zs.std(ddof=1) / 2 / zs.mean()))
+
+
+def test_a_clade_of_one_half_stays_out_of_the_consensus():
+    def tree(*names):
+        a, b, c = (Variant("Leaf", {"name": name, "age": 0.0}) for name in names)
+        pair = Variant("Node", {"age": 1.0, "children": [a, b]})
+        return Variant("Node", {"age": 2.0, "children": [pair, c]})
+
+    found = trees.summarise([(tree("a", "b", "it's"), 0.5), (tree("a", "it's", "b"), 0.5)])
+    assert found.consensus == "(a:2,b:2,'it''s':2)1.00;"
+
+
+def test_warnings_name_the_line_and_a_remedy():
+    model = corepl.compile_source(
+        """external noise : Float external top : Float mexpr
+        let x = assume (Uniform 0.0 1.0) in
+        observe 0.5 (Gaussian x 1.0); resample;
+        observe 0.5 (Gaussian (x + assume (Uniform 0.0 0.01)) noise); resample;
+        observe 0.5 (Uniform 0.0 (top + assume (Uniform 0.0 0.1))); resample;
+        x""",
+        method="smc-bpf",
+    )
+
+    def run(noise, top):
+        return model.run(1000, seed=1, data={"noise": noise, "top": top})
+
+    assert run(1.0, 1.0).warnings == []
+    [collapse] = run(1e-3, 1.0).warnings
+    assert collapse.startswith("<model>:4:")
+    assert "checkpoint 2 of 3" in collapse
+    assert "-m smc-nested" in collapse
+    dead = run(1.0, 0.1)
+    assert dead.warnings[0].startswith("<model>:5:")
+    assert "step 3" in dead.warnings[0]
+    assert (dead.log_z, len(dead.samples), dead.summary()) == (-math.inf, 0, {})
+    assert dead.to_json()["log_z"] is None
