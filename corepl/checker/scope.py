@@ -42,7 +42,7 @@ class DeclaredType(NamedTuple):
 
 
 class Names:
-    """`variants` holds every constructor by the identity of its type, shadowed or not."""
+    """`variants` holds every constructor, shadowed or not."""
 
     def __init__(self) -> None:
         self.values: dict[str, Binding] = {}

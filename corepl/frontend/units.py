@@ -44,7 +44,7 @@ def library(name: Global) -> Block:
 
 @functools.cache
 def _cache_key() -> str:
-    stages = ("syntax", "checker", "frontend", "core/ir.py", "core/types.py", "core/notation.py")
+    stages = ("syntax", "checker", "frontend", "core")
     return paths.digest(paths.STDLIB, *(paths.PACKAGE / stage for stage in stages))
 
 

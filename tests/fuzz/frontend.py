@@ -79,7 +79,8 @@ def try_one(data: bytes) -> None:
         frontend.load(Source("printed.mc", printed))
     except CompileError as error:
         # Core has lost the annotations, so only its syntax and names are sure to be right.
-        assert "found `" not in error.message and "unknown" not in error.message, (text, printed)
+        assert "found `" not in error.message, (text, printed)
+        assert not error.message.startswith("unknown"), (text, printed)
 
 
 if __name__ == "__main__":

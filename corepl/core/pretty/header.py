@@ -158,7 +158,8 @@ class Header:
     def sections(self, aliases: list[str]) -> list[list[str]]:
         """`aliases` rename what the data's names are about to hide."""
         data = [
-            f"external {text.spelled('var', external.name)} : {self._common([external.type], 0).text}"
+            f"external {text.spelled('var', external.name)} : "
+            + self._common([external.type], 0).text
             for external in self._program.externals
         ]
         files = sorted(self._files.difference(_ALWAYS_VISIBLE))

@@ -99,7 +99,12 @@ class _Printer:
         for group in components(functions, callees.__getitem__):
             for function in group:
                 self._names[function] = Text(self._namer.fresh(function.name or "function"))
-            lets = [f"let {self._names[f].text} = {self._lambda(f.body).text}" for f in group]
+            lets = []
+            for function in group:
+                lets.append(
+                    f"let {self._names[function].text} = {self._lambda(function.body).text}"
+                )
+                self._namer.forget_locals()
             is_recursive = len(group) > 1 or group[0] in callees[group[0]]
             printed.append(["recursive", *lets, "end"] if is_recursive else lets)
         return printed
@@ -109,7 +114,7 @@ class _Printer:
     def _bind(self, var: Var, stem: str = "x") -> Text:
         if not self._uses[var]:
             return Text("_")
-        name = self._namer.fresh(var.name or stem, numbered=not var.name and stem == "x")
+        name = self._namer.fresh(var.name or stem, not var.name and stem == "x", local=True)
         self._names[var] = Text(name)
         return self._names[var]
 
@@ -161,6 +166,8 @@ class _Printer:
         lines: list[str] = []
         waiting: Var | None = None  # a held value with effects, which no other effect may pass
         for stmt in block.stmts:
+            if stmt.op == "begin" and _draws_or_prints(block.stmts[: block.stmts.index(stmt)]):
+                lines.append("-- In the original, the lines above run once for all particles.")
             if stmt is skipped or stmt.op in ("begin", "arrive"):
                 continue
             is_pure = _is_pure(stmt)
@@ -190,11 +197,19 @@ class _Printer:
 
     def _binding(self, results: Sequence[Var], value: Text) -> list[str]:
         if not any(self._uses[result] for result in results):
-            return [f"{value.at(OPEN + 1)};"]
+            return [f"{self._indented(value, ' ').at(OPEN + 1)};"]
+        if value.text.startswith(("if ", "match ")) and "\n" in value.text:
+            value = self._indented(Text(f"\n{self._margin}{value.text}", OPEN), "  ")
         names = grouped([self._bind(result) for result in results], self._margin).text
+        gap = f"\n{self._margin}" if value.text.startswith("\n") else " "
         if len(results) > 1:
-            return [f"match {value.at(OPEN + 1)} with {names} in"]
-        return [f"let {names} = {value.text} in"]
+            return [f"{_after('match', value)}{gap}with {names} in"]
+        return [f"{_after(f'let {names} =', value)}{gap}in"]
+
+    def _indented(self, value: Text, step: str) -> Text:
+        if value.binds != OPEN or len(self._margin) >= _DEEPEST_MARGIN:
+            return value
+        return Text(value.text.replace("\n", f"\n{step}"), OPEN)
 
     def _declaration(self, stmt: Stmt) -> list[str] | None:
         """The lines of a statement that is not an expression."""
@@ -324,7 +339,7 @@ class _Printer:
         self._numeric.add(index)
         unpacking = []
         if len(carried) > 1:
-            state = self._namer.fresh("state")
+            state = self._namer.fresh("state", local=True)
             head, unpacking = f"lam {state}.", self._binding(carried, Text(state))
         else:
             head = self._parameter(carried[0], "acc") if carried else "lam."
@@ -377,6 +392,10 @@ def _is_pure(stmt: Stmt) -> bool:
     if stmt.op == "if":
         return all(len(b.stmts) < 8 and all(map(_is_simple, b.stmts)) for b in stmt.blocks)
     return stmt.op in _PURE_OPS
+
+
+def _draws_or_prints(stmts: list[Stmt]) -> bool:
+    return any(s.op in ("assume", "randomBits", "host") for s in walk(Block([], stmts, [])))
 
 
 def _is_simple(stmt: Stmt) -> bool:

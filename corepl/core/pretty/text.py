@@ -108,14 +108,15 @@ def spelled(kind: str, name: str) -> str:
 
 
 class Namer:
-    """Gives out each name once."""
+    """Gives out each name once; a local one is free again after `forget_locals`."""
 
     def __init__(self, kind: str, taken: Iterable[str]) -> None:
         self._kind = kind
         self._taken = set(taken)
         self._next: dict[str, int] = {}
+        self._locals: dict[str, str] = {}
 
-    def fresh(self, wanted: str, numbered: bool = False) -> str:
+    def fresh(self, wanted: str, numbered: bool = False, local: bool = False) -> str:
         stem = wanted + "_" * wanted[-1:].isdigit()
         name = wanted
         while name in self._taken or (numbered and name == wanted):
@@ -123,4 +124,12 @@ class Namer:
             self._next[stem] = number + 1
             name = f"{stem}{number}"
         self._taken.add(name)
+        if local:
+            self._locals[name] = stem
         return spelled(self._kind, name)
+
+    def forget_locals(self) -> None:
+        while self._locals:
+            name, stem = self._locals.popitem()
+            self._taken.remove(name)
+            self._next.pop(stem, None)
