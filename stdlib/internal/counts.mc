@@ -8,10 +8,14 @@ let toCount = lam x.
   if x < 9e18 then floorfi x else error "the count drawn is too large for an Int"
 
 -- The count at which the masses first add up to `u`, or `last`. The mass of 0 is `first`, and that
--- of k + 1 is `ratio k` times that of k.
+-- of k + 1 is that of k times the fraction `ratio k`. To save a division, its denominator
+-- multiplies what is left of `u`; the caller sees to it that this does not overflow.
 let invert = lam u : Float. lam first. lam last. lam ratio.
   recursive let search = lam k. lam mass. lam left.
-    if left > mass && k < last then search (k + 1.0) (mass * ratio k) (left - mass) else k
+    if left > mass && k < last then
+      match ratio k with (above, below) in
+      search (k + 1.0) (mass * above) (left * below - mass * below)
+    else k
   in floorfi (search 0.0 first u)
 
 -- The same for a count without a bound, whose tail has no mass by 10,000. Zero has a mass of at

@@ -17,8 +17,8 @@ let require = lam holds. lam message. if holds then () else error message
 
 let atLeast = lam bound : Float. lam x. if x < bound then bound else x
 let atMost = lam bound : Float. lam x. if x > bound then bound else x
-let sumOf = lam xs. foldl addf 0.0 xs
-let sumOver = lam count. lam term. loop count 0.0 (lam sum. lam i. sum + term i)
+let sumOf = lam xs. foldl addAnyOrder 0.0 xs
+let sumOver = lam count. lam term. loop count 0.0 (lam sum. lam i. addAnyOrder sum (term i))
 let largestOf = lam xs. foldl maxf impossible xs
 let normalised = lam xs. let total = sumOf xs in map (lam x. x / total) xs
 

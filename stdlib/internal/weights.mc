@@ -5,7 +5,8 @@ include "./random.mc"
 let totalWeight = lam weights.
   let known = recall weights in
   if not (isNaN known) then known else
-  let sum = foldl (lam sum. lam w. sum + (if w >= 0.0 then w else nan)) 0.0 weights in
+  let sum = sumOver (length weights) (lam i.
+    let w = itemAt weights i in if w >= 0.0 then w else nan) in
   let total = if sum < inf then sum else nan in
   remember weights total;
   total

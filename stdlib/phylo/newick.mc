@@ -8,15 +8,17 @@ let _newickName = lam name.
   else "'" ++ joinMap (lam c. if eqc c '\'' then "''" else [c]) name ++ "'"
 
 let toNewick = lam root.
-  recursive let write = lam text : String. lam tree.
-    switch tree
-    case Leaf leaf then text ++ _newickName leaf.name
-    case Node node then
-      let branch = lam text. lam i. lam child.
-        write (if i == 0 then text else snoc text ',') child ++
-        cons ':' (float2string (node.age - treeAge child)) in
-      snoc (foldli branch (snoc text '(') node.children) ')'
-    end
+  recursive
+    let write = lam text : String. lam tree.
+      switch tree
+      case Leaf leaf then text ++ _newickName leaf.name
+      case Node node then snoc (branches (snoc text '(') node.age node.children) ')'
+      end
+    let branches = lam text. lam age. lam children.
+      match children with earlier ++ [child] then
+        let text = if null earlier then text else snoc (branches text age earlier) ',' in
+        write text child ++ cons ':' (float2string (age - treeAge child))
+      else text
   in snoc (write "" root) ';'
 
 utest

@@ -16,7 +16,7 @@ let _areWeights = lam count. lam xs.
 let gtr : [Float] -> [Float] -> Substitution = lam frequencies. lam exchange.
   require (_areWeights 4 frequencies && _areWeights 6 exchange)
     "a substitution model needs 4 frequencies and 6 exchange rates, finite and not negative";
-  let frequencies = normalised frequencies in
+  let frequencies = normalised (create 4 (itemAt frequencies)) in
   let pair = [[0, 0, 1, 2], [0, 0, 3, 4], [1, 3, 0, 5], [2, 4, 5, 0]] in
   let rate = lam i. lam j.
     if eqi i j then 0.0 else itemAt exchange (itemAt (itemAt pair i) j) * itemAt frequencies j in

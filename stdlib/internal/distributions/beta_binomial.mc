@@ -36,8 +36,10 @@ let betaBinomialFamily = {
     let common = if flipped then a else b in
     let count =
       if isSmallUrn n a b then
-        invert (unitUniform ()) (sequenceProbability trials rare common 0.0) trials (lam k.
-          (trials - k) * (rare + k) / ((k + 1.0) * (common + (trials - k - 1.0))))
+        -- Starting this low leaves room for the product of the denominators.
+        let none = 1e-200 * sequenceProbability trials rare common 0.0 in
+        invert (1e-200 * unitUniform ()) none trials (lam k.
+          ((trials - k) * (rare + k), (k + 1.0) * (common + (trials - k - 1.0))))
       else outlined binomialOfBeta (n, rare, common) in
     if flipped then n - count else count,
   logDensity = lam n. lam a. lam b. lam k.

@@ -23,7 +23,7 @@ let drawBinomial = lam n. lam p.
     if trials * rare < inversionLimit then
       let none = if n < 64 then smallPower (1.0 - rare) n else exp (trials * log1p (negf rare)) in
       let odds = rare / (1.0 - rare) in
-      invert (unitUniform ()) none trials (lam k. (trials - k) * odds / (k + 1.0))
+      invert (unitUniform ()) none trials (lam k. ((trials - k) * odds, k + 1.0))
     else floorfi (outlined binomialByRejection (trials, rare)) in
   if flipped then n - count else count
 

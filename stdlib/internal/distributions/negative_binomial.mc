@@ -13,7 +13,7 @@ let negativeBinomialFamily = {
     let q = 1.0 - p in
     let mean = n * q / p in
     if mean < inversionLimit && p > 0.05
-    then invertUnbounded mean (lam. exp (n * log p)) (lam k. (n + k) * q / (k + 1.0))
+    then invertUnbounded mean (lam. exp (n * log p)) (lam k. ((n + k) * q / (k + 1.0), 1.0))
     else outlined poissonOfGamma (n, q / p),
   logDensity = lam n. lam p. lam k.
     let failures = int2float k in

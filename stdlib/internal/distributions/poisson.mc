@@ -9,7 +9,7 @@ let poissonByRejection = lam mean.
 
 let drawPoisson = lam mean.
   if mean < inversionLimit
-  then invertUnbounded mean (lam. exp (negf mean)) (lam k. mean / (k + 1.0))
+  then invertUnbounded mean (lam. exp (negf mean)) (lam k. (mean, k + 1.0))
   else toCount (outlined poissonByRejection (atMost 1e19 mean))
 
 let poissonFamily = {
