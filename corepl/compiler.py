@@ -11,10 +11,17 @@ from corepl.errors import Source
 from corepl.fates import Fate
 from corepl.frontend import Loaded, deep_call, load
 from corepl.options import CompileOptions
-from corepl.passes.checkpoints import filtering_helps, pause_before_first_draws
-from corepl.passes.checkpoints import place_checkpoints, remove_checkpoints
+from corepl.passes.checkpoints import (
+    filtering_helps,
+    pause_before_first_draws,
+    place_checkpoints,
+    remove_checkpoints,
+)
 from corepl.passes.distributions import expand_distributions
+from corepl.passes.fusion import fuse_loops
 from corepl.passes.hoisting import hoist_invariants
+from corepl.passes.plates import improve_plates
+from corepl.passes.short_sequences import flatten_short_sequences
 from corepl.passes.suspension import Suspension, collect_across_checkpoints
 from corepl.runtime import jit
 from corepl.runtime.image import Image
@@ -57,8 +64,14 @@ def _for_particles(program: Program, method: str) -> Program:
         program = specialise(program)
     hoist_invariants(program)
     pause_before_first_draws(program)
-    suspension = Suspension(program)
     expand_distributions(program)
+    program = specialise(program)
+    if flatten_short_sequences(program):
+        program = specialise(program)
+    if fuse_loops(program):
+        program = specialise(program)
+    suspension = Suspension(program)
+    improve_plates(program)
     suspension.apply()
     return specialise(program)
 

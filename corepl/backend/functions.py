@@ -12,11 +12,10 @@ from corepl.backend.statements import ZERO, Statements
 from corepl.backend.writer import CONTEXT, Module, Operand, Writer, integer
 from corepl.core.abi import ABI
 from corepl.core.graph import callees, components, recursive_functions, tail_calls
-from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, walk
+from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import FAULT, READ, WEIGHT
 from corepl.core.types import RECORD, Type
 from corepl.core.values import tuple_labels
-from corepl.core.ir import type_of
 
 _ALLOCATING = frozenset(
     {"sequence", "create", "cons", "snoc", "concat", "ref", "thaw", "freeze", "host", "pureHost"}

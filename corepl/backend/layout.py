@@ -3,8 +3,19 @@
 from itertools import zip_longest
 
 from corepl.core.graph import cycles
-from corepl.core.types import BUFFER, FLOAT, ITEM, RECORD, REF, SCALARS, SEQUENCE, UNKNOWN, VARIANT
-from corepl.core.types import Constructor, Type
+from corepl.core.types import (
+    BUFFER,
+    FLOAT,
+    ITEM,
+    RECORD,
+    REF,
+    SCALARS,
+    SEQUENCE,
+    UNKNOWN,
+    VARIANT,
+    Constructor,
+    Type,
+)
 from corepl.core.values import DISTRIBUTION_TYPE, FUNCTION_TYPE, label_order
 from corepl.runtime.image import Layout
 

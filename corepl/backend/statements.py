@@ -5,9 +5,8 @@ from corepl.backend.heap import Heap, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal
 from corepl.core.abi import WORD, Fault
-from corepl.core.ir import Atom, Const, Stmt, Var
+from corepl.core.ir import Atom, Const, Stmt, Var, type_of
 from corepl.core.primitives import LOOSE
-from corepl.core.ir import type_of
 
 INFINITY = Operand(DOUBLE, "0x7FF0000000000000")
 ZERO = Operand(DOUBLE, "0.0")
@@ -146,6 +145,13 @@ class Statements:
 
     def op_remember(self, stmt: Stmt, sequence: Value, number: Value) -> None:
         self.heap.remember(sequence, number[0])
+
+    def op_tally(self, stmt: Stmt, sequence: Value) -> Value:
+        out = self.out
+        buffer, length = out.service("tally", *sequence), out.variables([integer(0)])
+        with out.when(out.binary("icmp ne", buffer, 0)):
+            out.assign(length, self.heap.whole(buffer)[2:])
+        return [buffer, integer(0), *out.read(length)]
 
     # Cells
 

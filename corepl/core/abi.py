@@ -25,15 +25,24 @@ CONTEXT_FIELDS = (
     *("outBuffer", "outStart"),  # where calls that make a sequence leave it
     *("jump", "fault", "faultPlace", "faultA", "faultB", "faultC"),
     *("nursery", "host"),
-    *("collect", "evacuate", "extend", "touch", "reseed"),  # the driver's services to models
+    *(
+        "collect",
+        "evacuate",
+        "extend",
+        "touch",
+        "reseed",
+        "tally",
+    ),  # the driver's services to models
     "stackFloor",
     *("oldTop", "oldLimit", "oldLow", "oldHigh", "log", "logTop", "logLimit"),
     *("work", "workLimit", "cloneTable", "cloneLimit"),
+    *("tallies", "talliesLimit", "runLow", "runHigh"),
+    *("sourceShift", "targetShift"),
     *("team", "thread", "pthread"),
     "laneRandom",  # `MOST_LANES` generators, word by word
 )
 MOST_LANES = 16
-CONTEXT_BYTES = 1024
+CONTEXT_BYTES = 2048
 
 # What a model exports. Its `advance(from, ancestors, to, logWeights, count)` runs particles to
 # their next checkpoint, and counts in the context's `running` those that have not finished.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from corepl.core.ir import Block, Function, Program, Stmt, Var, walk
+from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, walk
 
 T = TypeVar("T", bound=Hashable)
 
@@ -31,6 +31,23 @@ class FreeVariables:
         for block in stmt.blocks:
             used += self.of_block(block)
         return used
+
+
+def uses(body: Block) -> dict[Atom, list[Stmt | None]]:
+    """The statements that take each variable; None stands for a block that gives it."""
+    found: dict[Atom, list[Stmt | None]] = {}
+
+    def note(atoms: list[Atom], user: Stmt | None) -> None:
+        for atom in atoms:
+            if type(atom) is Var:
+                found.setdefault(atom, []).append(user)
+
+    note(body.results, None)
+    for stmt in walk(body):
+        note(stmt.args, stmt)
+        for block in stmt.blocks:
+            note(block.results, None)
+    return found
 
 
 def ends(block: Block) -> Stmt | None:

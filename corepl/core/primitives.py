@@ -13,7 +13,7 @@ FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit i
 
 
 class Primitive(NamedTuple):
-    """Types are letters: Int, Float, Bool, Char, Unit, Text, Vector of floats; `a` is any type,
+    """Types are letters: Int, Float, Bool, Char, Unit, Text, Vector of floats, Numbers; `a` is any type,
     and `s`, `r` and `b` its sequence, ref and buffer. `fold` raises where there is no value."""
 
     params: str
@@ -104,6 +104,7 @@ PRIMITIVES: dict[str, Primitive] = {
     # A remembered number is only ever a shortcut, so keeping it is not a write.
     "recall": Primitive("V", "F", READ),
     "remember": Primitive("VF", "", FAULT),
+    "tally": Primitive("s", "N"),
     "ref": Primitive("a", "r", NEW_CELL),
     "deref": Primitive("r", "a", READ),
     "modref": Primitive("ra", "", WRITE),

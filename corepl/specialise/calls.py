@@ -3,15 +3,24 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
-from corepl.core.ir import Atom, Block, Function, Stmt, Var
-from corepl.core.types import BOOL, RECORD, SCALAR, SCALARS, SEQUENCE, UNKNOWN, VARIANT
-from corepl.core.types import Constructor, Type, unify
+from corepl.core.ir import Atom, Block, Function, Stmt, Var, type_of
+from corepl.core.types import (
+    BOOL,
+    RECORD,
+    SCALAR,
+    SCALARS,
+    SEQUENCE,
+    UNKNOWN,
+    VARIANT,
+    Constructor,
+    Type,
+    unify,
+)
 from corepl.core.values import CLOSURE, Node, Value, label_order, make_string, make_tuple
 from corepl.errors import Span
 from corepl.specialise import shapes
 from corepl.specialise.code import Code
 from corepl.specialise.emitter import Diverged, Emitter
-from corepl.core.ir import type_of
 
 _MOST_COPIES = 8
 

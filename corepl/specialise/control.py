@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from corepl.core.ir import Atom, Block, Var
+from corepl.core.ir import Atom, Block, Var, type_of
 from corepl.core.types import BOOL, INT, ITEM, SCALAR, SEQUENCE, Type, unify
 from corepl.core.values import Node, Value, make_string
 from corepl.specialise import shapes
 from corepl.specialise.emitter import Diverged, Emitter, Scope
-from corepl.core.ir import type_of
 
 # Unrolling stops at this much code, or this much evaluation.
 _UNROLLED_COST = 320

@@ -5,12 +5,34 @@ from typing import Any
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS
 from corepl.core.graph import FreeVariables
-from corepl.core.ir import DISTRIBUTION_OPS, Atom, Block, Builtin, Const, External, Function
-from corepl.core.ir import Global, Program, Slot, Stmt, Var
+from corepl.core.ir import (
+    DISTRIBUTION_OPS,
+    Atom,
+    Block,
+    Builtin,
+    Const,
+    External,
+    Function,
+    Global,
+    Program,
+    Slot,
+    Stmt,
+    Var,
+    type_of,
+)
 from corepl.core.primitives import LOOSE, NAMED, PRIMITIVES
 from corepl.core.types import FLOAT, INT, RECORD, SCALAR, SEQUENCE, VARIANT, Clash, Type, unify
-from corepl.core.values import CLOSURE, UNIT, Node, Value, constant_text, family_constructor
-from corepl.core.values import label_order, make_string, make_tuple
+from corepl.core.values import (
+    CLOSURE,
+    UNIT,
+    Node,
+    Value,
+    constant_text,
+    family_constructor,
+    label_order,
+    make_string,
+    make_tuple,
+)
 from corepl.errors import CompileError
 from corepl.specialise import shapes
 from corepl.specialise.calls import Calls, Copies, Copy, fingerprint
@@ -19,7 +41,6 @@ from corepl.specialise.control import Control
 from corepl.specialise.dead_code import remove_dead_code
 from corepl.specialise.distributions import emit_distribution_op
 from corepl.specialise.emitter import Diverged, Emitter
-from corepl.core.ir import type_of
 from corepl.specialise.folding import Folding
 
 MOST_STEPS = 5_000_000

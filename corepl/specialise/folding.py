@@ -4,8 +4,7 @@ from typing import Any
 
 from corepl.core.ir import Var
 from corepl.core.primitives import LOOSE, PRIMITIVES
-from corepl.core.types import RECORD, SEQUENCE, VARIANT, Constructor
-from corepl.core.types import BOOL, SCALAR
+from corepl.core.types import BOOL, RECORD, SCALAR, SEQUENCE, VARIANT, Constructor
 from corepl.core.values import UNIT, Node, Value, make_string
 from corepl.specialise import shapes
 from corepl.specialise.control import Control

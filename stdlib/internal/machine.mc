@@ -11,6 +11,10 @@ external slice : all a. [a] -> Int -> Int -> [a]
 external recall : [Float] -> Float
 external remember : [Float] -> Float -> ()
 
+-- The distinct values in data of Ints or Bools, each followed by how often it occurs. It is empty
+-- when that is not worth knowing.
+external tally : all a. [a] -> [Int]
+
 -- Mutable arrays, of which each particle has its own copy. `thaw` and `freeze` copy.
 type Buffer a
 external thaw : all a. [a] -> Buffer a

@@ -31,3 +31,32 @@ let expParts = lam x : Float.
 -- For x between -708 and 709.
 let moderateExp = lam x.
   match expParts x with (factor, power) in bitsFloat (floatBits factor + slli power 52)
+
+let powerOfTwo = lam power. bitsFloat (slli (power + 1023) 52)
+
+let vectorExp = lam x : Float.
+  let bounded = if x > 710.0 then 710.0 else x in
+  match expParts (if bounded < -746.0 then -746.0 else bounded) with (factor, bits) in
+  -- In two halves, so that overflow and underflow come out right. The bias keeps them positive.
+  let power = bits - floatBits roundingShift + 2048 in
+  let half = srli power 1 in
+  factor * powerOfTwo (half - 1024) * powerOfTwo (power - half - 1024)
+
+let vectorLog = lam x : Float.
+  let isTiny = x < 2.2250738585072014e-308 in
+  let scaled = x * 18014398509481984.0 in
+  -- Split at sqrt 1/2, so that the fraction is as near 1 as can be.
+  let split = floatBits 0.7071067811865476 in
+  let bits = floatBits (if isTiny then scaled else x) + (floatBits 1.0 - split) in
+  let power = bitsFloat (srli bits 52 + floatBits roundingShift)
+    - (if isTiny then roundingShift + 1077.0 else roundingShift + 1023.0) in
+  let f = bitsFloat (andi bits 4503599627370495 + split) - 1.0 in
+  let s = f / (2.0 + f) in
+  let series = s * s * splitPolynomial
+    [0.666666666666667, 0.28571428626001427, 0.18182889433757515, 0.14616576421644387]
+    [0.3999999999989945, 0.22222211130560726, 0.15331711346672997] (s * s) in
+  let halfSquare = 0.5 * f * f in
+  let finite = power * ln2High + (f - (halfSquare - (s * (halfSquare + series) + power * ln2Low))) in
+  let positive = if x < 1.0 / 0.0 then finite else x in
+  let other = if x == 0.0 then -1.0 / 0.0 else 0.0 / 0.0 in
+  if x > 0.0 then positive else other

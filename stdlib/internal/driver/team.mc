@@ -1,6 +1,7 @@
 -- A team: threads that share an old space and take the parts of one job after another.
 include "./memory.mc"
 include "./streams.mc"
+include "./tallies.mc"
 
 -- Offsets in a team. The words that threads contend for have cache lines to themselves.
 let teamRequest = 0
@@ -57,8 +58,12 @@ let equip = lam team. lam thread.
     start in
   setField member "nursery" (area region "top" "limit");
   setField member "log" (area (region / 4) "logTop" "logLimit");
-  area (region / 4) "work" "workLimit";
+  area (region / 8) "work" "workLimit";
+  area (region / 8) "tallies" "talliesLimit";
   area (region / 4) "cloneTable" "cloneLimit";
+  setField member "runLow" (asked team "memory");
+  setField member "runHigh" (asked team "memory" + asked team "memoryBytes");
+  setField member "tally" (addressOf tally);
   setField member "team" team;
   setField member "thread" thread;
   setField member "fresh" (slli (thread + 1) 48);

@@ -1,0 +1,159 @@
+"""Makes the innermost loops over data cheaper.
+
+A loop that only weighs small whole numbers visits each distinct value once. A loop with no draws
+gets an `exp` and `log` that vectorise, and may then add up its sums in any order. A loop with draws
+multiplies the probabilities that it would have taken the logarithms of.
+"""
+
+from corepl.core.builder import NOTHING, Builder
+from corepl.core.effects import Effects
+from corepl.core.graph import uses
+from corepl.core.ir import Atom, Block, Const, Global, Program, Stmt, Var, type_of, walk
+from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, READ, WEIGHT
+from corepl.core.types import BOOL, INT
+
+_VECTOR_MATH = {"exp": "vectorExp", "log": "vectorLog"}
+_LOOPS = frozenset({"for", "create", "call", "weighed"})
+_WORTH_TALLYING = 32
+
+
+def _library(name: str) -> Global:
+    return Global("internal/plates.mc", name)
+
+
+def improve_plates(program: Program) -> None:
+    """Leaves open Core."""
+    effects, bodies = Effects(program), program.bodies()
+    loops = [stmt for body in bodies for stmt in walk(body) if stmt.op in ("for", "create")]
+    found = {loop: effects.of_block(loop.blocks[0]) for loop in loops}
+    for body in bodies:
+        users = uses(body)
+        blocks = [body, *(block for stmt in walk(body) for block in stmt.blocks)]
+        for block in reversed(blocks):
+            block.stmts = [
+                new for stmt in block.stmts for new in _improved(stmt, found.get(stmt), users)
+            ]
+
+
+def _improved(loop: Stmt, found: int | None, users: dict[Atom, list[Stmt | None]]) -> list[Stmt]:
+    if found is None or found & CHECKPOINT:
+        return [loop]
+    body = loop.blocks[0]
+    innermost = not any(stmt.op in _LOOPS or stmt.op == "lambda" for stmt in walk(body))
+    if innermost and not found & ~(WEIGHT | FAULT | READ):
+        if loop.op == "for" and found & WEIGHT and (reader := _only_reader(loop, users)):
+            return _tallied(loop, reader)
+        _vectorise_math(loop, users)
+    elif loop.op == "for" and found & DRAW and found & WEIGHT:
+        return _multiplied(loop, users)
+    return [loop]
+
+
+def _only_reader(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> Stmt | None:
+    """The statement by which alone the loop's index matters, if it reads an Int or Bool of data."""
+    body, count = loop.blocks[0], loop.args[0]
+    readers = users.get(body.params[0], [])
+    if (
+        loop.results
+        or len(readers) != 1
+        or (type(count) is Const and count.value < _WORTH_TALLYING)
+    ):
+        return None
+    reader = readers[0]
+    if reader not in body.stmts or reader is None or reader.op != "itemAt":
+        return None
+    made_inside = any(reader.args[0] in stmt.results for stmt in body.stmts)
+    return reader if not made_inside and reader.results[0].type.kind in (INT, BOOL) else None
+
+
+def _tallied(loop: Stmt, reader: Stmt) -> list[Stmt]:
+    body, times, code = loop.blocks[0], Var(), Builder(loop.span)
+    body.stmts.remove(reader)
+    for block in (body, *(block for stmt in walk(body) for block in stmt.blocks)):
+        for stmt in [stmt for stmt in block.stmts if stmt.op == "weight"]:
+            scaled = Stmt("mulf", [Var()], [times, stmt.args[0]], None, (), stmt.span)
+            block.stmts.insert(block.stmts.index(stmt), scaled)
+            stmt.args = [scaled.results[0]]
+    visit = code.op(
+        "lambda", attr="", blocks=[Block([*reader.results, times], body.stmts, [NOTHING])]
+    )
+    helper = "weighFlags" if type_of(reader.results[0]).kind == BOOL else "weighCounts"
+    code.apply(_library(helper), loop.args[0], reader.args[0], visit)
+    return code.stmts
+
+
+def _vectorise_math(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> None:
+    body = loop.blocks[0]
+    changing: set[Atom] = set(body.params)
+    replaced = False
+    for stmt in walk(body):
+        if stmt.blocks or not changing.isdisjoint(stmt.args):
+            changing.update(stmt.results)
+            if stmt.op in _VECTOR_MATH:
+                function = Global("internal/vector_math.mc", _VECTOR_MATH[stmt.op])
+                stmt.op, stmt.args, stmt.attr, replaced = (
+                    "apply",
+                    [function, *stmt.args],
+                    None,
+                    True,
+                )
+    if replaced:
+        for total, end in zip(body.params[1:], body.results, strict=False):
+            (adder, *others) = users.get(total, [None])
+            if (
+                adder
+                and not others
+                and adder.op == "addf"
+                and adder.results == [end]
+                and users[end] == [None]
+            ):
+                adder.op, adder.attr = "addAnyOrder", None
+
+
+def _multiplied(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> list[Stmt]:
+    body = loop.blocks[0]
+    definitions: dict[Atom, Stmt] = {stmt.results[0]: stmt for stmt in body.stmts if stmt.results}
+    product: Atom = (first := Var())
+    stmts: list[Stmt] = []
+    for stmt in body.stmts:
+        is_weight = stmt.op == "weight" and users.get(stmt.args[0]) == [stmt]
+        probability = _antilog(definitions.get(stmt.args[0])) if is_weight else None
+        if probability is None:
+            stmts.append(stmt)
+        else:
+            code = Builder(stmt.span)
+            product = code.apply(_library("multiplyWeight"), product, probability)
+            stmts += code.stmts
+    if product is first:
+        return [loop]
+    body.stmts = stmts
+    body.params.append(first)
+    body.results.append(product)
+    loop.args.append(Const(1.0))
+    loop.results.append(Var())
+    code = Builder(loop.span)
+    code.op("weight", code.op("log", loop.results[-1]))
+    return [loop, *code.stmts]
+
+
+def _antilog(definition: Stmt | None) -> Atom | None:
+    """The number of which a statement gives the logarithm, changing an `if` to give it too."""
+    if definition is None or len(definition.results) != 1:
+        return None
+    if definition.op == "log":
+        return definition.args[0]
+    if definition.op != "if":
+        return None
+    sides: list[Atom] = []
+    for block in definition.blocks:
+        given, last = block.results[0], block.stmts[-1] if block.stmts else None
+        if type(given) is Const and given.value == float("-inf"):
+            sides.append(Const(0.0))
+        elif last and last.results == [given] and (side := _antilog(last)):
+            sides.append(side)
+        else:
+            return None
+    for block, side in zip(definition.blocks, sides, strict=True):
+        block.results.append(side)
+    definition.results.append(Var())
+    return definition.results[-1]
