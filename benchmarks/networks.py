@@ -80,7 +80,8 @@ def random_evidence(network: Network, count: int, seed: int) -> list[Evidence]:
             sample[child] = random.choice(len(row), p=row)
         chosen = random.permutation(len(names))[: random.integers(len(names) // 2 + 1)]
         sets.append({names[v]: network.states[names[v]][sample[v]] for v in chosen})
-    return sets
+    # Easiest first, so that a peer that passes a limit still has some sets to its name.
+    return sorted(sets, key=len, reverse=True)
 
 
 def serve_peer(path: Path, engine_name: str, limits: Limits, connection: Connection) -> None:

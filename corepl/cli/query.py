@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,6 +67,10 @@ def main(arguments: argparse.Namespace) -> int:
     from corepl.networks.evidence import combine, read_cases, split_setting
 
     network = read_network(arguments.network)
+    if sys.stderr.isatty():
+        from corepl.networks.notice import announce_compilation
+
+        announce_compilation(sys.stderr)
     given = [split_setting(setting, network.states) for setting in arguments.evidence]
 
     def answer(case: list[tuple[str, object]]) -> "Answer":
