@@ -42,20 +42,22 @@ class Progress:
         elapsed = time.monotonic() - self._started
         if not self.shown or elapsed < PATIENCE:
             return
-        if self._bar is None:
-            from tqdm import tqdm
-
-            # Nobody knows how many checkpoints a first run has, so a lone run gets no bar.
-            layout = "{desc} |{bar:30}| {elapsed}, {remaining} to go"
-            layout = layout if self._runs > 1 else "{desc} {elapsed}"
-            self._bar = tqdm(
-                total=self._runs, bar_format=layout, leave=False, smoothing=0, miniters=0
-            )
-            self._bar.start_t -= elapsed
         steps = max(self._passed.values(), default=0)
         words = [f"{self._finished} of {self._runs} runs" if self._runs > 1 else "running"]
         words += [f"step {steps:,}"] if steps else []
         under_way = sum(count / max(self._expected, count, 1) for count in self._passed.values())
         done = min(self._finished + (under_way if self._expected else 0), self._runs)
+        if self._bar is None:
+            self._bar = self._new_bar()
+            self._bar.start_t -= elapsed
         self._bar.set_description_str(", ".join(words), refresh=False)
         self._bar.update(done - self._bar.n)
+
+    def _new_bar(self) -> Any:
+        from tqdm import tqdm
+
+        # Nobody knows how many checkpoints a first run has, so a lone run gets no bar.
+        layout = "|{bar:30}| {desc}, {elapsed}, {remaining} to go"
+        layout = layout if self._runs > 1 else "{desc}, {elapsed}"
+        style = {"bar_format": layout, "leave": False, "smoothing": 0, "miniters": 0}
+        return tqdm(desc="running", total=self._runs, **style)

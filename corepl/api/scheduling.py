@@ -45,9 +45,7 @@ def run_all(
     bar: Progress,
 ) -> list[RawRun]:
     if runs == 1:
-        run = engine.run(settings, 0, data, partial(bar.passed, 0) if bar.shown else None)
-        run.memory = run.memory, data  # a sample may point into the data
-        return [run]
+        return [engine.run(settings, 0, data, partial(bar.passed, 0))]
     width = 1
     if image.method == "mcmc-lightweight" or (
         settings.particles <= SMALL_RUN and image.method not in ("smc-nested", "program")

@@ -129,7 +129,23 @@ def check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
         files.check_writable(path)
 
 
+@contextmanager
+def then(write_files: Callable[[], object]) -> Iterator[None]:
+    """Printing comes first, so that a full disk cannot cost it; a closed pipe spares the files."""
+    try:
+        yield
+    except OSError:
+        write_files()
+        raise
+    write_files()
+
+
+def tell(message: str) -> None:
+    """Messages quote users' files, whose control characters must not reach a terminal."""
+    print("".join(c if c.isprintable() or c in "\n\t" else "?" for c in message), file=sys.stderr)
+
+
 def warn(messages: list[str]) -> None:
     sys.stdout.flush()
     for message in messages:
-        print(f"warning: {message}", file=sys.stderr)
+        tell(f"warning: {message}")

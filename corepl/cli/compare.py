@@ -39,10 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
             **shared.compile_options(arguments),
             **settings,
         )
-    try:
+    with shared.then(lambda: arguments.plot and comparison.plot(arguments.plot)):
         print(json.dumps(comparison.to_json(), allow_nan=False) if arguments.json else comparison)
         shared.warn(comparison.warnings)
-    finally:
-        if arguments.plot:
-            comparison.plot(arguments.plot)
     return 0

@@ -1,6 +1,7 @@
 """Parses the command line, and turns every ending into a message and an exit status."""
 
 import argparse
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import NoReturn
 
 import corepl
 from corepl.cli import check, compare, compile, explain, run
-from corepl.cli.arguments import UsageError
+from corepl.cli.arguments import UsageError, tell
 from corepl.errors import CoreplError
 
 FAULT, USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
@@ -52,13 +53,8 @@ def _complain(message: str) -> int:
     with suppress(OSError):
         sys.stdout.flush()
     with suppress(OSError):
-        print(_harmless(message), file=sys.stderr)
+        tell(message)
     return FAULT
-
-
-def _harmless(message: str) -> str:
-    """Messages quote users' files, whose control characters must not reach a terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in message)
 
 
 def main(argv: list[str]) -> int:
@@ -87,7 +83,11 @@ def main(argv: list[str]) -> int:
 def entry_point() -> NoReturn:
     # OpenBLAS would start threads that spin beside the model's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Importing and compiling make many objects and little garbage.
+    gc.set_threshold(100_000)
+    for name in "stdout", "stderr":  # either is None if the shell closed it
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))
+        getattr(sys, name).reconfigure(errors="backslashreplace")
     status = main(sys.argv[1:])
     with suppress(OSError):
         sys.stderr.flush()

@@ -1,6 +1,7 @@
 """Runs inference on a model, compiling it first if need be."""
 
 import argparse
+import itertools
 import json
 import os
 import sys
@@ -67,11 +68,8 @@ def main(arguments: argparse.Namespace) -> int:
     with shared.run_settings(arguments) as settings:
         result = model.run(arguments.particles, **settings)
     if model.method != "program":
-        # A full disk must not cost the table, nor a closed pipe the files.
-        try:
+        with shared.then(lambda: _write(arguments, result)):
             _print(arguments, result)
-        finally:
-            _write(arguments, result)
     return 0
 
 
@@ -94,7 +92,9 @@ def _print(arguments: argparse.Namespace, result: "Result") -> None:
     elif arguments.format == "cppl":
         from corepl.results.export import cppl_lines
 
-        sys.stdout.writelines(cppl_lines(result))
+        lines = cppl_lines(result)
+        while batch := "".join(itertools.islice(lines, 4096)):  # the stream may be unbuffered
+            sys.stdout.write(batch)
     else:
         from corepl.results.report import checkpoint_report, report
 

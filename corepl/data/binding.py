@@ -9,7 +9,7 @@ from corepl import files
 from corepl.errors import DataError, Source
 from corepl.runtime.encode import Encoded, Mismatch, encode
 from corepl.runtime.image import Image
-from corepl.runtime.layouts import describe, is_string
+from corepl.runtime.layouts import describe, is_string, is_tree
 
 # Values or files by name; or a file that holds a JSON object; or a list of those.
 Data = Mapping[str, Any] | files.PathLike | list[Mapping[str, Any] | files.PathLike] | None
@@ -35,14 +35,19 @@ def gather(data: Data, *images: Image) -> dict[str, Given]:
         for name, value in entry.items():
             if name not in declared:
                 raise DataError(f"no external is named '{name}'{_hint(name, declared)}")
-            image = declared[name]
-            wants_text = is_string(image.layouts, image.layouts[image.externals[name]])
-            if isinstance(value, os.PathLike) or (
-                isinstance(value, str) and not wants_text and os.path.isfile(value)
-            ):
+            if _names_a_file(value, declared[name], name):
                 value = _file(os.fspath(value))
             given[name] = value if isinstance(value, Given) else Given("", value)
     return given
+
+
+def _names_a_file(value: object, image: Image, name: str) -> bool:
+    """A string does, unless it could be the value itself."""
+    if not isinstance(value, str):
+        return isinstance(value, os.PathLike)
+    layouts, layout = image.layouts, image.layouts[image.externals[name]]
+    composite = layout["kind"] in ("sequence", "record") and not is_string(layouts, layout)
+    return composite or is_tree(layouts, layout)
 
 
 def _hint(name: object, declared: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from corepl.data.cells import BadCell, CellType, Column, convert, could_be
 from corepl.errors import DataError, Source
 from corepl.runtime.encode import Columns, fold_label
 from corepl.runtime.image import Layout
-from corepl.runtime.layouts import SCALARS, fields, is_string, is_tuple, option_content
+from corepl.runtime.layouts import NUMBERS, SCALARS, fields, is_string, is_tuple, option_content
 
 DELIMITERS = ("\t", ";", "|", ",", " ")
 HEAD = 50  # the rows among which the header is sought
@@ -192,8 +192,8 @@ def _one_column(source: Source, name: str, cell: CellType) -> _Plan:
     plan = _by_name(source, [name]) or _by_position(source, [cell])
     if len(plan.positions) == 1:
         return plan
-    if plan.delimiter == "," and len(plan.headings) == 1:
-        return _Plan("\t", plan.skipped, 1, [0], plan.headings)  # the commas are decimal commas
+    if plan.delimiter in ", " and len(plan.headings) == 1:
+        return _Plan("\t", plan.skipped, 1, [0], plan.headings)  # those are part of the numbers
     raise DataError(
         f"{source.path}:{max(plan.skipped, 1)}: expected one column of {cell}, or one named "
         f"'{name}', but found {_listed(plan.headings) or f'{plan.width} with no headings'}. "
@@ -204,6 +204,7 @@ def _one_column(source: Source, name: str, cell: CellType) -> _Plan:
 def _rows(source: Source, plan: _Plan, types: list[CellType]) -> Iterator[Row]:
     reader = _reader(source.text, plan.delimiter)
     gaps_look_blank = len(types) == plan.width and all(wanted.optional for wanted in types)
+    lone_number = plan.width == 1 and types[0].kind in NUMBERS
     gap = 0
     lines = cache(lambda: source.text.split("\n"))
     try:
@@ -212,7 +213,7 @@ def _rows(source: Source, plan: _Plan, types: list[CellType]) -> Iterator[Row]:
             if line <= plan.skipped or cells == plan.headings != []:
                 continue
             if len(cells) != plan.width or cells[0][:1] in "# ":
-                if _is_comment(cells) and (len(cells) != plan.width or types[0].kind != "string"):
+                if _is_comment(cells) and (len(cells) != plan.width or lone_number):
                     continue
                 # In a file of one column, "" is how a missing value is told from a blank row.
                 if not _filled(cells) and (plan.width > 1 or lines()[line - 1] != '""'):

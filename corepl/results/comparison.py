@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from corepl.files import PathLike
 from corepl.results import text
 from corepl.results.diagnostics import NOISY
-from corepl.results.evidence import Estimate, mean_and_sd
+from corepl.results.evidence import ROUNDING, Estimate, mean_and_sd
 from corepl.results.result import Result
 from corepl.runtime.decode import strict_json
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DISAGREEMENT = 4  # standard errors
-ROUNDING = 1e-6  # differences in log Z below this are the arithmetic's, not the method's
 
 
 @dataclass
@@ -83,11 +82,14 @@ class Comparison:
             alike = [row for row in self.rows if (row.particles, row.model) == (count, model)]
             best = min(alike, key=lambda row: row.sd)
             found += filter(None, (self._disagreement(row, best) for row in alike))
-        best_rows = self._best_rows()
-        if len(best_rows) > 1 and (noisy := [m for m, row in best_rows.items() if row.sd > NOISY]):
+        if noisy := [self.label(row) for row in self.rows if NOISY < row.sd < math.inf]:
+            chosen = self._best_rows().values()
+            weak = len(chosen) > 1 and any(row.sd > NOISY for row in chosen)
             found.append(
-                f"log Z of {' and '.join(noisy)} varies too much between runs for a Bayes factor "
-                "or its error to be trusted. Use more particles, or -m smc-nested."
+                f"log Z of {', '.join(noisy)} varies so much between runs that the pooled value is "
+                "probably too low, and its error too small."
+                + " Do not trust the Bayes factor: use more particles, or -m smc-nested."
+                * weak
             )
         return found
 
@@ -132,7 +134,7 @@ class Comparison:
                     "0" if exact else text.to_scale(sd, sd, 2),
                     text.estimate(row.log_z),
                     text.seconds(row.seconds),
-                    "exact" if exact else f"{row.efficiency:.3g}",
+                    "exact" if exact else text.rough(row.efficiency),
                 ]
             )
         notes = [

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+ROUNDING = 1e-6  # differences in log Z below this are the arithmetic's, not the method's
+
 
 class Estimate(NamedTuple):
     value: float

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 import corepl
 from corepl import files
-from corepl.errors import CoreplError
 from corepl.extras import require
 from corepl.results.parts import ROOT
 from corepl.results.quantiles import systematic
@@ -27,7 +26,7 @@ def _equally_weighted(result: Result, draws: int | None) -> Samples:
     """Copies of a sample stay side by side, so ArviZ's ESS does not count them as independent."""
     pool, chains = result.pool, len(result.runs)
     if not len(pool.words):
-        raise CoreplError("every particle died, so there are no samples for ArviZ")
+        return pool
     draws = draws or max(pool.counts)
     chosen = systematic(pool.weights, chains * draws)
     log_weights = np.full(len(chosen), -math.log(len(chosen)))

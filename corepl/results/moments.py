@@ -51,7 +51,7 @@ def _blocks(log_weights: Floats, words: Words) -> Iterator[tuple[float, Floats |
             continue
         if bottom < top + NEGLIGIBLE:
             kept = np.flatnonzero(logs >= top + NEGLIGIBLE)
-            logs, rows = logs.take(kept), rows.take(kept, axis=0)
+            logs, rows = logs.take(kept), rows[kept]
         weights = np.subtract(logs, top, out=scratch[: len(logs)])
         yield top, np.exp(weights, out=weights), rows
 

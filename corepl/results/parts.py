@@ -114,4 +114,9 @@ def _payloads(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Par
             words = part.words[chosen, 1:]
         rows = part.rows if len(chosen) == len(tags) else _subset(part.rows, chosen)
         named = not tree and option_content(layout) is None
-        yield Part(_child(part.path, name) if named else part.path, "", payload, words, rows)
+        inner = Part(_child(part.path, name) if named else part.path, "", payload, words, rows)
+        if tree:
+            scalars = _fields(layouts, layouts[payload], inner)
+            yield from (field for field in scalars if layouts[field.type_index]["kind"] == "float")
+        else:
+            yield inner

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,9 +19,9 @@ from matplotlib.ticker import MaxNLocator
 
 from corepl import files
 from corepl.results import text
-from corepl.results.comparison import ROUNDING, Comparison
+from corepl.results.comparison import Comparison
 from corepl.results.diagnostics import place_of
-from corepl.results.evidence import Estimate
+from corepl.results.evidence import ROUNDING, Estimate
 from corepl.results.parts import Part
 from corepl.results.quantiles import quantiles
 from corepl.results.result import MOST_VALUES, QUANTILES, Result
@@ -30,7 +30,7 @@ from corepl.results.trees import Branching
 Panel = Callable[[Axes], None]
 
 MOST_PANELS = 12
-MOST_PARTS = 5000
+MOST_POINTS = 500  # of a band
 MOST_RUNS = 10
 LONG_SEQUENCE = 7  # from this many items, a sequence is drawn as one band
 COLUMNS = 3
@@ -85,6 +85,10 @@ def plot_result(result: Result, path: files.PathLike | None) -> Figure:
     return figure
 
 
+def _few_ticks(axes: Axes, whole: bool = False) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 5, 10), integer=whole, min_n_ticks=1))
+
+
 def _note(message: str, axes: Axes) -> None:
     axes.text(0.5, 0.5, message, ha="center", transform=axes.transAxes)
     axes.set_axis_off()
@@ -92,9 +96,16 @@ def _note(message: str, axes: Axes) -> None:
 
 def _posterior_panels(result: Result) -> list[Panel]:
     series: defaultdict[tuple[str, str], list[Part]] = defaultdict(list)
-    for part in itertools.islice(result.pool.parts(), MOST_PARTS):
-        if part.kind != "tree":
-            series[re.sub(r"\[\d+\](?!.*\[)", "[i]", part.path), part.kind].append(part)
+    seen: Counter[tuple[str, str]] = Counter()
+    for part in result.pool.parts():
+        key = re.sub(r"\[\d+\](?!.*\[)", "[i]", part.path), part.kind
+        # Each time a long sequence doubles, every other item is dropped.
+        stride = 1 << (seen[key] // MOST_POINTS).bit_length()
+        if 0 < seen[key] == stride // 2 * MOST_POINTS:
+            del series[key][1::2]
+        if part.kind != "tree" and seen[key] % stride == 0:
+            series[key].append(part)
+        seen[key] += 1
     panels: list[Panel] = []
     for (name, _), parts in series.items():
         if len(parts) >= LONG_SEQUENCE and parts[0].is_number:
@@ -110,7 +121,7 @@ def _marginal(result: Result, part: Part, axes: Axes) -> None:
         found = result.pool.frequencies(part)
         if part.kind == "int" and len(found) <= MOST_VALUES:
             axes.bar(list(map(int, found)), list(found.values()), color=BLUE)
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+            _few_ticks(axes, whole=True)
             axes.set_ylabel("probability")
             return
         if part.kind != "int":
@@ -130,7 +141,9 @@ def _marginal(result: Result, part: Part, axes: Axes) -> None:
         axes.bar([0], [1], 0.05, color=BLUE, tick_label=[f"{high:.6g}"])
         axes.set(xlim=(-1, 1), ylabel="probability")
         return
-    bins = int(np.clip(2 * float(np.square(weights).sum()) ** (-1 / 3), 12, 60))
+    # Resampling leaves copies side by side, and those are worth one sample.
+    merged = np.add.reduceat(weights, np.flatnonzero(np.diff(values, prepend=math.inf)))
+    bins = int(np.clip(2 * float(np.square(merged).sum()) ** (-1 / 3), 10, 60))
     edges = np.linspace(low, high, bins + 1)
     if part.kind == "int":  # bins that held unequal numbers of integers would look jagged
         step = math.ceil((high - low + 1) / bins)
@@ -140,7 +153,7 @@ def _marginal(result: Result, part: Part, axes: Axes) -> None:
     for mark, style in zip(marks, (":", "-", ":"), strict=True):
         axes.axvline(mark, color="black", linestyle=style, linewidth=0.9)
     axes.set(ylabel="density", xlabel="lines: median and 90% interval")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    _few_ticks(axes)
 
 
 def _band(result: Result, name: str, parts: list[Part], axes: Axes) -> None:
@@ -150,7 +163,7 @@ def _band(result: Result, name: str, parts: list[Part], axes: Axes) -> None:
     axes.fill_between(indices, low, high, color=BLUE, alpha=0.25, linewidth=0)
     axes.plot(indices, means, color=BLUE)
     axes.set(title=f"{text.printable(name)}: mean and 90% interval", xlabel="i")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _few_ticks(axes, whole=True)
 
 
 def _tree(name: str, root: Branching, axes: Axes) -> None:
@@ -189,7 +202,7 @@ def _chains(result: Result, part: Part, axes: Axes) -> None:
         axes.plot(range(0, len(chain), stride), chain[::stride], linewidth=0.5, alpha=0.7)
     r_hat = result.convergence[part.path][0]
     axes.set(title=f"{text.printable(part.path)} by chain, R-hat {r_hat:.3f}", xlabel="sample")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    _few_ticks(axes, whole=True)
 
 
 def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
@@ -199,7 +212,7 @@ def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
         steps = np.arange(1, len(values) + 1)
         axes.plot(steps, values, color=BLUE, linewidth=0.9, alpha=len(runs) ** -0.5)
     axes.set(title=title, xlabel="checkpoint")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    _few_ticks(axes, whole=True)
     if field != "log_z_increments":
         axes.set_ylim(bottom=0)
     if field == "ess":
@@ -242,5 +255,5 @@ def plot_comparison(comparison: Comparison, path: files.PathLike | None) -> Figu
         left.set_yticks(range(len(rows)), labels)
         left.set_ylim(len(rows) - 0.5, -0.5)
         for axes in left, right:
-            axes.xaxis.set_major_locator(MaxNLocator(5))
+            _few_ticks(axes)
     return figure

@@ -1,12 +1,13 @@
 """The plain report of a result."""
 
 import itertools
+import math
 
 import numpy as np
 
 from corepl.results import text
-from corepl.results.diagnostics import place_of
-from corepl.results.evidence import Estimate, mean_and_sd
+from corepl.results.diagnostics import NOISY, place_of
+from corepl.results.evidence import ROUNDING, Estimate, mean_and_sd
 from corepl.results.parts import Part
 from corepl.results.result import MOST_VALUES, QUANTILES, Result
 from corepl.results.trees import TreeSummary
@@ -35,14 +36,22 @@ def _heading(result: Result) -> str:
     if result.log_z is not None:
         log_z = text.estimate(Estimate(result.log_z, result.log_z_se))
         spread = mean_and_sd([run.log_z or 0.0 for run in result.runs])[1]
-        rows.append(["log Z", log_z + (f"  (sd {spread:.2g} between runs)" * (spread > 1e-6))])
-        rows.append(["ESS", f"{result.ess:,.{1 if result.ess < 100 else 0}f}"])
+        if spread > ROUNDING and math.isfinite(result.log_z):
+            log_z += " or more" * (spread > NOISY) + f"  (sd {text.rough(spread, 2)} between runs)"
+        ess = _size(result.ess)
+        if lows := [run.trace.ess.min() for run in result.runs if len(run.trace.ess) > 1]:
+            ess += f"  (least at a checkpoint{' of a run' * (runs > 1)}: {_size(min(lows))})"
+        rows += (["log Z", log_z], ["ESS", ess])
     rates = [
         run.diagnostics["acceptance"] for run in result.runs if "acceptance" in run.diagnostics
     ]
     if rates:
         rows.append(["accepted", f"{sum(rates) / len(rates):.1%}"])
     return text.table(rows, left=(0, 1))
+
+
+def _size(ess: float) -> str:
+    return f"{ess:,.{1 if ess < 100 else 0}f}"
 
 
 def _numbers(result: Result, parts: list[Part]) -> str:
@@ -66,6 +75,8 @@ def _cell(part: Part, entry: dict[str, float], name: str) -> str:
         return f"{value:.3f}"
     if name == "ess" or (name.endswith("%") and part.kind != "float"):
         return f"{value:.0f}"
+    if name == "sd" and value <= 1e-12 * abs(entry["mean"]):
+        return "0"
     return text.to_scale(value, entry["sd"])
 
 

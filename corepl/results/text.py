@@ -3,7 +3,7 @@
 import math
 from collections.abc import Container, Sequence
 
-from corepl.results.evidence import Estimate
+from corepl.results.evidence import ROUNDING, Estimate
 
 
 def printable(text: str) -> str:
@@ -39,13 +39,19 @@ def to_scale(value: float, scale: float, digits: int = 3) -> str:
 def estimate(found: Estimate) -> str:
     if found.error is None or not math.isfinite(found.error):
         return f"{found.value:z.4f}"
-    if found.error < 1e-6:
+    if found.error < ROUNDING:
         return f"{found.value:z.6f} ± 0"
     return f"{to_scale(found.value, found.error, 2)} ± {to_scale(found.error, found.error, 2)}"
 
 
+def rough(value: float, digits: int = 3) -> str:
+    """To a few figures, with no exponent unless the value is tiny or huge."""
+    text = f"{value:.{digits}g}"
+    return f"{float(text):,.0f}" if 10**digits <= float(text) < 1e9 else text
+
+
 def seconds(amount: float) -> str:
-    return f"{amount:.3g} s" if 0.001 <= amount < 1000 else f"{amount:.{4 * (amount < 1)}f} s"
+    return f"{rough(amount * 1000)} ms" if amount < 0.1 else f"{rough(amount)} s"
 
 
 def counted(count: int, noun: str) -> str:

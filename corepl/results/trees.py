@@ -48,7 +48,7 @@ def _consensus_node(node: Branching) -> tuple[str, float, list[Branching]]:
 
 def _sampled_node(node: Variant) -> tuple[str, float, list[Variant]]:
     label = _quoted(node.payload["name"]) if node.name == "Leaf" else ""
-    return label, node.payload.get("age", 0.0), node.payload.get("children", [])
+    return label, node.payload["age"], node.payload.get("children", [])
 
 
 def newick(tree: Variant) -> str:
@@ -85,7 +85,7 @@ def _clade_ages(tree: Variant, bits: dict[str, int]) -> dict[int, float]:
         name, payload = nodes[position]
         if name == "Leaf":
             tips[position] = bits.setdefault(payload["name"], 1 << len(bits))
-        ages.setdefault(tips[position], payload.get("age", 0.0))
+        ages.setdefault(tips[position], payload["age"])
         tips[parents[position]] |= tips[position]
     return ages
 

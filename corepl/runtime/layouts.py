@@ -57,11 +57,25 @@ def option_content(layout: Layout) -> int | None:
 
 
 def is_tree(layouts: list[Layout], layout: Layout) -> bool:
-    """Whether this has the shape of the phylogenetics library's `Tree`."""
-    if layout["kind"] != "variant":
-        return False
-    cases = {name: dict(layouts[payload].get("fields", ())) for name, payload in layout["cases"]}
-    return "name" in cases.get("Leaf", ()) and {"age", "children"} <= set(cases.get("Node", ()))
+    """Whether this has the shape of the phylogenetics library's `Tree`.
+
+    A layout lists only the constructors that reach it, so each level may have its own.
+    """
+    levels, has_tips = [layout], False
+    for level in levels:
+        if level["kind"] != "variant":
+            return False
+        for name, payload in level["cases"]:
+            parts = {label: layouts[part] for label, part in layouts[payload].get("fields", ())}
+            kinds = {label: part["kind"] for label, part in parts.items()}
+            if name == "Leaf" and kinds == {"name": "sequence", "age": "float"}:
+                has_tips = True
+            elif name == "Node" and kinds == {"age": "float", "children": "sequence"}:
+                child = layouts[parts["children"]["item"]]
+                levels += [child] * all(child is not known for known in levels)
+            else:
+                return False
+    return has_tips
 
 
 def inner_types(layout: Layout) -> list[int]:
