@@ -13,7 +13,7 @@ from corepl.runtime.memory import Words
 
 Floats = NDArray[np.float64]
 
-BLOCK = 32768
+BLOCK = 131072
 NEGLIGIBLE = -700.0  # a weight this far below another's logarithm is at the edge of underflow
 
 

@@ -24,6 +24,7 @@ from corepl.results.diagnostics import place_of
 from corepl.results.evidence import ROUNDING, Estimate
 from corepl.results.parts import Part
 from corepl.results.quantiles import quantiles
+from corepl.results.report import method_and_size
 from corepl.results.result import MOST_VALUES, QUANTILES, Result
 from corepl.results.trees import Branching
 
@@ -70,7 +71,7 @@ def plot_result(result: Result, path: files.PathLike | None) -> Figure:
     heights += [2.7] * (len(lines) - len(heights))
     width = max(6.5, 3.7 * max(map(len, lines)))
     with _figure((width, sum(heights) + 0.4), path) as figure:
-        title = f"{result.method}, {text.counted(result.particles, 'particle')}"
+        title = method_and_size(result)
         if result.log_z is not None:
             title += f", log Z {text.estimate(Estimate(result.log_z, result.log_z_se))}"
         if len(posteriors) > MOST_PANELS:

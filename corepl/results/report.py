@@ -27,19 +27,24 @@ def report(result: Result) -> str:
     return "\n\n".join(filter(None, sections))
 
 
+def method_and_size(result: Result) -> str:
+    noun = "sample" if result.method == "mcmc-lightweight" else "particle"
+    return f"{result.method}, {text.counted(result.particles, noun)}"
+
+
 def _heading(result: Result) -> str:
     runs = len(result.runs)
-    size = text.counted(result.particles, "sample" if "mcmc-l" in result.method else "particle")
     count = text.counted(runs, "chain" if result.is_mcmc else "run")
     time = text.seconds(result.seconds["inference"])
-    rows = [["method", f"{result.method}, {size}, {count}, seed {result.seed}, {time}"]]
+    rows = [["method", f"{method_and_size(result)}, {count}, seed {result.seed}, {time}"]]
     if result.log_z is not None:
         log_z = text.estimate(Estimate(result.log_z, result.log_z_se))
         spread = mean_and_sd([run.log_z or 0.0 for run in result.runs])[1]
         if spread > ROUNDING and math.isfinite(result.log_z):
             log_z += " or more" * (spread > NOISY) + f"  (sd {text.rough(spread, 2)} between runs)"
         ess = _size(result.ess)
-        if lows := [run.trace.ess.min() for run in result.runs if len(run.trace.ess) > 1]:
+        lows = [run.trace.ess.min() for run in result.runs if len(run.trace.ess) > 1]
+        if lows and result.ess:
             ess += f"  (least at a checkpoint{' of a run' * (runs > 1)}: {_size(min(lows))})"
         rows += (["log Z", log_z], ["ESS", ess])
     rates = [

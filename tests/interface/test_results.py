@@ -10,8 +10,10 @@ from scipy import signal, special
 
 import corepl
 from corepl import Variant
+from corepl.options import RunSettings
 from corepl.results import chains, evidence, moments, trees
 from corepl.results.quantiles import quantiles
+from corepl.runtime.image import Image, RawRun, Trace
 
 MIXED = """
 include "phylo/tree.mc"
@@ -123,10 +125,10 @@ def test_the_plot_has_a_panel_for_each_part(mixed, tmp_path):
 @pytest.mark.parametrize("spread", [0.0, 1.0, 2000.0])
 def test_moments_over_many_blocks(spread):
     rng = np.random.default_rng(1)
-    values = 1e9 + rng.normal(size=5 * moments.BLOCK + 17)
+    values = 1e9 + rng.normal(size=4 * moments.BLOCK + 17)
     logs = -1e5 - spread * (values - 1e9 - 1) ** 2
     weights = np.exp(logs - logs.max())
-    dead = np.arange(len(logs)) % 70_000 < 40_000
+    dead = np.arange(len(logs)) % (2.2 * moments.BLOCK) < 1.2 * moments.BLOCK
     logs[dead], weights[dead] = -np.inf, 0
     words = np.where(dead, np.nan, values).view(np.int64)[:, None]
     found = moments.run_moments([{"kind": "float", "words": 1}], 0, logs, words).by_path["result"]
@@ -198,3 +200,25 @@ def test_warnings_name_the_line_and_a_remedy():
     assert "step 3" in dead.warnings[0]
     assert (dead.log_z, len(dead.samples), dead.summary()) == (-math.inf, 0, {})
     assert dead.to_json()["log_z"] is None
+
+
+def chains_result(draws):
+    """A result as an MCMC method gives it, with a row of `draws` for each chain."""
+    image = Image(b"", "", "mcmc-lightweight", [{"kind": "float", "words": 1}], 0, {}, {}, [], {})
+    length, trace = draws.shape[1], Trace(*[np.zeros(0)] * 4)
+    runs = [
+        RawRun(None, length, np.zeros(length), words, trace, None, None, {"acceptance": 0.25})
+        for words in draws.view(np.int64)[:, :, None]
+    ]
+    return corepl.Result(image, RunSettings(length, 1, 1), runs, {"inference": 1.0})
+
+
+def test_chains_are_pooled_equally_and_checked_for_agreement():
+    draws = np.random.default_rng(4).normal(size=(2, 1000))
+    mixed = chains_result(draws)
+    answer = mixed.to_json()
+    assert (answer["log_z"], answer["warnings"]) == (None, [])
+    assert answer["summary"]["result"]["mean"] == pytest.approx(draws.mean())
+    assert str(mixed).splitlines()[-2].split()[-2:] == ["R-hat", "ESS"]
+    assert np.array_equal(mixed.to_arviz().posterior["result"], draws)
+    assert "the chains disagree" in chains_result(draws + [[0], [1]]).warnings[0]
