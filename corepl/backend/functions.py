@@ -255,7 +255,8 @@ class Functions(Statements):
             for index, word in enumerate(self.block(function.body)):
                 result = out.let(result_type, f"insertvalue {result}, {word}, {index}")
             out.do(f"ret {result}")
+        attributes = "nounwind noinline" if any(f.apart for f in group) else "nounwind"
         header = ", ".join([CONTEXT, *map(str, shared), *["i64 %which"] * (len(group) > 1)])
         out.finish(
-            f"define internal fastcc {result_type} {self.graph.names[group[0]]}({header}) nounwind"
+            f"define internal fastcc {result_type} {self.graph.names[group[0]]}({header}) {attributes}"
         )

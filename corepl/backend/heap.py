@@ -1,6 +1,7 @@
 """Sequences, refs and buffers: allocation, access and the write barrier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.writer import Operand, Writer, integer, literal
@@ -145,10 +146,19 @@ class Collector:
         self._heap, out = heap, heap.out
         self._mark = out.get("top")
         self._due = out.variables([out.binary("add", self._mark, _GARBAGE_ALLOWED)])
+        self._warned = out.variables([Operand("i1", "false")])
 
-    def _is_due(self) -> Operand:
+    @contextmanager
+    def _when_due(self) -> Iterator[None]:
+        """The first time, it waits for as much again. Otherwise a walk of a deep tree would copy
+        the one large child's result at every level."""
         out = self._heap.out
-        return out.binary("icmp ugt", out.get("top"), out.read(self._due)[0])
+        top = out.get("top")
+        with out.when(out.binary("icmp ugt", top, out.read(self._due)[0]), rarely=True):
+            out.assign(self._due, [out.binary("add", top, out.binary("sub", top, self._mark))])
+            with out.when(out.read(self._warned)[0]):
+                yield
+            out.assign(self._warned, [Operand("i1", "true")])
 
     def _collect(self, roots: Operand, type_: Type, count: Operand) -> None:
         out = self._heap.out
@@ -157,12 +167,12 @@ class Collector:
 
     def keep_variables(self, slots: list[Operand], type_: Type) -> None:
         out = self._heap.out
-        with out.when(self._is_due(), rarely=True):
+        with self._when_due():
             roots = out.spill(out.read(slots))
             self._collect(roots, type_, integer(1))
             out.assign(slots, out.load(roots, [slot.type for slot in slots], None))
 
     def keep_items(self, container: Type, sequence: Value, count: Operand) -> None:
-        with self._heap.out.when(self._is_due(), rarely=True):
+        with self._when_due():
             first = self._heap.item_pointer(container, sequence, integer(0))
             self._collect(first, container.parts[ITEM], count)

@@ -122,10 +122,11 @@ class Stmt:
 
 @dataclass(eq=False)
 class Function:
-    """A function that captures nothing."""
+    """A function that captures nothing. One that is `apart` is never inlined."""
 
     name: str
     body: Block
+    apart: bool = False
 
 
 @dataclass(eq=False)

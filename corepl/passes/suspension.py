@@ -9,6 +9,7 @@ constructor that holds just its live variables.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.effects import Effects
@@ -77,12 +78,13 @@ class Suspension:
             if stmt not in self._stopping:
                 code.stmts.append(stmt)
                 continue
-            if index + 1 < len(block.stmts) or stmt.results != block.results:
-                outer, after = then, index + 1
-                then = _function(
-                    code, stmt.results, lambda c: self._continued(c, block, after, outer)
-                )  # noqa: B023
             code.span = stmt.span
+            if index + 1 < len(block.stmts) or stmt.results != block.results:
+                rest = partial(self._continued, block=block, start=index + 1, then=then)
+                then = _function(code, stmt.results, rest)
+                if stmt.op == "if":
+                    # Compiled once for both branches.
+                    then = code.apply("outlined", then)
             return self._stop(code, stmt, then)
         return _give(code, then, block.results)
 
@@ -92,12 +94,11 @@ class Suspension:
                 then = code.op("opaque", then)
             return code.op("call", *stmt.args, then, attr=self._function(stmt.attr))
         if stmt.op == "if":
-            joined = _shared(code, then)
             first, second = stmt.blocks
             return code.branch(
                 stmt.args[0],
-                lambda inner: self._continued(inner, first, 0, joined),
-                lambda inner: self._continued(inner, second, 0, joined),
+                lambda inner: self._continued(inner, first, 0, then),
+                lambda inner: self._continued(inner, second, 0, then),
             )
         if stmt.op == "for":
             return self._loop(code, stmt, then)
@@ -151,9 +152,3 @@ def _give(code: Builder, then: Atom, values: Sequence[Atom]) -> Atom:
     return code.apply(
         then, values[0] if len(values) == 1 else code.tuple(values) if values else NOTHING
     )
-
-
-def _shared(code: Builder, then: Atom) -> Atom:
-    """The same continuation, compiled once for the branches that lead to it."""
-    value = Var()
-    return code.apply("outlined", code.function([value], lambda inner: inner.apply(then, value)))

@@ -101,7 +101,9 @@ class Calls:
     ) -> list[Var]:
         """`values` are what the function captures, then its arguments."""
         first = len(code.captures)
-        fixed = [i < first or i - first in code.unchanging for i in range(len(values))]
+        crowded = copies.counts.get(code, 0) >= _MOST_COPIES
+        unchanging = () if crowded else code.unchanging
+        fixed = [i < first or i - first in unchanging for i in range(len(values))]
         known = [
             shapes.exact(value) if is_fixed else shapes.code_only(value)
             for value, is_fixed in zip(values, fixed, strict=True)
@@ -109,7 +111,6 @@ class Calls:
         keys = [shapes.key(shape) for shape in known]
         # An argument whose shape changes in the recursion might change for ever.
         caller = copies.unfinished.get(code)
-        crowded = copies.counts.get(code, 0) >= _MOST_COPIES
         for i, is_fixed in enumerate(fixed):
             if not is_fixed and (crowded or (caller and caller.argument_keys[i] != keys[i])):
                 known[i] = keys[i] = shapes.HOLE
@@ -130,7 +131,9 @@ class Calls:
             if crowded or all(map(_may_unify, copy.function.body.params, args)):
                 return self._emit_call(copy, args)
         copy = Copy(
-            Function(code.name, Block([], [], [])), [Type() for _ in code.body.results], keys
+            Function(code.name, Block([], [], []), code.apart),
+            [Type() for _ in code.body.results],
+            keys,
         )
         candidates.append(copy)
         copies.counts[code] = copies.counts.get(code, 0) + 1
@@ -172,7 +175,8 @@ class Calls:
             copy = Copy(Function("closure", Block([], [], [])), [Type()], [])
             made.append((payload, copy))
             params = [Var("", type_of(arg)) for arg in args]
-            function = shapes.fill(self._emitter.closure_shapes[case.tag], iter(params))
+            shape, positions = self._emitter.closure_shapes[case.tag]
+            function = shapes.fill(shape, iter([params[position] for position in positions]))
             self.define(copy, params, self._emitter.span, lambda: [apply(function, params[-1])])
             return self._emit_call(copy, args)[0]
 

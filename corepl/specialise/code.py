@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from corepl.core.graph import FreeVariables, cycles
-from corepl.core.ir import Block, Stmt, Var, walk
+from corepl.core.ir import Atom, Block, Function, Stmt, Var, walk
 
 
 @dataclass(eq=False)
@@ -15,6 +15,7 @@ class Code:
     siblings: "dict[Var, Code]" = field(default_factory=dict)
     recursive: bool = False
     unchanging: frozenset[int] = frozenset()  # parameters that every recursive call passes on
+    apart: bool = False  # `outlined` in the library
     copies: int = 0
     copied_statements: int = 0
 
@@ -22,6 +23,15 @@ class Code:
 def lambda_code(stmt: Stmt, free: FreeVariables) -> Code:
     body = stmt.blocks[0]
     return Code(stmt.attr or "", body, free.of_block(body), stmt.span is not None)
+
+
+def function_code(function: Function) -> Code:
+    body = function.body
+    code = Code(function.name, body, [], is_users=True, apart=function.apart)
+    calls = [stmt.args for stmt in walk(body) if stmt.attr is function]
+    if calls:
+        code.unchanging = _passed_on(body, calls)
+    return code
 
 
 def letrec_codes(stmt: Stmt, free: FreeVariables) -> list[Code]:
@@ -38,13 +48,18 @@ def letrec_codes(stmt: Stmt, free: FreeVariables) -> list[Code]:
 
 
 def _unchanging(function: Var, body: Block) -> frozenset[int]:
-    passed_on = set(range(len(body.params)))
+    calls = []
     for stmt in walk(body):
         if function in stmt.args[1:] or any(function in block.results for block in stmt.blocks):
             return frozenset()
         if stmt.args and stmt.args[0] is function:
-            given = stmt.args[1:] if stmt.op == "apply" else []
-            passed_on &= {
-                i for i, (a, p) in enumerate(zip(given, body.params, strict=False)) if a is p
-            }
-    return frozenset(passed_on)
+            calls.append(stmt.args[1:] if stmt.op == "apply" else [])
+    return _passed_on(body, calls)
+
+
+def _passed_on(body: Block, calls: list[list[Atom]]) -> frozenset[int]:
+    return frozenset(
+        i
+        for i, param in enumerate(body.params)
+        if all(args[i : i + 1] == [param] for args in calls)
+    )

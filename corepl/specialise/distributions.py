@@ -3,8 +3,10 @@
 from corepl.core.families import FAMILIES
 from corepl.core.ir import type_of
 from corepl.core.types import FLOAT, ITEM, RECORD, SCALAR, SEQUENCE, Type, unify
-from corepl.core.values import UNIT, Value
+from corepl.core.values import UNIT, Node, Value
 from corepl.specialise.emitter import Emitter
+
+_AS_LONG_AS_A_PARAMETER = ("Dirichlet", "Multinomial", "MultivariateGaussian")
 
 
 def _parse(text: str, anything: Type) -> Type:
@@ -28,4 +30,8 @@ def emit_distribution_op(emitter: Emitter, op: str, name: str, values: list[Valu
     result = (
         SCALAR[FLOAT] if op in ("logObserve", "expectation") else _parse(family.value, anything)
     )
-    return emitter.emit(op, [result], args, name)[0]
+    (value,) = emitter.emit(op, [result], args, name)
+    vector = next((v for v in values if type(v) is Node), None)
+    if name in _AS_LONG_AS_A_PARAMETER and result.kind == SEQUENCE and vector:
+        emitter.lengths[value] = len(vector.parts)
+    return value

@@ -44,7 +44,8 @@ class Emitter:
         self.cost = 0
         self.definitions: dict[Var, Stmt] = {}
         self.lengths: dict[Var, Value] = {}
-        self.closure_shapes: dict[Constructor, Value] = {}
+        # The shape, and which part of the payload fills each of its holes.
+        self.closure_shapes: dict[Constructor, tuple[Value, list[int]]] = {}
         self._closure_constructors: dict[Hashable, Constructor] = {}
         self._large_constants: dict[Node, Const] = {}
         self._depths: dict[Var, int] = {}
@@ -199,16 +200,21 @@ class Emitter:
         return max(map(self._depth, value.parts), default=0)
 
     def _closure_as_variant(self, closure: Node) -> Node:
-        shape = Node(CLOSURE, closure.tag, tuple(map(shapes.stored, closure.parts)))
-        identity = shapes.key(shape)
+        shape = shapes.exact(closure)
+        leaves = list(shapes.leaves(shape, closure))
+        captured = {id(leaf): leaf for leaf in leaves}
+        numbers = {identity: number for number, identity in enumerate(captured)}
+        positions = [numbers[id(leaf)] for leaf in leaves]
+        identity = (shapes.key(shape), *positions)
         if identity not in self._closure_constructors:
             name = f"Closure{len(self._closure_constructors)}"
             # Constructors from earlier rounds of specialising are still in the program.
             constructor = Constructor(name, FUNCTION_TYPE, f"closure:{next(_closure_numbers)}")
             self._closure_constructors[identity] = constructor
-            self.closure_shapes[constructor] = shape
-        captured = make_tuple(list(shapes.leaves(shape, closure)))
-        return Node(VARIANT, self._closure_constructors[identity], (captured,))
+            self.closure_shapes[constructor] = shape, positions
+        return Node(
+            VARIANT, self._closure_constructors[identity], (make_tuple(list(captured.values())),)
+        )
 
     def _constant(self, node: Node) -> Const:
         """Each use of a small constant has its own type, since `[]` and `None ()` have many."""

@@ -36,7 +36,7 @@ from corepl.core.values import (
 from corepl.errors import CompileError
 from corepl.specialise import shapes
 from corepl.specialise.calls import Calls, Copies, Copy, fingerprint
-from corepl.specialise.code import Code, lambda_code, letrec_codes
+from corepl.specialise.code import Code, function_code, lambda_code, letrec_codes
 from corepl.specialise.control import Control
 from corepl.specialise.dead_code import remove_dead_code
 from corepl.specialise.distributions import emit_distribution_op
@@ -246,7 +246,7 @@ class _Evaluator:
     def op_call(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         function = stmt.attr
         if function not in self.codes:
-            self.codes[function] = [Code(function.name, function.body, [], is_users=True)]
+            self.codes[function] = [function_code(function)]
         code = self.codes[function][0]
         return _packed(self.call_copy(code, self.shared.setdefault(code, Copies()), args))
 
@@ -326,7 +326,7 @@ class _Evaluator:
 
     def call_copy(self, code: Code, copies: Copies, values: list[Value]) -> list[Var]:
         # Library code that many lines share can blame none of them.
-        span = self.emitter.span if code.recursive or code.is_users else None
+        span = self.emitter.span if code.recursive or (code.is_users and not code.apart) else None
         return self.calls.call_copy(
             code, copies, values, span, lambda inner: self.inline(code, copies, inner)
         )
@@ -365,12 +365,10 @@ class _Evaluator:
             case "outlined":
                 assert type(first) is Node
                 code = first.tag[0]
+                code.apart = not code.is_users
                 return _closure(code, self.shared.setdefault(code, Copies()), first.parts)
             case "equal":
-                answer = self.folding.primitive("pureHost", [make_tuple(args)], "equal")
-                return self.folding.primitive(
-                    "gti", [self.folding.primitive("length", [answer]), 0]
-                )
+                return self.folding.equal(first, args[1])
             case "abi":
                 return ABI[constant_text(first) or ""]
             case "addressOf":

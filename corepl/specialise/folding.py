@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from corepl.core.ir import Var
+from corepl.core.ir import Var, type_of
 from corepl.core.primitives import LOOSE, PRIMITIVES
-from corepl.core.types import BOOL, RECORD, SCALAR, SEQUENCE, VARIANT, Constructor
-from corepl.core.values import UNIT, Node, Value, make_string
+from corepl.core.types import BOOL, RECORD, SCALAR, SCALARS, SEQUENCE, VARIANT, Constructor
+from corepl.core.values import UNIT, Node, Value, make_string, make_tuple
 from corepl.specialise import shapes
 from corepl.specialise.control import Control
 from corepl.specialise.emitter import Emitter
@@ -57,6 +57,19 @@ class Folding:
         assert type(variant) is Var
         payload = variant.type.part(VARIANT, constructor)
         return self._emitter.pure("payload", payload, [variant], constructor)
+
+    def equal(self, left: Value, right: Value) -> Value:
+        kind = type_of(self._emitter.reify(left)).kind
+        if kind == BOOL:
+            return self._control.branch(
+                left,
+                lambda: right,
+                lambda: self._control.branch(right, lambda: False, lambda: True),
+            )
+        if kind in SCALARS:
+            return self.primitive(f"eq{kind[0]}", [left, right])
+        answer = self.primitive("pureHost", [make_tuple([left, right])], "equal")
+        return self.primitive("gti", [self.primitive("length", [answer]), 0])
 
     def primitive(self, name: str, args: list[Value], attr: Any = None) -> Value:
         fold = PRIMITIVES[name].fold

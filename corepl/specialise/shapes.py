@@ -76,13 +76,6 @@ def code_only(value: Value) -> Value:
     return HOLE
 
 
-def stored(value: Value) -> Value:
-    """What the constructor of a closure on the heap stands for."""
-    if type(value) is Node and value.size <= _SMALL and value.kind in (RECORD, CLOSURE):
-        return _with_parts(value, stored)
-    return HOLE
-
-
 def carried(value: Value) -> Value:
     """A first guess at what a loop leaves unchanged."""
     if type(value) is Var:
