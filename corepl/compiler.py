@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from typing import NamedTuple
 
 from corepl import paths
 from corepl.backend import Lowered, lower
@@ -10,6 +11,15 @@ from corepl.core.types import Type
 from corepl.errors import Source
 from corepl.fates import Fate
 from corepl.frontend import Loaded, deep_call, load
+from corepl.methods.lightweight import settle_kernels, trace_draws
+from corepl.methods.models import (
+    Detached,
+    attach_models,
+    detach_models,
+    forbid_weights,
+    keep_dead_runs,
+)
+from corepl.methods.parameters import lift_parameters
 from corepl.options import CompileOptions
 from corepl.passes.checkpoints import (
     filtering_helps,
@@ -26,6 +36,7 @@ from corepl.passes.suspension import Suspension, collect_across_checkpoints
 from corepl.runtime import jit
 from corepl.runtime.image import Image
 from corepl.specialise import specialise
+from corepl.specialise.inference import ModelSettings
 
 __all__ = ["Fate", "build", "emit", "explain"]
 
@@ -34,11 +45,33 @@ _FILTERS = ("auto", "smc-bpf", "smc-apf", "smc-nested", "pmcmc-pimh")
 _KEPT_DRIVERS = 16
 
 
+class _Prepared(NamedTuple):
+    """Open Core that launches a model, and what the engine must know to run it."""
+
+    program: Program
+    method: str
+    sites: int = 0
+    needs_particles: bool = True
+
+
 def transform(loaded: Loaded, options: CompileOptions) -> tuple[Program, list[Fate]]:
     """The model with its variables delayed and pruned; still a program with the same Z."""
-    program = specialise(loaded.program)
+    program = specialise(loaded.program, options.method)
+    if not _is_plain_program(loaded, options):
+        return _transform_model(program, options, uses_kernels=False)
+    models = detach_models(program)
+    fates = (
+        _transform_model(m.program, m.options(options), m.settings.uses_kernels)[1] for m in models
+    )
+    return loaded.program, [fate for found in fates for fate in found]
+
+
+def _transform_model(
+    program: Program, options: CompileOptions, uses_kernels: bool
+) -> tuple[Program, list[Fate]]:
+    program = settle_kernels(program, uses_kernels)
     fates: list[Fate] = []
-    if options.method in _FILTERS and not _is_plain_program(loaded, options):
+    if options.method in _FILTERS:
         place_checkpoints(program, options.resample)
     else:
         remove_checkpoints(program)
@@ -49,21 +82,52 @@ def _is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:
     return loaded.uses_infer or options.test
 
 
-def _method(program: Program, loaded: Loaded, options: CompileOptions) -> str:
-    if _is_plain_program(loaded, options):
-        return "program"
-    if options.method == "auto":
-        return "smc-bpf" if filtering_helps(program) else "is-lw"
-    return options.method
+def _prepare_model(
+    program: Program, options: CompileOptions, settings: ModelSettings, hoists: bool = True
+) -> _Prepared:
+    program, _ = _transform_model(program, options, settings.uses_kernels)
+    method, sites, needs_particles = options.method, 0, True
+    if method == "auto":
+        method = "smc-bpf" if filtering_helps(program) else "is-lw"
+    elif method == "mcmc-lightweight":
+        program, sites = trace_draws(program, settings.notes_prior)
+    elif method == "smc-nested":
+        program, needs_particles = lift_parameters(program)
+    if not settings.stops_early:
+        program = keep_dead_runs(program)
+    return _Prepared(_for_particles(program, method, hoists), method, sites, needs_particles)
 
 
-def _for_particles(program: Program, method: str) -> Program:
-    if method == "is-lw":
+def _prepare(loaded: Loaded, options: CompileOptions) -> _Prepared:
+    program = specialise(loaded.program, options.method)
+    if not _is_plain_program(loaded, options):
+        settings = ModelSettings(options.method, uses_kernels=options.method == "mcmc-lightweight")
+        return _prepare_model(program, options, settings)
+
+    def prepare(model: Detached) -> tuple[Program, int]:
+        # Hoisted values have one place for all threads, which nested runs would fight over.
+        inner = _prepare_model(
+            model.program, model.options(options), model.settings, not model.is_nested
+        )
+        return inner.program, inner.sites
+
+    detach_models(program)
+    if loaded.uses_infer:
+        program = forbid_weights(program)
+    program = _for_particles(settle_kernels(program, False), "program", hoists=False)
+    attach_models(program, prepare)
+    return _Prepared(program, "program")
+
+
+def _for_particles(program: Program, method: str, hoists: bool) -> Program:
+    """Leaves open Core."""
+    if method in ("is-lw", "program"):
         remove_checkpoints(program)
     if collect_across_checkpoints(program):
         program = specialise(program)
-    hoist_invariants(program)
-    pause_before_first_draws(program)
+    hoist_invariants(program, hoists)
+    if method not in ("mcmc-lightweight", "program"):
+        pause_before_first_draws(program)
     expand_distributions(program)
     program = specialise(program)
     if flatten_short_sequences(program):
@@ -73,15 +137,14 @@ def _for_particles(program: Program, method: str) -> Program:
     suspension = Suspension(program)
     improve_plates(program)
     suspension.apply()
-    return specialise(program)
+    return program
 
 
-def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, str]:
-    program, _ = transform(loaded, options)
-    method = _method(program, loaded, options)
-    program = _for_particles(program, method)
+def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, _Prepared]:
+    prepared = _prepare(loaded, options)
+    program = specialise(prepared.program)
     launch = next(stmt for stmt in walk(program.main) if stmt.op == "particleCode")
-    return lower(program), type_of(launch.args[0]), method
+    return lower(program), type_of(launch.args[0]), prepared
 
 
 def _driver(cpu: str) -> bytes:
@@ -103,14 +166,14 @@ def _driver(cpu: str) -> bytes:
 
 def build(loaded: Loaded, options: CompileOptions) -> Image:
     def make_image() -> Image:
-        lowered, state, method = _lowered(loaded, options)
+        lowered, state, prepared = _lowered(loaded, options)
         cpu, layouts = jit.host_cpu(), lowered.layouts
         result = next((part for case, part in state.parts.items() if case.name == "Done"), Type())
         code = jit.compile_ir(lowered.text, cpu)
         return Image(
             code=code + _driver(cpu),
             cpu=cpu,
-            method=method,
+            method=prepared.method,
             result=layouts.number(result),
             layouts=layouts.described,
             externals=lowered.externals,
@@ -120,6 +183,8 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "modelBytes": len(code),
                 "globalWords": lowered.global_words,
                 "stateWords": len(layouts.words(state)),
+                "sites": prepared.sites,
+                "needsParticles": int(prepared.needs_particles),
             },
         )
 

@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 PARTICLES = 10_000
 COMPARED_RUNS = 20
-PARTICLES_BY_METHOD = {"pmcmc-pimh": 500, "program": 1}
+# A program's count is that of `infer (Default ())`.
+PARTICLES_BY_METHOD = {
+    "pmcmc-pimh": 500,
+    "smc-nested": 5000,
+    "mcmc-lightweight": 100_000,
+    "program": 5000,
+}
 # The least and the greatest value of each whole-number setting.
 RANGES = {
     "particles": (1, 2**31 - 1),
@@ -105,7 +111,7 @@ class Model:
 
         if not 0 <= resample_frac <= 1:
             raise ValueError(f"resample_frac must be from 0 to 1, not {resample_frac}")
-        if particles is None or self.method == "program":
+        if particles is None:
             particles = PARTICLES_BY_METHOD.get(self.method, PARTICLES)
         settings = RunSettings(
             in_range("particles", particles),

@@ -287,6 +287,12 @@ class Statements:
 
     op_peekFloat, op_pokeFloat = op_peek, op_poke
 
+    def op_spill(self, stmt: Stmt, value: Value) -> Value:
+        return [self.out.address(self.out.spill(value))]
+
+    def op_peekItem(self, stmt: Stmt, _: Value, address: Value) -> Value:
+        return self.out.load(address[0], self.word_types(stmt.results), None)
+
     def op_atomicLoad(self, stmt: Stmt, address: Value) -> Value:
         source = self.out.pointer(address[0])
         return [self.out.let(INTEGER, f"load atomic i64, {source} acquire, align 8")]

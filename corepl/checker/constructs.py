@@ -35,7 +35,8 @@ CONSTRUCTS = {
     "delayed": Form({"variable": "Delay a"}, "a"),
 }
 DISTRIBUTIONS = {
-    name: Form(family.parameters, f"Dist {family.value}") for name, family in FAMILIES.items()
+    name: Form(dict(list(family.parameters.items())[: family.written]), f"Dist {family.value}")
+    for name, family in FAMILIES.items()
 }
 REFUSED = {
     "command": "a model cannot run other programs",

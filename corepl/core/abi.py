@@ -39,6 +39,9 @@ CONTEXT_FIELDS = (
     *("tallies", "talliesLimit", "runLow", "runHigh"),
     *("sourceShift", "targetShift"),
     *("team", "thread", "pthread"),
+    *("openRun", "useRun", "closeRun", "defaultRuns"),  # for `infer`
+    "idle",  # the request of a team that this thread may borrow
+    *("chain", "draw"),  # where the model's draws come from, under MCMC and nested SMC
     "laneRandom",  # `MOST_LANES` generators, word by word
 )
 MOST_LANES = 16
@@ -55,7 +58,13 @@ REQUEST_FIELDS = (
     *("memory", "memoryBytes", "regionBytes", "stackBytes", "stop", "progress"),
     *("states", "spareStates", "logWeights", "export", "exportBytes"),
     *("logZ", "ess", "samples", "trace", "traceLength", "exported", "diedAt"),
+    *("contexts", "arraysStart", "arrays", "arraysLimit"),
+    *("moreMemory", "innerThreads", "nextIdle", "defaultRuns"),  # for runs inside the run
+    *("sites", "accepted"),  # for a chain
+    *("key", "draws", "drawBytes", "drawCount", "firstDraw", "kept"),  # for a batch of filters
 )
+# One filter of a batch, as floats. The coordinates of its parameters begin at the last.
+DRAW_FIELDS = ("fromPrior", "room", "used", "logPrior", "logZ", "diedAt", "coordinates")
 TRACE_FIELDS = ("place", "ess", "increment", "survivors")
 
 # A descriptor is [words, reaches a cell, slot count] and then four words for each slot:
@@ -88,6 +97,7 @@ ABI: dict[str, int] = {
     **_offsets("buffer", BUFFER_FIELDS),
     **_offsets("model", MODEL_FIELDS),
     **_offsets("request", REQUEST_FIELDS),
+    **_offsets("draw", DRAW_FIELDS),
     **_offsets("trace", TRACE_FIELDS),
     **{f"slot.{kind}": index for index, kind in enumerate(SLOT_KINDS)},
     **{f"fault.{fault.name.lower()}": int(fault) for fault in Fault},

@@ -10,7 +10,8 @@ class Family(NamedTuple):
     """Types are written in CorePPL, where `a` stands for any type.
 
     `finite` says that the support is. A `shadowable` family is one that Miking CorePPL lacks, so
-    that an existing program may have a constructor of its name, which then wins.
+    that an existing program may have a constructor of its name, which then wins. Parameters after
+    the first `written` are worked out by the compiler.
     """
 
     name: str
@@ -18,6 +19,7 @@ class Family(NamedTuple):
     value: str
     finite: bool = False
     shadowable: bool = False
+    written: int | None = None
 
 
 def _floats(*names: str) -> dict[str, str]:
@@ -48,7 +50,13 @@ FAMILIES = {
             "[Int]",
             finite=True,
         ),
-        Family("Empirical", {"samples": "[(Float, a)]"}, "a", finite=True),
+        Family(
+            "Empirical",
+            {"samples": "[(Float, a)]", "sums": "[Float]", **_floats("logZ", "acceptance")},
+            "a",
+            finite=True,
+            written=1,
+        ),
         Family("NegativeBinomial", _floats("n", "p"), "Int", shadowable=True),
         Family(
             "BetaBinomial", {"n": "Int", **_floats("a", "b")}, "Int", finite=True, shadowable=True

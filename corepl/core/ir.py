@@ -18,6 +18,7 @@ Statements of both, as `op attr (args) {blocks}`; each binds one result unless i
     call Function (arguments)               binds what the function gives
     once Function                           its value, computed before any particle starts
     addressOf Function      particleCode Function (state)       see `internal/raw.mc`
+    launch Model (captured)                 starts a run for `infer`; see `specialise/inference.py`
     weighed {->}                            the log-weight that the block would have added
     setGlobal Slot (value)      getGlobal Slot
     a primitive of `core/primitives.py`, by its name

@@ -140,6 +140,11 @@ PRIMITIVES: dict[str, Primitive] = {
     "callNamed": Primitive("IIIIII", "I", IO),
     "raise": Primitive("IIIII", "", IO),
     "context": Primitive("", "I"),
+    "spill": Primitive("a", "I", IO),
+    "peekItem": Primitive("sI", "a", IO),
+    # Constants that `methods/lightweight.py` fills in.
+    "usesKernels": Primitive("", "B", DRAW),
+    "driftSite": Primitive("", "I", DRAW),
 }
 
 # Those whose first argument in source is a constant string, which becomes their attr.
@@ -160,4 +165,5 @@ OTHER_EFFECTS = {
     "logObserve": FAULT,
     "expectation": FAULT,
     "setGlobal": WRITE,
+    "launch": DRAW | FAULT | READ | IO,
 }

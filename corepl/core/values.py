@@ -49,6 +49,11 @@ def make_tuple(parts: "list[Any] | tuple[Any, ...]") -> Node:
     return Node(RECORD, tuple_labels(len(parts)), tuple(parts))
 
 
+def make_record(fields: "dict[str, Value]") -> Node:
+    labels = tuple(sorted(fields, key=label_order))
+    return Node(RECORD, labels, tuple([fields[label] for label in labels]))
+
+
 def make_string(text: str) -> Node:
     # The tag gives even an empty string its type.
     return Node(SEQUENCE, CHAR, tuple(map(Char, text)))

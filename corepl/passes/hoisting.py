@@ -6,10 +6,12 @@ from corepl.core.ir import Atom, Block, Program, Slot, Stmt, Var
 from corepl.core.primitives import FAULT, IO
 
 
-def hoist_invariants(program: Program) -> None:
+def hoist_invariants(program: Program, wanted: bool = True) -> None:
     effects, free, main = Effects(program), FreeVariables(), program.main
     if all(stmt.op != "begin" for stmt in main.stmts):  # an included file always fails
         main.stmts.insert(0, Stmt("begin", [], []))
+    if not wanted:
+        return
     begin = next(index for index, stmt in enumerate(main.stmts) if stmt.op == "begin")
     shared, own = main.stmts[:begin], Block([], [], main.results)
 

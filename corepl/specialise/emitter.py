@@ -18,7 +18,15 @@ _CONTAINER_LETTERS = {"s": SEQUENCE, "r": types.REF, "b": types.BUFFER}
 _SEQUENCE_LETTERS = {"T": types.CHAR, "V": types.FLOAT, "N": types.INT}
 
 # What a statement counts for when deciding whether to copy code; most count 1.
-_COSTS = {"for": 25, "create": 25, "call": 10, "assume": 15, "observe": 15, "resample": 100}
+_COSTS = {
+    "for": 25,
+    "create": 25,
+    "call": 10,
+    "assume": 15,
+    "observe": 15,
+    "resample": 100,
+    "launch": 1000,
+}
 
 _closure_numbers = itertools.count()
 

@@ -29,12 +29,12 @@ from corepl.core.values import (
     Value,
     constant_text,
     family_constructor,
-    label_order,
+    make_record,
     make_string,
     make_tuple,
 )
 from corepl.errors import CompileError
-from corepl.specialise import shapes
+from corepl.specialise import inference, shapes
 from corepl.specialise.calls import Calls, Copies, Copy, fingerprint
 from corepl.specialise.code import Code, function_code, lambda_code, letrec_codes
 from corepl.specialise.control import Control
@@ -52,7 +52,8 @@ _ALWAYS_COPIED = 40
 _ARITIES = {name: max(1, len(p.params)) + (name in NAMED) for name, p in PRIMITIVES.items()} | {
     **dict.fromkeys(("assume", "prune", "delay", "expectation", "error", "show", "weighed"), 1),
     **dict.fromkeys(("outlined", "once", "isConstant", "unsafeCoerce", "abi", "addressOf"), 1),
-    **dict.fromkeys(("observe", "cancel", "logObserve", "assumeDrift", "create"), 2),
+    **dict.fromkeys(("observe", "cancel", "logObserve", "create"), 2),
+    **inference.ARITIES,
     **dict.fromkeys(("equal", "particleCode"), 2),
     "loop": 3,
 }
@@ -61,8 +62,9 @@ _MAY_BE_LOOSE = frozenset({"addf", "subf", "mulf", "divf", "log", "exp"})
 Env = dict[Var, Value]
 
 
-def specialise(program: Program) -> Program:
-    evaluator = _Evaluator(program)
+def specialise(program: Program, default_method: str = "auto") -> Program:
+    """`default_method` is what `infer (Default ())` means."""
+    evaluator = _Evaluator(program, default_method)
     try:
         closed = evaluator.run()
     except Clash:
@@ -81,12 +83,15 @@ def _closure(code: Code | Builtin, copies: Copies | None, parts: Sequence[Value]
 
 
 class _Evaluator:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, default_method: str) -> None:
         self.program = program
         self.emitter = Emitter()
         self.control = Control(self.emitter)
         self.folding = Folding(self.emitter, self.control)
         self.calls = Calls(self.emitter)
+        self.inference = inference.Inference(
+            self.emitter, self.calls, self.apply, lambda name: self.atom(name, {}), default_method
+        )
         self.in_library = False
         self.free = FreeVariables()
         self.codes: dict[Stmt | Function, list[Code]] = {}
@@ -162,7 +167,7 @@ class _Evaluator:
         return _packed(args)
 
     def op_record(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
-        return _record(dict(zip(stmt.attr, args, strict=True)))
+        return make_record(dict(zip(stmt.attr, args, strict=True)))
 
     def op_project(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         return self.folding.project(args[0], stmt.attr)
@@ -170,7 +175,7 @@ class _Evaluator:
     def op_update(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         record, changes = args[0], dict(zip(stmt.attr, args[1:], strict=True))
         if type(record) is Node:
-            return _record(dict(zip(record.tag, record.parts, strict=True)) | changes)
+            return make_record(dict(zip(record.tag, record.parts, strict=True)) | changes)
         # Its other fields may not be known yet.
         assert type(record) is Var
         fields = [self.emitter.reify(value) for value in changes.values()]
@@ -185,7 +190,16 @@ class _Evaluator:
         return Node(VARIANT, stmt.attr, (args[0],))
 
     def op_distribution(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
+        if stmt.attr == "Empirical":
+            return self.inference.empirical(args[0])
         return Node(VARIANT, family_constructor(stmt.attr), (make_tuple(args),))
+
+    def op_infer(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
+        return self.inference.infer(stmt, args[0], args[1:])
+
+    def op_launch(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
+        captured = list(map(self.emitter.reify, args))
+        return self.inference.launch(stmt.attr, captured, stmt.attr.launched.copy())
 
     def op_is(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         return self.folding.is_case(args[0], stmt.attr)
@@ -343,6 +357,8 @@ class _Evaluator:
             return self.with_distribution(name, args[1], args[:1])
         if name in DISTRIBUTION_OPS:
             return self.with_distribution(name, args[0], [])
+        if name in inference.ARITIES:
+            return self.inference.builtin(name, args)
         return self.special(name, args)
 
     def special(self, name: str, args: list[Value]) -> Value:
@@ -352,8 +368,6 @@ class _Evaluator:
                 return self.control.loop(first, args[1], lambda *given: self.apply(args[2], given))
             case "create":
                 return self.control.create(first, lambda index: self.apply(args[1], [index]))
-            case "assumeDrift":
-                return self.with_distribution("assume", first, [])
             case "error":
                 raise self.emitter.fail(first)
             case "show":
@@ -425,7 +439,7 @@ class _Evaluator:
         self, op: str, code: Value, args: list[Atom], params: list[Type], result: Type
     ) -> Var:
         """The address of native code made from a function that captures no variable."""
-        identity = (op, shapes.key(code))
+        identity = (op, shapes.key(code), *args)
         copy = self.onces.get(identity)
         if copy is None:
             copy = self.onces[identity] = Copy(Function(op, Block([], [], [])), [result], [])
@@ -463,8 +477,3 @@ def _bind(env: Env, var: Var, value: Value, named_by_user: bool) -> None:
 
 def _packed(values: Sequence[Any]) -> Value:
     return values[0] if len(values) == 1 else make_tuple(list(values))  # type: ignore[no-any-return]
-
-
-def _record(fields: dict[str, Value]) -> Node:
-    labels = tuple(sorted(fields, key=label_order))
-    return Node(RECORD, labels, tuple([fields[label] for label in labels]))

@@ -10,6 +10,10 @@ external poke : Int -> Int -> Int -> ()
 external peekFloat : Int -> Int -> Float
 external pokeFloat : Int -> Int -> Float -> ()
 
+-- The address of a copy on the stack, and the value at an address, of the type of a sequence's items.
+external spill : all a. a -> Int
+external peekItem : all a. [a] -> Int -> a
+
 external atomicLoad : Int -> Int
 external atomicStore : Int -> Int -> ()
 external atomicAdd : Int -> Int -> Int

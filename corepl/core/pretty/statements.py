@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from corepl.core.families import FAMILIES
 from corepl.core.graph import components, ends
 from corepl.core.ir import (
     DISTRIBUTION_OPS,
@@ -306,7 +307,8 @@ class _Printer:
                 return applied(operands[0].at(ATOM), *operands[1:])
             case op if op in DISTRIBUTION_OPS:
                 values = [operands.pop()] if op in ("observe", "cancel", "logObserve") else []
-                return self._primitive(stmt, op, [*values, applied(attr, *operands)])
+                written = operands[: FAMILIES[attr].written]
+                return self._primitive(stmt, op, [*values, applied(attr, *written)])
             case op:
                 service = [text.literal(attr)] if op in NAMED else []
                 return self._primitive(stmt, op, service + operands or [Text("()")])

@@ -1,5 +1,12 @@
--- Values with log-weights: [(logWeight, value)].
+-- Values with log-weights: [(logWeight, value)]. The compiler adds three parameters: the running
+-- sums of the weights, so that a draw is a search, and the log Z and acceptance rate of `infer`.
 include "../random.mc"
+
+external makeEmpirical : all a. [(Float, a)] -> [Float] -> Float -> Float -> Dist a
+
+-- Any other distribution has no samples.
+external empiricalParts :
+  all a. Dist a -> {isEmpirical : Bool, samples : [(Float, a)], logZ : Float, acceptance : Float}
 
 let heaviest : all a. [(Float, a)] -> Float = lam samples.
   foldl (lam top. lam sample : (Float, a). maxf top sample.0) impossible samples
@@ -7,26 +14,41 @@ let heaviest : all a. [(Float, a)] -> Float = lam samples.
 let relativeWeights : all a. [(Float, a)] -> [Float] = lam samples.
   let top = heaviest samples in map (lam sample : (Float, a). exp (sample.0 - top)) samples
 
-let drawEmpirical : all a. [(Float, a)] -> a = lam samples.
-  -- These sums depend on no draw, so particles can share them.
-  let below =
-    foldl (lam sums. lam w. snoc sums (itemAt sums (length sums - 1) + w))
-      [0.0] (relativeWeights samples) in
-  let u = unitUniform () * itemAt below (length samples) in
+let logTotalWeight = lam samples.
+  let top = heaviest samples in
+  if top == impossible then top else top + log (sumOf (relativeWeights samples))
+
+let normalisedSamples : all a. [(Float, a)] -> [(Float, a)] = lam samples.
+  let total = logTotalWeight samples in
+  map (lam sample : (Float, a). (if total == impossible then total else sample.0 - total, sample.1))
+    samples
+
+let cumulativeWeights = lam samples.
+  foldl (lam sums. lam w. snoc sums (itemAt sums (length sums - 1) + w))
+    [0.0] (relativeWeights samples)
+
+let empiricalOf = lam samples. lam logZ. lam acceptance.
+  makeEmpirical samples (cumulativeWeights samples) logZ acceptance
+
+let drawPlace = lam below.
+  let u = unitUniform () * itemAt below (length below - 1) in
   recursive let search = lam low. lam high.
     let middle = srli (low + high) 1 in
     if middle == low then low
     else if itemAt below middle <= u then search middle high
     else search low middle
-  in (itemAt samples (search 0 (length samples))).1
+  in search 0 (length below - 1)
+
+let drawEmpirical : all a. [(Float, a)] -> [Float] -> a = lam samples. lam below.
+  (itemAt samples (drawPlace below)).1
 
 let empiricalFamily = {
-  check = lam samples.
-    require (absf (heaviest samples) < inf)
+  check = lam. lam below. lam. lam.
+    require (itemAt below (length below - 1) > 0.0)
       "Empirical: at least one log-weight must be finite, and none NaN or plus infinity",
-  sample = drawEmpirical,
-  logDensity = lam. lam. addf 0.0 (error "an empirical distribution has no density"),
-  mean = lam samples : [(Float, Float)].
+  sample = lam samples. lam below. lam. lam. drawEmpirical samples below,
+  logDensity = lam. lam. lam. lam. lam. addf 0.0 (error "an empirical distribution has no density"),
+  mean = lam samples : [(Float, Float)]. lam. lam. lam.
     let weights = relativeWeights samples in
     sumOver (length samples) (lam i.
       let w = itemAt weights i in if w > 0.0 then w * (itemAt samples i).1 else 0.0) / sumOf weights

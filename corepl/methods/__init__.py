@@ -1,0 +1,1 @@
+"""Rewrites for `infer`, `mcmc-lightweight` and `smc-nested`."""

@@ -1,0 +1,28 @@
+"""What the rewrites of draws have in common."""
+
+from corepl.core.builder import Builder
+from corepl.core.families import FAMILIES, family_code
+from corepl.core.ir import Atom, Global, Stmt
+
+DRAWS = frozenset({"assume", "prune", "delay"})
+
+
+def is_continuous(stmt: Stmt) -> bool:
+    return stmt.op in DRAWS and FAMILIES[stmt.attr].value in ("Float", "[Float]")
+
+
+def family_function(code: Builder, draw: Stmt, name: str) -> Atom:
+    return code.op("project", family_code(draw.attr), attr=name)
+
+
+def checked(draw: Stmt) -> Builder:
+    """Begins the code that replaces a draw."""
+    code = Builder(draw.span)
+    code.apply(family_function(code, draw, "check"), *draw.args)
+    return code
+
+
+def from_coordinates(code: Builder, draw: Stmt, coordinate: Atom) -> Atom:
+    """A continuous draw's value, each of whose unconstrained coordinates `coordinate` chooses."""
+    via = Global("internal/methods/coordinates.mc", f"via{draw.attr}")
+    return code.apply(via, coordinate, *draw.args)

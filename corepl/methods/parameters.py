@@ -1,0 +1,86 @@
+"""Finds a model's parameters for `smc-nested`, and moves them ahead of the particles.
+
+    begin                                    let rate = viaGamma parameter 1.0 1.0 in
+    let rate = assume (Gamma 1.0 1.0) in  => begin
+    ... resample ...                         ... resample ...
+
+A parameter is a continuous draw that every run makes, in a statement of the main block that holds
+no checkpoint, and that depends on no other kind of draw. What precedes `begin` runs once per filter.
+"""
+
+from collections.abc import Iterator
+
+from corepl.core.builder import rewrite
+from corepl.core.effects import Effects
+from corepl.core.graph import FreeVariables
+from corepl.core.ir import Block, Global, Program, Stmt
+from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
+from corepl.methods.draws import checked, from_coordinates, is_continuous
+from corepl.passes.variation import Variation
+from corepl.specialise import specialise
+
+_PARAMETER = Global("internal/methods/parameters.mc", "parameter")
+
+
+def lift_parameters(program: Program) -> tuple[Program, bool]:
+    """Also says whether particles have anything left to draw before their last weight."""
+    effects, main = Effects(program), program.main
+    begin = next((i for i, stmt in enumerate(main.stmts) if stmt.op == "begin"), None)
+    if begin is None:  # an included file always fails
+        return program, False
+    weighing = [i for i, stmt in enumerate(main.stmts) if effects.of(stmt) & WEIGHT]
+    # Later draws are from their posterior already.
+    relevant = main.stmts[begin + 1 : max(weighing, default=0) + 1]
+    lifted = _movable(program, main.stmts[:begin], relevant, effects)
+    while lifted and not effects.of(lifted[-1]) & DRAW:
+        lifted.pop()
+    moved = set(lifted)
+    draws = {draw for stmt in lifted for _, draw in _draws(Block([], [stmt], []), effects, set())}
+    needs_particles = any(effects.of(stmt) & DRAW for stmt in relevant if stmt not in moved)
+    main.stmts[begin:] = [*lifted, *(stmt for stmt in main.stmts[begin:] if stmt not in moved)]
+
+    def replace(stmt: Stmt) -> list[Stmt] | None:
+        if stmt not in draws:
+            return None
+        code = checked(stmt)
+        code.bind(stmt.results, [from_coordinates(code, stmt, _PARAMETER)])
+        return code.stmts
+
+    rewrite(program, replace)
+    return specialise(program), needs_particles
+
+
+def _movable(program: Program, shared: list[Stmt], own: list[Stmt], effects: Effects) -> list[Stmt]:
+    variation, free = Variation(program), FreeVariables()
+    known = {var for stmt in shared for var in stmt.results}
+    found, barred = [], CHECKPOINT | IO
+    for stmt in own:
+        does = effects.of(stmt)
+        if (
+            not does & barred
+            and stmt.op != "fail"
+            and known.issuperset(free.of(stmt))
+            and all(
+                is_continuous(draw) and not variation.varies(block)
+                for block, draw in _draws(Block([], [stmt], []), effects, set())
+            )
+        ):
+            found.append(stmt)
+            known.update(stmt.results)
+        else:
+            # Uses of cells keep their order.
+            barred |= (READ | WRITE if does & WRITE else 0) | (WRITE if does & READ else 0)
+    return found
+
+
+def _draws(block: Block, effects: Effects, seen: set[Block]) -> Iterator[tuple[Block, Stmt]]:
+    """Each draw that the block can reach, with the block that holds it."""
+    seen.add(block)
+    for stmt in block.stmts:
+        if effects.of(stmt) & DRAW:
+            inner = [stmt.attr.body] if stmt.op == "call" else stmt.blocks
+            if not inner:
+                yield block, stmt
+            for nested in inner:
+                if nested not in seen:
+                    yield from _draws(nested, effects, seen)

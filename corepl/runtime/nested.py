@@ -1,0 +1,213 @@
+"""Nested SMC: importance sampling of the parameters, with a filter for each draw's likelihood.
+
+This is importance sampling squared (Tran et al., 2013). The proposal is adapted by the
+cross-entropy method and then frozen, so Z is unbiased however well the adaptation went.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from corepl.options import RunSettings
+from corepl.runtime import batches
+from corepl.runtime.batches import COLUMN, Batch, Floats, Order, RunBatch
+from corepl.runtime.image import Image, RawRun
+
+ITERATIONS = 1000
+# Without particles to simulate, a draw costs one pass over the data.
+_EXACT_ITERATIONS, _EXACT_ROUND = 20_000, 1000
+_LEAST_ROUND, _ROUND_PER_PARAMETER, _LARGEST_ROUND = 120, 15, 1000
+_MOST_ROUNDS, _POOLED_ROUNDS = 60, 6
+_CHEAPER, _FEWEST_PARTICLES = 5, 250
+_KEPT_ESS = 0.4
+_DEGREES = 5.0
+# The prior's share of the proposal bounds the weights.
+_DEFENCE = 0.05
+# A draw whose prior weight is this far below the median plays Russian roulette: the proposal's
+# tails reach values at which a simulation might never end.
+_LOG_NEGLIGIBLE = -15.0
+
+
+class _Ellipse(NamedTuple):
+    """The centre and shape of a Gaussian, and of a Student t."""
+
+    mean: Floats
+    factor: Floats
+
+    def distances(self, points: Floats) -> Floats:
+        squares: Floats = (np.linalg.solve(self.factor, (points - self.mean).T) ** 2).sum(axis=0)
+        return squares
+
+    def log_t_density(self, points: Floats) -> Floats:
+        size = len(self.mean)
+        power = (_DEGREES + size) / 2
+        constant = math.lgamma(power) - math.lgamma(_DEGREES / 2)
+        constant -= size / 2 * math.log(_DEGREES * math.pi) + np.log(self.factor.diagonal()).sum()
+        return constant - power * np.log1p(self.distances(points) / _DEGREES)
+
+    def draw_t(self, count: int, random: np.random.Generator) -> Floats:
+        spread = np.sqrt(_DEGREES / random.chisquare(_DEGREES, (count, 1)))
+        return self.mean + spread * random.standard_normal((count, len(self.mean))) @ self.factor.T
+
+
+class _Round(NamedTuple):
+    """Draws from one proposal; None is the prior."""
+
+    proposal: _Ellipse | None
+    points: Floats
+    log_priors: Floats
+    log_likelihoods: Floats
+
+
+def _log_proposal(proposal: _Ellipse | None, points: Floats, log_priors: Floats) -> Floats:
+    if proposal is None:
+        return log_priors
+    heavy = math.log1p(-_DEFENCE) + proposal.log_t_density(points)
+    mixed: Floats = np.logaddexp(heavy, math.log(_DEFENCE) + log_priors)
+    return mixed
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    weights: Floats = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def _ess(log_weights: Floats) -> float:
+    return float(1 / (_normalised(log_weights) ** 2).sum())
+
+
+class _Sampler:
+    def __init__(self, random: np.random.Generator, run_batch: RunBatch) -> None:
+        self._random, self._run_batch = random, run_batch
+        self.size = int(self._run(batches.blank_draws(1)).column("used")[0])
+
+    def _run(self, draws: Floats, particles: int = 0, kept: int = 0) -> Batch:
+        return self._run_batch(Order(draws, particles, kept, batches.new_key(self._random)))
+
+    def _draws(self, points: Floats) -> Floats:
+        draws = batches.blank_draws(len(points), self.size)
+        draws[:, COLUMN["coordinates"] :] = points
+        return draws
+
+    def sample(
+        self, proposal: _Ellipse | None, count: int, particles: int, kept: int = 0
+    ) -> tuple[_Round, Batch]:
+        """The draws that are left out have weight zero."""
+        random = self._random
+        if proposal is None:
+            draws = batches.blank_draws(count, self.size)
+        else:
+            draws = self._draws(proposal.draw_t(count, random))
+        draws[:, COLUMN["fromPrior"]] = random.random(count) < (_DEFENCE if proposal else 1)
+        priced = self._run(draws)
+        points = priced.draws[:, COLUMN["coordinates"] :]
+        log_priors = np.nan_to_num(priced.column("logPrior"), nan=-np.inf, neginf=-np.inf)
+        ratios = log_priors - _log_proposal(proposal, points, log_priors)
+        log_chances = np.fmin(ratios - np.median(ratios) - _LOG_NEGLIGIBLE, 0)
+        runs = np.log(random.random(count)) < log_chances
+        batch = self._run(self._draws(points[runs]), particles, kept)
+        log_likelihoods = batch.column("logZ") - log_chances[runs]
+        return _Round(proposal, points[runs], log_priors[runs], log_likelihoods), batch
+
+
+def _refitted(rounds: list[_Round], current: _Ellipse | None) -> tuple[_Ellipse | None, float]:
+    """Moves from `current` towards the posterior, by the greatest power that keeps enough ESS."""
+    points, log_priors, log_likelihoods = (
+        np.concatenate([round_[field] for round_ in rounds]) for field in (1, 2, 3)
+    )
+    alive = np.isfinite(log_priors + log_likelihoods)
+    points, log_priors = points[alive], log_priors[alive]
+    size = points.shape[1]
+    if len(points) < size + 5 and len(points) < _LEAST_ROUND / 2:
+        return current, 0.0
+    proposals = [_log_proposal(round_.proposal, points, log_priors) for round_ in rounds]
+    # The t is only there to be drawn from: tempering from it would widen the fit at every round.
+    reference = log_priors if current is None else -0.5 * current.distances(points)
+    base = reference - np.logaddexp.reduce(proposals)
+    gain = log_priors + log_likelihoods[alive] - reference
+    wanted, power = _KEPT_ESS * _ess(base), 1.0
+    while _ess(base + power * gain) < wanted and power > 1e-300:
+        power *= 0.8
+    weights = _normalised(base + power * gain)
+    mean, ess = weights @ points, _ess(base + power * gain)
+    covariance = (points - mean).T @ ((points - mean) * weights[:, None])
+    # Few draws cannot tell many correlations, so the last fit counts as some more.
+    earlier = (
+        np.diag(covariance.diagonal()) if current is None else current.factor @ current.factor.T
+    )
+    trust = ess / (ess + size * (1 + size / 16))
+    covariance = trust * covariance + (1 - trust) * earlier
+    try:
+        return _Ellipse(mean, np.linalg.cholesky(covariance)), power
+    except np.linalg.LinAlgError:
+        return current, 0.0
+
+
+def _adapt(sampler: _Sampler, count: int, particles: int) -> tuple[_Ellipse | None, int]:
+    """Also gives the number of rounds."""
+    proposal: _Ellipse | None = None
+    rounds: list[_Round] = []
+    cheap = min(particles, max(_FEWEST_PARTICLES, particles // _CHEAPER))
+    scores: list[float] = []
+    arrivals = 0
+    while len(rounds) < _MOST_ROUNDS:
+        latest = sampler.sample(proposal, count, cheap)[0]
+        rounds.append(latest)
+        proposal, power = _refitted(rounds[-_POOLED_ROUNDS:], proposal)
+        if power == 0:
+            cheap = min(particles, 2 * cheap)
+        arrivals += power == 1
+        # Noisy likelihoods keep the power below 1, but a typical weight then stops rising.
+        scores.append(float(np.quantile(_log_weights(latest), 0.75, method="lower")))
+        if arrivals == 3 or (len(scores) >= 10 and sum(scores[-4:]) <= sum(scores[-8:-4])):
+            break
+    return proposal, len(rounds)
+
+
+def _log_weights(drawn: _Round) -> Floats:
+    ratios = drawn.log_priors - _log_proposal(drawn.proposal, drawn.points, drawn.log_priors)
+    return drawn.log_likelihoods + np.nan_to_num(ratios, nan=0.0, neginf=-np.inf)
+
+
+def run_nested(
+    image: Image, settings: RunSettings, random: np.random.Generator, run_batch: RunBatch
+) -> RawRun:
+    sampler = _Sampler(random, run_batch)
+    is_exact = not image.sizes["needsParticles"]
+    count = settings.iterations or (_EXACT_ITERATIONS if is_exact and sampler.size else ITERATIONS)
+    kept = batches.samples_per_filter(count, settings.particles)
+    proposal, rounds = None, 0
+    # A heavy tail may overflow a density, and infinities then do what they should.
+    with np.errstate(all="ignore"):
+        if sampler.size:
+            width = min(_LARGEST_ROUND, max(_LEAST_ROUND, _ROUND_PER_PARAMETER * sampler.size))
+            proposal, rounds = (
+                _adapt(sampler, _EXACT_ROUND, 1)
+                if is_exact
+                else _adapt(sampler, width, settings.particles)
+            )
+        drawn, batch = sampler.sample(
+            proposal, count, kept if is_exact else settings.particles, kept
+        )
+        log_weights = _log_weights(drawn)
+    diagnostics: dict[str, float] = {
+        "parameters": sampler.size,
+        "adaptation_rounds": rounds,
+        "iterations": count,
+    }
+    log_z, ess = float(np.logaddexp.reduce(log_weights)) - math.log(count), 0.0
+    if log_z > -math.inf:
+        ess = diagnostics["draws_ess"] = _ess(log_weights)
+        if count > 1:
+            diagnostics["log_z_se"] = math.sqrt(max(count / ess - 1, 0) / (count - 1))
+    return RawRun(
+        log_z=log_z,
+        ess=ess,
+        log_weights=np.repeat(log_weights, kept),
+        words=batch.words,
+        trace=batches.no_trace(),
+        died_at=batch.died_at(image) if log_z == -math.inf else None,
+        memory=batch.memory,
+        diagnostics=diagnostics,
+    )

@@ -1,0 +1,219 @@
+"""`infer`, `assumeDrift` and empirical distributions, in terms of the library.
+
+An `infer` becomes its method's library function, given a thunk that holds a `launch` statement.
+The model is a function of what it captures, which `methods/models.py` then compiles apart.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from corepl.core.families import FAMILIES, family_code
+from corepl.core.ir import Atom, Block, Builtin, Function, Global, Stmt, Var, type_of
+from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALAR, SEQUENCE, VARIANT, Type
+from corepl.core.values import (
+    CLOSURE,
+    UNIT,
+    Node,
+    Value,
+    constant_text,
+    family_constructor,
+    make_record,
+    make_tuple,
+)
+from corepl.errors import CompileError
+from corepl.specialise import shapes
+from corepl.specialise.calls import Calls, Copy
+from corepl.specialise.emitter import Emitter
+
+ARITIES = {"launch": 3, "makeEmpirical": 4, "empiricalParts": 1, "drawUnseen": 1, "assumeDrift": 2}
+FORMS = {
+    "Int": "asInt",
+    "Bool": "asBool",
+    "Float": "asFloat",
+    "[Int]": "asInts",
+    "[Float]": "asFloats",
+}
+
+# Each method's library function, and the option that it is compiled under.
+_METHODS = {
+    "Importance": ("importance", "is-lw"),
+    "BPF": ("bootstrapFilter", "smc-bpf"),
+    "APF": ("aliveFilter", "smc-apf"),
+    "PIMH": ("filterChain", "pmcmc-pimh"),
+    "NaiveMCMC": ("naiveChain", "mcmc-lightweight"),
+    "TraceMCMC": ("cuttingChain", "mcmc-lightweight"),
+    "LightweightMCMC": ("lightweightChain", "mcmc-lightweight"),
+}
+_DEFAULT_FUNCTIONS = {
+    "smc-apf": "aliveFilter",
+    "pmcmc-pimh": "filterChain",
+    "mcmc-lightweight": "countedLightweightChain",
+}
+_DEFAULT_PIMH_PARTICLES = 100
+_REFUSED = ("resampleBehavior", "debug", "debugAlignment")
+_PLACEMENTS = ("manual", "likelihood", "align")
+_NAN = float("nan")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """What an `infer` says about compiling its model. None leaves it to the command line."""
+
+    method: str
+    resample: str | None = None
+    prune: bool | None = None
+    dynamic_delay: bool | None = None
+    uses_kernels: bool = False
+    notes_prior: bool = False
+    stops_early: bool = True
+
+
+@dataclass(eq=False, kw_only=True)
+class Model(Function):
+    settings: ModelSettings
+    launched: Type  # a run's handle, and an empty sequence of results
+
+
+def _infer_library(name: str) -> Global:
+    return Global("internal/methods/infer.mc", name)
+
+
+def trace_library(name: str) -> Global:
+    return Global("internal/methods/lightweight.mc", name)
+
+
+def _flag(value: Value | None) -> bool | None:
+    return value if type(value) is bool else None
+
+
+class Inference:
+    def __init__(
+        self,
+        emitter: Emitter,
+        calls: Calls,
+        apply: Callable[[Value, Sequence[Value]], Value],
+        library: Callable[[Global], Value],
+        default_method: str,
+    ) -> None:
+        self._emitter, self._calls, self._apply, self._library = emitter, calls, apply, library
+        self._default_method = default_method
+        self._settings: list[ModelSettings] = []
+
+    def _call(self, function: Global, *args: Value) -> Value:
+        return self._apply(self._library(function), args)
+
+    def infer(self, stmt: Stmt, model: Value, values: list[Value]) -> Value:
+        name, labels = stmt.attr
+        given = dict(zip(labels, values, strict=True))
+        for label in _REFUSED:
+            if label in given:
+                raise CompileError(f"the field `{label}` is not supported", stmt.span)
+        if name == "Default":
+            function, settings, given = self._default(given.get("runs"))
+        else:
+            function, method = _METHODS[name]
+            settings = self._read_settings(method, given)
+            if not settings.stops_early:
+                function = "patientImportance"
+            if name == "PIMH":
+                given.setdefault("iterations", 2)
+        defaults = self._library(_infer_library("defaults"))
+        assert type(defaults) is Node
+        fields = make_record(dict(zip(defaults.tag, defaults.parts, strict=True)) | given)
+        self._settings.append(settings)
+        start = Node(CLOSURE, (Builtin("launch"), None), (len(self._settings) - 1, model))
+        return self._call(_infer_library(function), fields, start)
+
+    def _default(self, runs: Value | None) -> tuple[str, ModelSettings, dict[str, Value]]:
+        method = self._default_method
+        if runs is None:
+            runs = self._call(_infer_library("defaultRuns"), UNIT)
+        given: dict[str, Value] = {"particles": runs, "iterations": runs}
+        if method == "pmcmc-pimh":
+            given.update(particles=_DEFAULT_PIMH_PARTICLES, subsample=True)
+        method = "auto" if method == "smc-nested" else method
+        settings = ModelSettings(method, uses_kernels=method == "mcmc-lightweight")
+        return _DEFAULT_FUNCTIONS.get(method, "bootstrapFilter"), settings, given
+
+    def _read_settings(self, method: str, given: dict[str, Value]) -> ModelSettings:
+        """None of these changes the target, so one that is not a constant keeps its default."""
+        placement = "manual" if method in ("smc-bpf", "smc-apf") else None
+        if "resample" in given:
+            placement = constant_text(given["resample"])
+            if placement not in (None, *_PLACEMENTS):
+                message = '`resample` must be "manual", "likelihood" or "align"'
+                raise CompileError(message, self._emitter.span)
+        is_patient = given.get("earlyStop") is False or constant_text(given.get("cps")) == "none"
+        return ModelSettings(
+            method,
+            placement,
+            prune=_flag(given.get("prune")),
+            dynamic_delay=_flag(given.get("dynamicDelay")),
+            uses_kernels=given.get("driftKernel") is True,
+            notes_prior="continue" in given,
+            stops_early=not (is_patient and method == "is-lw"),
+        )
+
+    def empirical(self, samples: Value) -> Value:
+        maker = Global("internal/distributions/empirical.mc", "empiricalOf")
+        return self._call(maker, samples, _NAN, _NAN)
+
+    def builtin(self, name: str, args: list[Value]) -> Value:
+        if name == "launch":
+            assert type(args[0]) is int
+            return self._launch(self._settings[args[0]], args[1])
+        if name == "makeEmpirical":
+            return Node(VARIANT, family_constructor("Empirical"), (make_tuple(args),))
+        distribution, *rest = args
+        if type(distribution) is Var:
+            return self._calls.dispatch(
+                distribution, rest, lambda case, inner: self.builtin(name, [case, *inner])
+            )
+        assert type(distribution) is Node
+        family, parameters = distribution.tag.name, _parts(distribution.parts[0])
+        if name == "empiricalParts":
+            is_empirical = family == "Empirical"
+            samples, _, log_z, acceptance = (
+                parameters if is_empirical else (Node(SEQUENCE, None, ()), UNIT, _NAN, _NAN)
+            )
+            found = {"samples": samples, "logZ": log_z, "acceptance": acceptance}
+            return make_record({"isEmpirical": is_empirical, **found})
+        if name == "drawUnseen":
+            code = self._library(family_code(family))
+            assert type(code) is Node
+            self._apply(code.parts[code.tag.index("check")], parameters)
+            return self._apply(code.parts[code.tag.index("sample")], parameters)
+        form = FORMS.get(FAMILIES[family].value)
+        if form is None:
+            return self._apply(Node(CLOSURE, (Builtin("assume"), None), ()), [distribution])
+        return self._call(
+            trace_library("assumeWithKernel"), self._library(trace_library(form)), *args
+        )
+
+    def _launch(self, settings: ModelSettings, model: Value) -> Value:
+        shape, result = shapes.exact(model), Type()
+        captured = [self._emitter.reify(leaf) for leaf in shapes.leaves(shape, model)]
+        params = [Var("", type_of(atom)) for atom in captured]
+        sample = result if settings.stops_early else tuple_type([SCALAR[FLOAT], result])
+        launched = tuple_type([SCALAR[INT], Type(SEQUENCE, {ITEM: sample})])
+        function = Model("model", Block([], [], []), settings=settings, launched=launched)
+        self._calls.define(
+            Copy(function, [result], []),
+            params,
+            self._emitter.span,
+            lambda: [self._apply(shapes.fill(shape, iter(params)), [UNIT])],
+        )
+        return self.launch(function, captured, launched)
+
+    def launch(self, model: Any, captured: list[Atom], launched: Type) -> Value:
+        return self._emitter.emit("launch", [launched], captured, model)[0]
+
+
+def tuple_type(parts: list[Type]) -> Type:
+    return Type(RECORD, {str(index): part for index, part in enumerate(parts)})
+
+
+def _parts(record: Value) -> tuple[Value, ...]:
+    assert type(record) is Node
+    return record.parts
