@@ -8,6 +8,7 @@ from corepl import paths
 from corepl.backend import Lowered, lower
 from corepl.core.ir import Program, type_of, walk
 from corepl.core.types import Type
+from corepl.delay import delay_sampling
 from corepl.errors import Source
 from corepl.fates import Fate
 from corepl.frontend import Loaded, deep_call, load
@@ -21,6 +22,7 @@ from corepl.methods.models import (
 )
 from corepl.methods.parameters import lift_parameters
 from corepl.options import CompileOptions
+from corepl.passes.cells import promote_cells
 from corepl.passes.checkpoints import (
     filtering_helps,
     pause_before_first_draws,
@@ -70,11 +72,13 @@ def _transform_model(
     program: Program, options: CompileOptions, uses_kernels: bool
 ) -> tuple[Program, list[Fate]]:
     program = settle_kernels(program, uses_kernels)
-    fates: list[Fate] = []
+    if promote_cells(program):
+        program = specialise(program)
     if options.method in _FILTERS:
         place_checkpoints(program, options.resample)
     else:
         remove_checkpoints(program)
+    program, fates = delay_sampling(program, options)
     return program, fates
 
 

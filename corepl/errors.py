@@ -1,11 +1,19 @@
 """The faults that users see, and the places in their files where they arise."""
 
+from bisect import bisect_left
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 
 class Source(NamedTuple):
     path: str
     text: str
+
+
+@lru_cache(maxsize=32)
+def _line_ends(text: str) -> list[int]:
+    return list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))[1:]
 
 
 class Span(NamedTuple):
@@ -17,7 +25,7 @@ class Span(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return bisect_left(_line_ends(self.source.text), self.start) + 1
 
     @property
     def column(self) -> int:

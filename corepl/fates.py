@@ -1,11 +1,15 @@
 """What the compiler did with a random variable."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from corepl.errors import Place
+from corepl.core.ir import Block, Program, Stmt
+from corepl.errors import Place, Span
 
 SAMPLED, PRUNED = "sampled", "pruned"
 DELAYED_STATICALLY, DELAYED_DYNAMICALLY = "delayed statically", "delayed dynamically"
+
+_LONGEST_NAME = 40
 
 
 class Fate(NamedTuple):
@@ -14,3 +18,49 @@ class Fate(NamedTuple):
     fate: str
     reason: str
     decided_at: Place | None
+
+
+class Decision(NamedTuple):
+    """The fate of one statement; a variable in the source may have been copied into several."""
+
+    fate: str
+    reason: str
+    at: Span | None
+
+
+def excerpt(span: Span) -> str:
+    text = " ".join(span.source.text[span.start : min(span.end, span.start + 200)].split())
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
+
+
+def random_variables(program: Program) -> Iterator[tuple[Stmt, Span, str]]:
+    """Each statement of closed Core that draws a variable of the source, with its name there."""
+
+    def within(block: Block, outer: str) -> Iterator[tuple[Stmt, Span, str]]:
+        for stmt in block.stmts:
+            name = stmt.results[0].name if len(stmt.results) == 1 else ""
+            name = name or (outer if stmt.results == block.results else "")
+            if stmt.op in ("assume", "prune", "delay") and stmt.span:
+                yield stmt, stmt.span, name
+            for inner in stmt.blocks:
+                yield from within(inner, name)
+
+    for body in program.bodies():
+        yield from within(body, "")
+
+
+def fates_of(program: Program, decide: Callable[[Stmt], Decision]) -> list[Fate]:
+    """One for each place, in source order. A copy that is not just sampled speaks for all."""
+    decisions: dict[Span, Decision] = {}
+    names: dict[Span, str] = {}
+    for stmt, span, name in random_variables(program):
+        names[span] = names.get(span) or name
+        if span not in decisions:
+            decisions[span] = decide(stmt)
+        elif decisions[span].fate == SAMPLED and (other := decide(stmt)).fate != SAMPLED:
+            decisions[span] = other
+    return [
+        Fate(names[span] or excerpt(span), span.place(), fate, reason, at.place() if at else None)
+        for span in sorted(decisions, key=lambda span: (span.source.path, span.start))
+        for fate, reason, at in [decisions[span]]
+    ]

@@ -1,7 +1,7 @@
 """Free variables, tail calls and cycles."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, walk
 
@@ -48,6 +48,27 @@ def uses(body: Block) -> dict[Atom, list[Stmt | None]]:
         for block in stmt.blocks:
             note(block.results, None)
     return found
+
+
+class Partition(Generic[T]):
+    """Disjoint sets, in which everything starts out alone."""
+
+    def __init__(self) -> None:
+        self._links: dict[T, T] = {}
+
+    def find(self, member: T) -> T:
+        """The member that stands for its set."""
+        root = member
+        while root in self._links:
+            root = self._links[root]
+        while member in self._links:
+            self._links[member], member = root, self._links[member]
+        return root
+
+    def join(self, first: T, second: T) -> None:
+        first, second = self.find(first), self.find(second)
+        if first != second:
+            self._links[second] = first
 
 
 def ends(block: Block) -> Stmt | None:

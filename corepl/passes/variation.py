@@ -26,7 +26,9 @@ def part(type_: Type, key: Hashable = ITEM) -> Hashable:
 
 
 class Variation:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, sources: frozenset[str] = _SOURCES) -> None:
+        """`sources` are the ops whose results differ to begin with."""
+        self._sources = sources
         self._affects: dict[Hashable, list[Hashable]] = defaultdict(list)
         for body in program.bodies():
             self._block(body, body)
@@ -107,15 +109,15 @@ class Variation:
             self._flow(result, given)
 
     def _other(self, stmt: Stmt) -> None:
-        sources: list[Hashable] = [_ALWAYS] if stmt.op in _SOURCES else list(stmt.args)
+        sources: list[Hashable] = [_ALWAYS] if stmt.op in self._sources else list(stmt.args)
         if stmt.op not in _KEEPING_ITEMS and stmt.op != "is":
-            sources += [inner for arg in stmt.args for inner in _parts_of(arg)]
+            sources += [inner for arg in stmt.args for inner in parts_of(arg)]
         for result in stmt.results:
             # A drawn sequence is as long as its parameters say, but that is not worth knowing.
             self._flow(result, *sources)
 
 
-def _parts_of(atom: Atom) -> list[Hashable]:
+def parts_of(atom: Atom) -> list[Hashable]:
     if type(atom) is not Var:
         return []
     return [part(inner, key) for inner in atom.type.reachable() for key in inner.parts]

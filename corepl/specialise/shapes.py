@@ -71,7 +71,9 @@ def code_only(value: Value) -> Value:
         return exact(value)
     if value.size <= _SMALL and (value.kind == RECORD or is_sticky(value)):
         shape = _with_parts(value, code_only)
-        if value.kind != RECORD or any(part is not HOLE for part in shape.parts):
+        # A ref that is passed by itself can become a plain value.
+        has_ref = any(type(part) is Var and part.type.kind == REF for part in value.parts)
+        if value.kind != RECORD or has_ref or any(part is not HOLE for part in shape.parts):
             return shape
     return HOLE
 

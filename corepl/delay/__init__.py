@@ -1,0 +1,63 @@
+"""Delayed sampling: a variable with conjugate children is carried as its posterior's parameters.
+
+    let p = assume (Beta a b) in          observe flip (Bernoulli (a / (a + b)));
+    observe flip (Bernoulli p);     =>    if flip then assume (Beta (a + 1) b)
+    p                                     else assume (Beta a (b + 1))
+
+Any use that no rule of `kinds.py` covers draws the variable from its posterior so far, and later
+uses see that value. The pairs themselves are in `stdlib/internal/delay/`.
+"""
+
+from corepl.core.builder import Builder, rewrite
+from corepl.core.ir import Program, Stmt, walk
+from corepl.delay.forms import library
+from corepl.delay.kinds import DRAWS, is_child, is_prior
+from corepl.delay.plan import Plan
+from corepl.delay.reasons import Reasons, sampled_plainly
+from corepl.delay.rewrite import Rewriter
+from corepl.fates import Fate, fates_of
+from corepl.options import CompileOptions
+from corepl.passes.cells import promote_cells
+from corepl.specialise import specialise
+
+__all__ = ["delay_sampling"]
+
+_GAUSSIANS = ("Gaussian", "MultivariateGaussian")
+
+
+def delay_sampling(program: Program, options: CompileOptions) -> tuple[Program, list[Fate]]:
+    """Takes and gives closed Core. There is a fate for each variable in the source."""
+    delaying = options.delay != "none"
+    if delaying and _split_multivariates(program):
+        program = specialise(program)
+    stmts = [stmt for body in program.bodies() for stmt in walk(body)]
+    if not (delaying and any(map(is_prior, stmts)) and any(map(is_child, stmts))):
+        return program, fates_of(program, lambda stmt: sampled_plainly(stmt, delaying))
+    plan = Plan(program, options)
+    fates = fates_of(program, Reasons(plan).decision)
+    if plan.flow.sites:
+        Rewriter(plan).apply()
+        program = specialise(program)
+        if options.delay != "dynamic" and promote_cells(program):
+            program = specialise(program)
+    return program, fates
+
+
+def _split_multivariates(program: Program) -> bool:
+    """Writes multivariate Gaussians as scalar ones, where there may be something to delay."""
+    stmts = [stmt for body in program.bodies() for stmt in walk(body) if stmt.attr in _GAUSSIANS]
+    draws = any(stmt.op in DRAWS for stmt in stmts)
+    if not draws or all(stmt.attr == "Gaussian" for stmt in stmts):
+        return False
+
+    def replace(stmt: Stmt) -> list[Stmt] | None:
+        if stmt.attr != "MultivariateGaussian" or not (stmt.op == "observe" or stmt.op in DRAWS):
+            return None
+        code = Builder(stmt.span)
+        name = "observeByEntries" if stmt.op == "observe" else "assumeByEntries"
+        value = code.apply(library("multivariate", name), *stmt.args)
+        code.bind(stmt.results, [value][: len(stmt.results)])
+        return code.stmts
+
+    rewrite(program, replace)
+    return True

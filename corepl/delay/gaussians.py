@@ -1,0 +1,95 @@
+"""Groups of Gaussian sites whose variables can meet, and the cheapest way to hold each."""
+
+from dataclasses import dataclass, field
+
+from corepl.core.graph import Partition
+from corepl.core.ir import Stmt
+from corepl.delay.flow import Flow
+from corepl.delay.kinds import GAUSSIAN, INVERSE_ROOT, KNOWN
+from corepl.delay.order import alive_after
+
+# The library files for a variable on its own, a network, and one with an unknown variance.
+LONE, JOINT, SCALED = "lone", "joint", "scaled"
+
+
+@dataclass(eq=False)
+class Group:
+    sites: int
+    statements: list[Stmt] = field(default_factory=list)
+    """Its sites and their conjugate children."""
+    sums: list[Stmt] = field(default_factory=list)
+
+
+class Gaussians:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+        self._partition: Partition[int] = Partition()
+        self._groups = {site: Group(site) for s, site in flow.sites.items() if s.attr == "Gaussian"}
+        everything = sum(self._groups)
+        members = {
+            stmt: sites
+            for stmt in flow.wiring.statements
+            if (sites := (flow.sites.get(stmt, 0) | flow.used.get(stmt, 0)) & everything)
+        }
+        met = {held[GAUSSIAN] for held in flow.contents.values() if GAUSSIAN in held}
+        for sites in sorted({*met, *members.values()}):
+            group = self.group_of(sites)
+            while others := sites & ~group.sites:
+                group = self._merged(group, self.group_of(others))
+        for stmt in flow.wiring.statements:
+            if stmt in members:
+                self.group_of(members[stmt]).statements.append(stmt)
+            elif stmt.op in ("addf", "addAnyOrder", "subf"):
+                first, second = (flow.sites_of(arg, GAUSSIAN) for arg in stmt.args)
+                if first and second:
+                    self.group_of(first).sums.append(stmt)
+        self.groups = list(self._groups.values())
+
+    def group_of(self, sites: int) -> Group:
+        return self._groups[self._partition.find(sites & -sites)]
+
+    def _merged(self, first: Group, second: Group) -> Group:
+        roots = [self._partition.find(group.sites & -group.sites) for group in (first, second)]
+        for root in roots:
+            del self._groups[root]
+        self._partition.join(*roots)
+        merged = self._groups[self._partition.find(roots[0])] = Group(first.sites | second.sites)
+        return merged
+
+    def scales(self, stmt: Stmt) -> int:
+        """The Gamma sites in its standard deviation."""
+        return self._flow.sites_of(stmt.args[1], INVERSE_ROOT)
+
+    def odd_scale(self, group: Group) -> Stmt | None:
+        """A statement whose variance is not a multiple of the unknown that others' are."""
+        scale = next(filter(None, map(self.scales, group.statements)), 0)
+        for stmt in group.statements if scale else ():
+            kinds = self._flow.kinds(self._flow.wiring.of(stmt.args[1]))
+            if self.scales(stmt) != scale or kinds != [INVERSE_ROOT]:
+                return stmt
+        return None
+
+    def is_fixed_parent(self, stmt: Stmt) -> bool:
+        """Whether the same delayed variables are in its mean time after time."""
+        flow = self._flow
+        kinds = flow.kinds(flow.wiring.of(stmt.args[0]))
+        return stmt not in flow.sites and stmt in flow.wiring.repeated and KNOWN not in kinds
+
+    def forms(self, in_registers: bool) -> dict[Group, str]:
+        flow = self._flow
+        alive = alive_after(flow) if in_registers and self.groups else {}
+        single = {site for stmt, site in flow.sites.items() if stmt not in flow.wiring.repeated}
+
+        def is_lone(group: Group) -> bool:
+            children = [s for s in group.statements if s in flow.sites and s in flow.used]
+            return all(not alive[stmt] & group.sites for stmt in children) and all(
+                flow.sites_of(s.args[0], GAUSSIAN) | flow.sites_of(s.args[1], GAUSSIAN) in single
+                for s in group.sums
+            )
+
+        def form(group: Group) -> str:
+            if any(map(self.scales, group.statements)):
+                return SCALED
+            return LONE if in_registers and is_lone(group) else JOINT
+
+        return {group: form(group) for group in self.groups}

@@ -1,0 +1,63 @@
+-- A factor times a power of a delayed Gamma variable; the compiler knows which power. The cell holds
+-- the variable's shape and rate, or -1 and its value once it is drawn.
+include "../distributions/chi2.mc"
+include "../distributions/exponential.mc"
+include "../distributions/gaussian.mc"
+include "../distributions/inverse_gamma.mc"
+include "../distributions/poisson.mc"
+
+type Power = {cell : Ref (Float, Float), factor : Float}
+
+let withRate = lam shape : Float. lam rate : Float. {cell = ref (shape, rate), factor = 1.0}
+let prior = lam. lam shape. lam scale. gammaFamily.check shape scale; withRate shape (1.0 / scale)
+let priorExponential = lam. lam rate. exponentialFamily.check rate; withRate 1.0 rate
+let priorChi2 = lam. lam k. chi2Family.check k; withRate (0.5 * int2float k) 0.5
+let priorInverse = lam. lam shape. lam scale. inverseGammaFamily.check shape scale; withRate shape scale
+
+let withFactor = lam x : Power. lam factor : Float. {cell = x.cell, factor = factor}
+let bare = lam x. withFactor x 1.0
+let times = lam x : Power. lam c. withFactor x (x.factor * c)
+let over = lam x : Power. lam c. withFactor x (x.factor / c)
+let inverted = lam x : Power. lam c. withFactor x (c / x.factor)
+let root = lam x : Power. withFactor x (sqrt x.factor)
+let raised = lam x : Power. lam exponent. withFactor x (pow x.factor exponent)
+
+let isDrawnGamma = lam cell : Ref (Float, Float). (deref cell).0 < 0.0
+
+let drawGammaCell = lam mayBeDrawn. lam cell.
+  match deref cell with (shape, rate) in
+  if mayBeDrawn && shape < 0.0 then rate else
+  let x = assume (Gamma shape (1.0 / rate)) in modref cell (-1.0, x); x
+
+let draw = lam mayBeDrawn. lam x : Power. x.factor * drawGammaCell mayBeDrawn x.cell
+let drawInverse = lam mayBeDrawn. lam x : Power. x.factor / drawGammaCell mayBeDrawn x.cell
+let drawRoot = lam mayBeDrawn. lam x : Power. x.factor * sqrt (drawGammaCell mayBeDrawn x.cell)
+let drawInverseRoot = lam mayBeDrawn. lam x : Power. x.factor / sqrt (drawGammaCell mayBeDrawn x.cell)
+
+-- `gains` is what a child's value adds to the shape and the rate.
+let update = lam mayBeDrawn. lam act. lam x : Power. lam given. lam predictive. lam gains.
+  match deref x.cell with (shape, rate) in
+  if mayBeDrawn && shape < 0.0 then act.from (given rate) else
+  let child = act.from (predictive shape rate) in
+  match gains child with (toShape, toRate) in
+  modref x.cell (shape + toShape, rate + toRate);
+  child
+
+let poisson = lam mayBeDrawn. lam act. lam x : Power.
+  poissonFamily.check x.factor;
+  update mayBeDrawn act x (lam value. Poisson (x.factor * value))
+    (lam shape. lam rate. NegativeBinomial shape (rate / (rate + x.factor)))
+    (lam k. (int2float k, x.factor))
+
+let exponential = lam mayBeDrawn. lam act. lam x : Power.
+  exponentialFamily.check x.factor;
+  update mayBeDrawn act x (lam value. Exponential (x.factor * value))
+    (lam shape. lam rate. Lomax shape (rate / x.factor))
+    (lam wait. (1.0, x.factor * wait))
+
+-- The standard deviation is the factor over the root of the variable.
+let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.
+  gaussianFamily.check mean sd.factor;
+  update mayBeDrawn act sd (lam value. Gaussian mean (sd.factor / sqrt value))
+    (lam shape. lam rate. StudentT (2.0 * shape) mean (sd.factor * sqrt (rate / shape)))
+    (lam y. let z = (y - mean) / sd.factor in (0.5, 0.5 * z * z))
