@@ -1,5 +1,6 @@
 """The passes, in order."""
 
+import os
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple
@@ -43,6 +44,7 @@ from corepl.specialise.inference import ModelSettings
 __all__ = ["Fate", "build", "emit", "explain"]
 
 _FILTERS = ("auto", "smc-bpf", "smc-apf", "smc-nested", "pmcmc-pimh")
+_IN_LANES = ("is-lw", "smc-bpf", "smc-nested", "pmcmc-pimh")
 # Versions and processors that share a cache seldom evict each other, and cannot fill it.
 _KEPT_DRIVERS = 16
 
@@ -148,7 +150,8 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, _P
     prepared = _prepare(loaded, options)
     program = specialise(prepared.program)
     launch = next(stmt for stmt in walk(program.main) if stmt.op == "particleCode")
-    return lower(program), type_of(launch.args[0]), prepared
+    lanes = prepared.method in _IN_LANES and os.environ.get("COREPL_LANES") != "0"
+    return lower(program, lanes=lanes), type_of(launch.args[0]), prepared
 
 
 def _driver(cpu: str) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.writer import Operand, Writer, integer, literal
+from corepl.backend.writer import Operand, Writer, integer, lanes_of, literal
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.types import ITEM, Type
 
@@ -21,8 +21,11 @@ class Heap:
     def __init__(self, out: Writer) -> None:
         self.out = out
 
+    def item_types(self, container: Type) -> Sequence[str]:
+        return self.out.layouts.words(container.parts[ITEM])
+
     def stride(self, container: Type) -> int:
-        return WORD * len(self.out.layouts.words(container.parts[ITEM]))
+        return WORD * sum(map(lanes_of, self.item_types(container)))
 
     def descriptor(self, type_: Type) -> Operand:
         return literal(self.out.module.data.descriptor(type_))
@@ -59,7 +62,7 @@ class Heap:
         return out.pointer(items, out.binary("mul nsw", index, stride))
 
     def read(self, container: Type, sequence: Value, index: Operand) -> Value:
-        words = self.out.layouts.words(container.parts[ITEM])
+        words = self.item_types(container)
         return self.out.load(self.item_pointer(container, sequence, index), words, container.find())
 
     def write(self, container: Type, sequence: Value, index: Operand, item: Value) -> None:
@@ -124,7 +127,7 @@ class Heap:
             out.assign(fills, [out.binary("icmp eq", self.whole(sequence[0])[2], sequence[2])])
         return out.read(fills)[0]
 
-    def recall(self, sequence: Value) -> Operand:
+    def recall(self, container: Type, sequence: Value) -> Operand:
         # Stored with its bits flipped, so that a new buffer's zero reads as NaN.
         out = self.out
         stored = out.variables([integer(0)])
@@ -132,7 +135,7 @@ class Heap:
             out.assign(stored, out.load(sequence[0], [INTEGER], "header", ABI["buffer.memo"]))
         return out.cast(out.binary("xor", out.read(stored)[0], -1), DOUBLE)
 
-    def remember(self, sequence: Value, number: Operand) -> None:
+    def remember(self, container: Type, sequence: Value, number: Operand) -> None:
         out = self.out
         with out.when(self._fills_buffer(sequence)):
             flipped = out.binary("xor", out.cast(number, INTEGER), -1)

@@ -73,5 +73,5 @@ def export_model(code: Functions, step: Function, name: str, lanes: int) -> None
         integer(lanes),
     ]
     module.definitions.append(
-        f"{name}.entry = internal constant [{len(fields)} x i64] [{', '.join(map(str, fields))}]"
+        f"{name} = internal constant [{len(fields)} x i64] [{', '.join(map(str, fields))}]"
     )

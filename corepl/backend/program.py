@@ -1,12 +1,15 @@
 """Lowers a whole program. It exports `data`, and `setup`, which stores main's result."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
-from corepl.backend.functions import CallGraph, Functions
+from corepl.backend.call_graph import CallGraph
+from corepl.backend.functions import Functions
+from corepl.backend.lanes import Declined, Forms, LaneFunctions, define_advance_in_lanes
 from corepl.backend.layout import Layouts
 from corepl.backend.particles import define_advance
 from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, define_support
-from corepl.backend.writer import Module
+from corepl.backend.writer import Module, Writer
 from corepl.core.abi import WORD
 from corepl.core.graph import components
 from corepl.core.ir import Block, Function, Program, Stmt, walk
@@ -19,27 +22,45 @@ class Lowered(NamedTuple):
     externals: dict[str, int]  # in the order in which their words are passed
     spans: list[Span | None]
     global_words: int
+    in_lanes: bool
 
 
-def lower(program: Program, polls: bool = True) -> Lowered:
-    module = Module(program, polls)
+def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
+    """With `lanes`, particles run several to a vector instruction if the program allows it."""
+    if lanes:
+        with suppress(Declined):
+            return _lowered(program, Module(program, polls), in_lanes=True)
+    return _lowered(program, Module(program, polls), in_lanes=False)
+
+
+def _lowered(program: Program, module: Module, in_lanes: bool) -> Lowered:
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
-    for stmt in stmts:
-        if stmt.op == "particleCode":
-            module.layouts.keep_unboxed(stmt.attr.body.params[0].type)
+    entries = {stmt.attr: stmt.op for stmt in stmts if stmt.op in ("addressOf", "particleCode")}
+    for function, op in entries.items():
+        if op == "particleCode":
+            module.layouts.keep_unboxed(function.body.params[0].type)
     externals = _place_externals(module, program, stmts)
     graph = CallGraph(program, module.layouts)
+    forms = Forms(program, module, graph) if in_lanes else None
+
+    def code() -> Functions:
+        return Functions(Writer(module), graph)
+
     define_support(module)
-    for group in graph.groups:
-        Functions(module, graph).define(group)
-    for op, function in dict.fromkeys(
-        (s.op, s.attr) for s in stmts if s.op in ("addressOf", "particleCode")
-    ):
-        define = define_advance if op == "particleCode" else _define_entry
-        define(Functions(module, graph), function, graph.names[function])
-    _define_setup(Functions(module, graph), program, {s.attr for s in stmts if s.op == "once"})
+    for function, op in entries.items():
+        if op == "addressOf":
+            _define_entry(code(), function, graph.entry_name(function))
+        elif forms:
+            define_advance_in_lanes(LaneFunctions(forms), function, graph.entry_name(function))
+        else:
+            define_advance(code(), function, graph.entry_name(function))
+    _define_setup(code(), program, {stmt.attr for stmt in stmts if stmt.op == "once"})
+    while graph.unwritten:
+        group, wide = graph.unwritten.pop()
+        (LaneFunctions(forms) if wide and forms else code()).define(group)
+    spans = list(module.places)
     return Lowered(
-        module.text(), module.layouts, externals, list(module.places), module.global_words
+        module.text(), module.layouts, externals, spans, module.global_words, bool(forms)
     )
 
 
@@ -57,7 +78,7 @@ def _place_externals(module: Module, program: Program, stmts: list[Stmt]) -> dic
 
 def _define_entry(code: Functions, function: Function, name: str) -> None:
     code.out.do(f"ret {code.call(function, list(ARGUMENTS))[0]}")
-    code.out.finish(f"define internal i64 {name}.entry({ENTRY_PARAMETERS}) nounwind")
+    code.out.finish(f"define internal i64 {name}({ENTRY_PARAMETERS}) nounwind")
 
 
 def _define_setup(code: Functions, program: Program, tables: set[Function]) -> None:

@@ -1,9 +1,11 @@
 """Lowers the statements that have no blocks. A value is the list of its words."""
 
+from collections.abc import Sequence
+
 from corepl.backend.arithmetic import ARITHMETIC, arithmetic, intrinsic, next_random
 from corepl.backend.heap import Heap, Value
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal
+from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal, zeros
 from corepl.core.abi import WORD, Fault
 from corepl.core.ir import Atom, Const, Stmt, Var, type_of
 from corepl.core.primitives import LOOSE
@@ -17,8 +19,9 @@ class Statements:
     def __init__(self, out: Writer) -> None:
         self.out, self.layouts, self.heap = out, out.layouts, Heap(out)
         self.values: dict[Var, Value] = {}
-        # While set, weights are added here, unchecked and in any order.
-        self.weight_sum: list[Operand] | None = None
+        # While set, weights are added to these in turn, unchecked; some are replaced by a term.
+        self.weight_sums: list[Operand] | None = None
+        self.weight_terms: dict[Stmt, Atom] = {}
         self.float_flags = ""
 
     def value(self, atom: Atom) -> Value:
@@ -31,8 +34,8 @@ class Statements:
     def flat(self, atoms: list[Atom]) -> Value:
         return [word for atom in atoms for word in self.value(atom)]
 
-    def word_types(self, variables: list[Var]) -> list[str]:
-        return [word for var in variables for word in self.layouts.words(var.type)]
+    def word_types(self, atoms: Sequence[Atom]) -> list[str]:
+        return [word for atom in atoms for word in self.layouts.words(type_of(atom))]
 
     def bind(self, variables: list[Var], words: Value) -> None:
         start = 0
@@ -45,7 +48,7 @@ class Statements:
         return self.out.binary("icmp ne", self.value(atom)[0], 0)
 
     def as_word(self, value: Operand) -> Operand:
-        return self.out.cast(value, INTEGER, "zext") if value.type == "i1" else value
+        return self.out.cast(value, INTEGER, "zext") if "i1" in value.type else value
 
     def lower(self, stmt: Stmt) -> None:
         self.out.span = stmt.span
@@ -59,10 +62,12 @@ class Statements:
     def number(self, stmt: Stmt, args: Value) -> Operand:
         if stmt.op in ("divi", "modi"):
             self.out.fault_if(self.out.binary("icmp eq", args[1], 0), Fault.DIVISION)
-        flags = self.float_flags
-        if stmt.attr == LOOSE:
-            flags = "contract" if self.weight_sum is None else "contract reassoc nsz arcp"
-        return self.as_word(arithmetic(self.out, stmt.op, args, flags))
+        return self.as_word(arithmetic(self.out, stmt.op, args, self.flags(stmt)))
+
+    def flags(self, stmt: Stmt) -> str:
+        if stmt.attr != LOOSE:
+            return self.float_flags
+        return "contract" if self.weight_sums is None else "contract reassoc nsz arcp"
 
     # Records and variants
 
@@ -87,8 +92,7 @@ class Statements:
         types = self.layouts.union_words(variant)
         if self.layouts.is_boxed(variant):
             return [self.heap.box(variant, words, len(types))]
-        padding = [Operand(word_type, "undef") for word_type in types[len(words) :]]
-        return [*map(self.out.cast, words, types), *padding]
+        return [*map(self.out.cast, words, types), *zeros(types[len(words) :])]
 
     def op_is(self, stmt: Stmt, value: Value) -> Value:
         variant = type_of(stmt.args[0])
@@ -141,10 +145,10 @@ class Statements:
         return self.heap.concat(stmt.results[0].type, left, right)
 
     def op_recall(self, stmt: Stmt, sequence: Value) -> Value:
-        return [self.heap.recall(sequence)]
+        return [self.heap.recall(type_of(stmt.args[0]), sequence)]
 
     def op_remember(self, stmt: Stmt, sequence: Value, number: Value) -> None:
-        self.heap.remember(sequence, number[0])
+        self.heap.remember(type_of(stmt.args[0]), sequence, number[0])
 
     def op_tally(self, stmt: Stmt, sequence: Value) -> Value:
         out = self.out
@@ -195,10 +199,12 @@ class Statements:
     def op_setGlobal(self, stmt: Stmt, value: Value) -> None:
         self.store_global(stmt.attr, value)
 
-    def op_getGlobal(self, stmt: Stmt) -> Value:
-        types = self.word_types(stmt.results)
-        offset = self.out.module.global_offset(stmt.attr, len(types))
+    def load_global(self, owner: object, types: Sequence[str]) -> Value:
+        offset = self.out.module.global_offset(owner, len(types))
         return self.out.load(self.out.get("globals"), types, "global", offset)
+
+    def op_getGlobal(self, stmt: Stmt) -> Value:
+        return self.load_global(stmt.attr, self.layouts.words(stmt.results[0].type))
 
     op_once = op_getGlobal
 
@@ -210,16 +216,23 @@ class Statements:
 
     def op_fail(self, stmt: Stmt, message: Value) -> Value:
         self.out.fault(Fault.ERROR, *message)
-        return [Operand(word_type, "poison") for word_type in self.word_types(stmt.results)]
+        return zeros(self.word_types(stmt.results))
 
     def op_weight(self, stmt: Stmt, amount: Value) -> None:
-        out = self.out
-        if self.weight_sum is not None:
-            (total,) = out.read(self.weight_sum)
-            out.assign(self.weight_sum, [out.binary("fadd reassoc nsz contract", total, amount[0])])
+        if self.weight_sums is None:
+            self.add_checked(stmt, amount[0])
             return
+        total, *others = self.out.read(self.weight_sums)
+        (term,) = self.value(self.weight_terms.get(stmt, stmt.args[0]))
+        self.out.assign(self.weight_sums, [*others, self.added(total, term)])
+
+    def added(self, total: Operand, term: Operand) -> Operand:
+        return self.out.binary("fadd reassoc nsz contract", total, term)
+
+    def add_checked(self, stmt: Stmt, amount: Operand) -> None:
+        out = self.out
         before = out.get("weight", DOUBLE)
-        after = out.variables([out.binary("fadd contract", before, amount[0])])
+        after = out.variables([out.binary("fadd contract", before, amount)])
         (total,) = out.read(after)
         with out.when(self.is_not_finite(total), rarely=True):
             where = out.module.place(stmt.span)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from corepl.backend.data import Address, Data, Word
+from corepl.backend.data import Address, Data, Word, float_bits
 from corepl.backend.layout import DOUBLE, INTEGER, Layouts
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, WORD, Fault
 from corepl.core.effects import Effects
@@ -24,6 +24,14 @@ class Operand(NamedTuple):
 
 def integer(number: int) -> Operand:
     return Operand(INTEGER, str(number))
+
+
+def float_literal(number: float) -> Operand:
+    return literal(float_bits(number), DOUBLE)
+
+
+def zeros(types: Sequence[str]) -> list[Operand]:
+    return [Operand(word_type, "zeroinitializer") for word_type in types]
 
 
 def literal(word: Word, word_type: str = INTEGER) -> Operand:
@@ -122,6 +130,10 @@ class Writer:
     def select(self, test: Operand, then: Operand, otherwise: Operand) -> Operand:
         return self.let(then.type, f"select {test}, {then}, {otherwise}")
 
+    def fitted(self, value: Operand, wanted: str) -> Operand:
+        """With as many lanes as the wanted type."""
+        return value
+
     def cast(self, value: Operand, wanted: str, how: str = "bitcast") -> Operand:
         return value if value.type == wanted else self.let(wanted, f"{how} {value} to {wanted}")
 
@@ -209,7 +221,7 @@ class Writer:
 
     def assign(self, slots: Sequence[Operand], values: Sequence[Operand]) -> None:
         for slot, value in zip(slots, values, strict=True):
-            self.do(f"store {value}, ptr {slot.text}")
+            self.do(f"store {self.fitted(value, slot.type)}, ptr {slot.text}")
 
     def read(self, slots: Sequence[Operand]) -> list[Operand]:
         return [self.let(slot.type, f"load {slot.type}, ptr {slot.text}") for slot in slots]

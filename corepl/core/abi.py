@@ -42,9 +42,11 @@ CONTEXT_FIELDS = (
     *("openRun", "useRun", "closeRun", "defaultRuns"),  # for `infer`
     "idle",  # the request of a team that this thread may borrow
     *("chain", "draw"),  # where the model's draws come from, under MCMC and nested SMC
-    "laneRandom",  # `MOST_LANES` generators, word by word
+    "laneWeights",  # then, like it a word for each lane, the four words of `laneRandom`
 )
-MOST_LANES = 16
+LANES = 8
+# Arrays of particles have room for a whole last block.
+LARGEST_BLOCK = 1024
 CONTEXT_BYTES = 2048
 
 # What a model exports. Its `advance(from, ancestors, to, logWeights, count)` runs particles to
@@ -104,7 +106,9 @@ ABI: dict[str, int] = {
     **{f"method.{method}": index for index, method in enumerate(METHODS)},
     "clock.monotonic": time.CLOCK_MONOTONIC,
     "context.size": CONTEXT_BYTES,
-    "context.lanes": MOST_LANES,
+    "context.lanes": LANES,
+    "context.laneRandom": WORD * (len(CONTEXT_FIELDS) - 1 + LANES),
+    "block.largest": LARGEST_BLOCK,
     "buffer.size": WORD * len(BUFFER_FIELDS),
     "trace.size": WORD * len(TRACE_FIELDS),
 }

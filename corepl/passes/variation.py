@@ -5,7 +5,7 @@ is tracked apart, per flow class, so a sequence of fixed length may have varying
 """
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, type_of
 from corepl.core.primitives import DRAW, IO, OTHER_EFFECTS, PRIMITIVES
@@ -26,12 +26,20 @@ def part(type_: Type, key: Hashable = ITEM) -> Hashable:
 
 
 class Variation:
-    def __init__(self, program: Program, sources: frozenset[str] = _SOURCES) -> None:
-        """`sources` are the ops whose results differ to begin with."""
+    def __init__(
+        self,
+        program: Program,
+        sources: frozenset[str] = _SOURCES,
+        also: Iterable[tuple[Hashable, Hashable]] = (),
+    ) -> None:
+        """`sources` are the ops whose results differ to begin with. `also` holds further pairs of
+        a cause and what varies if it does."""
         self._sources = sources
         self._affects: dict[Hashable, list[Hashable]] = defaultdict(list)
         for body in program.bodies():
             self._block(body, body)
+        for cause, target in also:
+            self._flow(target, cause)
         self._varying: set[Hashable] = set()
         pending: list[Hashable] = [_ALWAYS]
         while pending:

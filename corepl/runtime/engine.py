@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.core.abi import ABI, MOST_LANES, TRACE_FIELDS, WORD
+from corepl.core.abi import ABI, LARGEST_BLOCK, TRACE_FIELDS, WORD
 from corepl.options import RunSettings
 from corepl.runtime.batches import Batch, Order, RunBatch
 from corepl.runtime.encode import Encoded
@@ -54,7 +54,7 @@ class Engine:
         is_chain, is_program = image.method == "mcmc-lightweight", image.method == "program"
         count = 1 if is_program else settings.particles
         states = [self._states(count), self._states(0 if is_chain else count)]
-        log_weights = np.zeros(count + MOST_LANES)
+        log_weights = np.zeros(count + LARGEST_BLOCK)
         fields = {
             "particles": count,
             "run": run_index,
@@ -140,7 +140,7 @@ class Engine:
         export.shrink(session.request["exported"])
 
     def _states(self, count: int) -> NDArray[np.int64]:
-        return np.empty((count + MOST_LANES, self._image.sizes["stateWords"]), np.int64)
+        return np.empty((count + LARGEST_BLOCK, self._image.sizes["stateWords"]), np.int64)
 
     def _results(self, states: NDArray[np.int64]) -> NDArray[np.int64]:
         return states[:, 1 : 1 + self._image.layouts[self._image.result]["words"]]

@@ -8,14 +8,21 @@ let stepBlock = lam population. lam block.
   let states = peek population ofStates + first * stateBytes population in
   let logWeights = peek population ofLogWeights + 8 * first in
   let origin = peek population ofOrigin in
-  let ancestors = if origin == fromThemselves then peek population ofInPlace else scratchOf population in
+  let ancestors =
+    if origin != fromThemselves then scratchOf population
+    else if inLanes population then 0
+    else peek population ofInPlace in
   (if origin == fromAncestors then chooseAncestors population block ancestors
    else if origin == fromPioneer then times count (lam i. poke ancestors (8 * i) 0)
    else ());
   (if origin != fromThemselves then times count (lam i. pokeFloat logWeights (8 * i) 0.0) else ());
   let source =
-    if origin == fromThemselves then states
-    else peek population (if origin == fromPioneer then ofPioneer else ofSpareStates) in
+    if origin != fromThemselves
+    then peek population (if origin == fromPioneer then ofPioneer else ofSpareStates)
+    else if inLanes population then peek population ofSpareStates + first * stateBytes population
+    else states in
+  let size = peek population ofBlockSize in
+  setBlockSizes (if origin == fromPioneer then 1 else size) size;
   startStreams population (subkey (peek population ofKey) block);
   setOwn "running" 0;
   setOwn "checkpoint" 0;
@@ -35,7 +42,7 @@ let runFilter = outlined (lam population. lam initial. lam initialWeight. lam ke
   recursive let step = lam number. lam settled. lam pending. lam expected.
     let resampled = peek population ofOrigin == fromAncestors in
     poke population ofKey (subkey key number);
-    (if resampled then swapFields population ofStates ofSpareStates else ());
+    (if resampled || inLanes population then swapFields population ofStates ofSpareStates else ());
     let started = nanoseconds () in
     share team job population parts expected;
     let took = nanoseconds () - started in

@@ -35,10 +35,11 @@ let sendPioneer = lam population. lam initial. lam initialWeight.
     collectOldIfDue population (lam low.
       copyReached moving low (low + halfBytes team) (oldCursor ()) kept (modelHas population "state") 2);
     startStreams population 0;
-    let unused = own "random0" in
+    let unused = (own "random0", own "laneRandom") in
+    setBlockSizes 1 1;
     setOwn "running" 0;
     advance population ahead (peek population ofInPlace) ahead logWeight 1;
-    own "random0" == unused) in
+    own "random0" == unused.0 && own "laneRandom" == unused.1) in
   -- `behind` counts the steps that the pioneer has taken since `kept` was copied from it.
   recursive let go = lam keptWeight. lam behind. lam isCheap.
     let before = peekFloat logWeight 0 in

@@ -43,7 +43,7 @@ let blockLastParent = 64
 let blockTries = 72
 let summaryBytes = 128
 
-let largestBlock = 1024
+let largestBlock = abi "block.largest"
 let scratchBytes = 8 * (largestBlock + 8)
 
 let modelHas = lam population. lam name. peek (peek population ofModel) (abi (concat "model." name))
@@ -63,13 +63,17 @@ let swapFields = lam population. lam a. lam b.
   poke population a (peek population b);
   poke population b kept
 
--- The arrays have room for `count` particles and `abi "context.lanes"` more.
+-- A power of two. It depends on nothing else, or the numbers would depend on the machine.
+let blockSizeFor = lam count.
+  loop 7 (abi "context.lanes") (lam size. lam.
+    if size < largestBlock && 128 * size <= count then 2 * size else size)
+
+-- The arrays have room for `count` particles and one block more.
 let newPopulation = lam team. lam model. lam count. lam states. lam spareStates. lam logWeights.
   let population = reserve team populationBytes in
   let set = poke population in
   set ofTeam team; set ofModel model; set ofCount count;
-  -- The size depends on nothing else, or the numbers would depend on the machine.
-  set ofBlockSize (lesser largestBlock (roundUp (greater 1 (count / 256)) (abi "context.lanes")));
+  set ofBlockSize (blockSizeFor count);
   set ofStates states; set ofSpareStates spareStates; set ofLogWeights logWeights;
   set ofWeights (reserve team (8 * count + scratchBytes));
   set ofSpareWeights (reserve team (8 * count + scratchBytes));
@@ -81,9 +85,17 @@ let newPopulation = lam team. lam model. lam count. lam states. lam spareStates.
   times (peek population ofBlockSize) (lam i. poke (peek population ofInPlace) (8 * i) i);
   population
 
+let inLanes = lam population. modelHas population "lanes" > 1
+
 let startStreams = lam population. lam key.
   startStream key;
-  if modelHas population "lanes" > 1 then startLaneStreams key else ()
+  if inLanes population then startLaneStreams key else ()
+
+-- Code in lanes lays out states by block, and must be told how large those are on each side.
+let setBlockSizes = lam source. lam target.
+  let log2 = lam size. srli (floatBits (int2float size)) 52 - 1023 in
+  setOwn "sourceShift" (log2 source);
+  setOwn "targetShift" (log2 target)
 
 -- Runs particles on from their ancestors' states. One that faults after dying just stays dead.
 let advance = outlined (lam population. lam source. lam ancestors. lam target. lam logWeights.

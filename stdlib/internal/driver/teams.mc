@@ -83,7 +83,7 @@ let setUp = lam team. lam key.
   {model = peek started 0, state = started + 8, weight = peekFloat (context ()) (abi "context.weight")}
 
 let temporaryPopulation = lam team. lam model. lam count.
-  let array = lam bytes. reserveArray team (bytes * (count + abi "context.lanes")) in
+  let array = lam bytes. reserveArray team (bytes * (count + blockSizeFor count)) in
   let stateBytes = bytesOf (peek model (abi "model.state")) in
   (if count > slli 1 40 then outOfMemory () else ());
   newPopulation team model count (array stateBytes) (array stateBytes) (array 8)

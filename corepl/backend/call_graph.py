@@ -1,0 +1,45 @@
+"""Which functions share an LLVM function, which allocate, and which are still to be written."""
+
+from corepl.backend.layout import Layouts
+from corepl.core.graph import callees, components, recursive_functions, tail_calls
+from corepl.core.ir import Block, Function, Program, walk
+
+_ALLOCATING = frozenset(
+    {"sequence", "create", "cons", "snoc", "concat", "ref", "thaw", "freeze", "host", "pureHost"}
+)
+
+
+class CallGraph:
+    def __init__(self, program: Program, layouts: Layouts) -> None:
+        self._layouts = layouts
+        functions = program.functions()
+        self.recursive = recursive_functions(program)
+        self.groups = components(functions, lambda f: [call.attr for call in tail_calls(f.body)])
+        self.group_of = {function: group for group in self.groups for function in group}
+        self._names: dict[tuple[Function, bool], str] = {}
+        self._entries: dict[Function, str] = {}
+        self.unwritten: list[tuple[list[Function], bool]] = []
+        self._allocating: set[Function] = set()
+        for component in components(functions, lambda function: callees(function.body)):
+            if any(self.allocates(function.body) for function in component):
+                self._allocating.update(component)
+
+    def name(self, function: Function, in_lanes: bool = False) -> str:
+        """Of its group's LLVM function, which is then due to be written."""
+        group = self.group_of[function]
+        if (group[0], in_lanes) not in self._names:
+            self._names[group[0], in_lanes] = f"@f{len(self._names)}"
+            self.unwritten.append((group, in_lanes))
+        return self._names[group[0], in_lanes]
+
+    def entry_name(self, function: Function) -> str:
+        """Of the function or table through which native code outside the module reaches it."""
+        return self._entries.setdefault(function, f"@entry{len(self._entries)}")
+
+    def allocates(self, block: Block) -> bool:
+        return any(
+            stmt.op in _ALLOCATING
+            or (stmt.op == "call" and stmt.attr in self._allocating)
+            or (stmt.op == "construct" and self._layouts.is_boxed(stmt.results[0].type))
+            for stmt in walk(block)
+        )

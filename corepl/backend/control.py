@@ -1,0 +1,198 @@
+"""Lowers branches and loops."""
+
+from collections.abc import Callable
+
+from corepl.backend.call_graph import CallGraph
+from corepl.backend.heap import Collector, Value
+from corepl.backend.layout import DOUBLE, INTEGER
+from corepl.backend.statements import ZERO, Statements
+from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
+from corepl.core.abi import ABI
+from corepl.core.ir import Atom, Block, Const, Stmt, Var, walk
+from corepl.core.primitives import FAULT, LOOSE, READ, WEIGHT
+from corepl.core.types import RECORD, Type
+from corepl.core.values import tuple_labels
+
+_LOOPING = frozenset({"for", "create", "call", "weighed"})
+# A loop this short, or over a sequence, ends soon enough without asking whether to stop.
+_BRIEF = 1_000_000
+
+
+def tuple_type(variables: list[Var]) -> Type:
+    labels = tuple_labels(len(variables))
+    return Type(RECORD, {label: var.type for label, var in zip(labels, variables, strict=True)})
+
+
+def has_loops(block: Block) -> bool:
+    return any(stmt.op in _LOOPING for stmt in walk(block))
+
+
+def _affine_weight(body: Block) -> tuple[Stmt, Atom, float, float] | None:
+    """A loop's only weight as scale * term + shift, so that only the terms need adding up."""
+    weights = [stmt for stmt in walk(body) if stmt.op == "weight"]
+    if len(weights) != 1 or weights[0] not in body.stmts:
+        return None
+    definitions: dict[Atom, Stmt] = {s.results[0]: s for s in body.stmts if s.attr == LOOSE}
+    term, scale, shift = weights[0].args[0], 1.0, 0.0
+    while (stmt := definitions.get(term)) and stmt.op in ("addf", "subf", "mulf"):
+        inner, constant = stmt.args
+        if type(inner) is Const and stmt.op != "subf":
+            inner, constant = constant, inner
+        if type(constant) is not Const:
+            break
+        if stmt.op == "mulf":
+            scale *= constant.value
+        else:
+            shift += scale * (constant.value if stmt.op == "addf" else -constant.value)
+        term = inner
+    return weights[0], term, scale, shift
+
+
+class Control(Statements):
+    def __init__(self, out: Writer, graph: CallGraph) -> None:
+        super().__init__(out)
+        self.graph = graph
+        self._lengths: set[Atom] = set()
+
+    def block(self, block: Block) -> Value:
+        for stmt in block.stmts:
+            if stmt.op == "length":
+                self._lengths.add(stmt.results[0])
+            self.lower(stmt)
+        return self.flat(block.results)
+
+    def poll(self) -> None:
+        """Checks for a full stack, an interrupt, and a particle that need not go on."""
+        out = self.out
+        if out.module.polls:
+            field = out.pointer(Operand("ptr", "%context"), ABI["context.stackLimit"])
+            limit = out.let(INTEGER, f"load volatile i64, {field}{out.module.region('stackLimit')}")
+            here = out.address(out.call("ptr", "llvm.frameaddress.p0", Operand("i32", "0")))
+            with out.when(out.binary("icmp ult", here, limit), rarely=True):
+                out.do(f"call void @halt({CONTEXT}, i64 {out.module.place(out.span)})")
+                out.stop()
+
+    def op_if(self, stmt: Stmt, _: Value) -> Value:
+        out = self.out
+        results = out.slots(self.word_types(stmt.results))
+        labels, after = (out.label(), out.label()), out.label()
+        out.branch(self.truth(stmt.args[0]), *labels)
+        for label, block in zip(labels, stmt.blocks, strict=True):
+            out.start(label)
+            out.assign(results, self.block(block))
+            out.jump(after)
+        out.start(after)
+        return out.read(results)
+
+    def op_weighed(self, stmt: Stmt) -> Value:
+        out = self.out
+        before, depth = out.get("weight", DOUBLE), out.get("weighing")
+        out.set("weight", ZERO)
+        out.set("weighing", out.binary("add", depth, 1))
+        self.block(stmt.blocks[0])
+        added = out.get("weight", DOUBLE)
+        out.set("weight", before)
+        out.set("weighing", depth)
+        return [added]
+
+    def _poll_in_loop(self, stmt: Stmt) -> None:
+        count = stmt.args[0]
+        short = count.value <= _BRIEF if type(count) is Const else count in self._lengths
+        if has_loops(stmt.blocks[0]) or not (short or stmt.op == "create"):
+            self.out.span = stmt.span
+            self.poll()
+
+    def collector(self, bodies: list[Block]) -> Collector | None:
+        return Collector(self.heap) if any(map(self.graph.allocates, bodies)) else None
+
+    def repeat(self, count: Operand, plain: bool, body: Callable[[Operand], None]) -> None:
+        with self.out.counting(count, plain) as index:
+            body(index)
+
+    def _only_weighs(self, body: Block) -> bool:
+        found = self.out.module.effects.of_block(body)
+        simple = not has_loops(body) and not self.graph.allocates(body)
+        return simple and found | FAULT | READ == WEIGHT | FAULT | READ
+
+    def op_for(self, stmt: Stmt, count: Value, *initial: Value) -> Value:
+        out, start = self.out, [word for value in initial for word in value]
+        carried = out.slots(self.word_types(stmt.blocks[0].params[1:]))
+        out.assign(carried, start)
+        if not self._only_weighs(stmt.blocks[0]) or count[0].type != INTEGER:
+            self._loop(stmt, count[0], carried)
+            return out.read(carried)
+        # First with no checks, so that it vectorises; again with them if anything is amiss.
+        checked, done = out.label(), out.label()
+        out.retry_label = checked
+        self.add_unchecked(self._sum_of_weights(stmt, count[0], carried))
+        out.retry_label = None
+        out.jump(done)
+        out.start(checked)
+        out.assign(carried, start)
+        self._loop(stmt, count[0], carried, plain=True)
+        out.jump(done)
+        out.start(done)
+        return out.read(carried)
+
+    def _sum_of_weights(self, stmt: Stmt, count: Operand, carried: list[Operand]) -> Operand:
+        out, affine = self.out, _affine_weight(stmt.blocks[0])
+        sums = self.weight_sums = self.new_sums()
+        self.float_flags = "" if carried else "contract"
+        self.weight_terms = {affine[0]: affine[1]} if affine else {}
+        self._loop(stmt, count, carried)
+        self.float_flags, self.weight_sums, self.weight_terms = "", None, {}
+        total, *others = out.read(sums)
+        for other in others:
+            total = out.binary("fadd", total, other)
+        if affine:
+            steps = out.cast(
+                out.select(out.binary("icmp sgt", count, 0), count, Operand(INTEGER, "0")),
+                DOUBLE,
+                "sitofp",
+            )
+            shift = out.binary("fmul", steps, float_literal(affine[3]))
+            total = out.binary("fadd", out.binary("fmul", total, float_literal(affine[2])), shift)
+        return total
+
+    def new_sums(self) -> list[Operand]:
+        return self.out.variables([ZERO])
+
+    def add_unchecked(self, amount: Operand) -> None:
+        out = self.out
+        weight = out.binary("fadd", out.get("weight", DOUBLE), amount)
+        with out.when(self.is_not_finite(weight), rarely=True):
+            out.stop(f"br label %{out.retry_label}")
+        out.set("weight", weight)
+
+    def carry(self, slots: list[Operand], values: Value, count: Operand) -> None:
+        self.out.assign(slots, values)
+
+    def _loop(
+        self, stmt: Stmt, count: Operand, carried: list[Operand], plain: bool = False
+    ) -> None:
+        body = stmt.blocks[0]
+        collector = self.collector([body])
+
+        def iteration(index: Operand) -> None:
+            self._poll_in_loop(stmt)
+            self.bind(body.params, [index, *self.out.read(carried)])
+            self.carry(carried, self.block(body), count)
+            if collector:
+                collector.keep_variables(carried, tuple_type(stmt.results))
+
+        self.repeat(count, plain or has_loops(body), iteration)
+
+    def op_create(self, stmt: Stmt, count: Value) -> Value:
+        body, container = stmt.blocks[0], stmt.results[0].type
+        sequence = self.heap.new_sequence(container, count[0])
+        collector = self.collector([body])
+
+        def iteration(index: Operand) -> None:
+            self._poll_in_loop(stmt)
+            self.bind(body.params, [index])
+            self.heap.write(container, sequence, index, self.block(body))
+            if collector:
+                collector.keep_items(container, sequence, self.out.binary("add", index, 1))
+
+        self.repeat(count[0], has_loops(body), iteration)
+        return sequence
