@@ -1,9 +1,11 @@
 """Evaluates open Core as far as it is known, and writes the rest as closed Core."""
 
+import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS
+from corepl.core.check import check
 from corepl.core.graph import FreeVariables
 from corepl.core.ir import (
     DISTRIBUTION_OPS,
@@ -74,6 +76,8 @@ def specialise(program: Program, default_method: str = "auto") -> Program:
         )
         raise CompileError(message, evaluator.emitter.span) from None
     remove_dead_code(closed)
+    if os.environ.get("COREPL_CHECK"):
+        check(closed)
     return closed
 
 
