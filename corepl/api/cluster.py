@@ -1,9 +1,13 @@
 """Runs on the workers of a Dask cluster, which need no shared disk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import itemgetter
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from corepl import paths
 from corepl.api import compiling, scheduling
@@ -14,10 +18,15 @@ from corepl.errors import CoreplError
 from corepl.extras import require
 from corepl.options import RunSettings
 from corepl.runtime import artifact
+from corepl.runtime.batches import Batch, Floats, Order
+from corepl.runtime.encode import Encoded
+from corepl.runtime.engine import BATCHED_METHODS, run_in_batches
 from corepl.runtime.image import Layout, RawRun
-from corepl.runtime.memory import Parcel
+from corepl.runtime.memory import Parcel, pack
 
 CONNECT_SECONDS = 10
+# Filters differ in cost, so each of a cluster's threads gets several pieces of a batch.
+PIECES_PER_THREAD = 4
 
 
 class ClusterError(CoreplError):
@@ -53,26 +62,64 @@ def run_all(
     given: dict[str, binding.Given],
     bar: Progress,
 ) -> list[RawRun]:
-    distributed = require("distributed", "dask")
     # As a task rather than scattered data, the job can be made again if its worker dies.
     job = client.submit(_identity, _Job(model, given), pure=False)
-    futures = [
-        client.submit(_work, job, tuple(settings), threads, index, pure=False)
-        for index in range(runs)
-    ]
-    positions = {future.key: index for index, future in enumerate(futures)}
+    spread = partial(_spread, client, model, (job, tuple(settings), threads))
+    width = max(1, sum(client.nthreads().values()))
     finished: dict[int, RawRun] = {}
+    if model.method in BATCHED_METHODS and runs < width:
+        # Too few runs to go round, so their filters are shared out.
+        for index in range(runs):
+            run_batch = partial(_run_batch, spread, PIECES_PER_THREAD * width)
+            finished[index] = run_in_batches(model.image, settings, index, run_batch)
+            bar.finished(index)
+    else:
+        for index, run, parcel in spread(_work, range(runs)):
+            finished[index] = scheduling.unparcelled(run, parcel)
+            bar.finished(index)
+    return [finished[index] for index in range(runs)]
+
+
+def _spread(
+    client: Any,
+    model: Model,
+    common: tuple[Any, ...],
+    work: Callable[..., Any],
+    tasks: Iterable[Any],
+) -> Iterator[tuple[int, Any, Parcel]]:
+    """Each task's position and what it gives, as they finish."""
+    distributed = require("distributed", "dask")
+    futures = [client.submit(work, *common, task, pure=False) for task in tasks]
+    positions = {future.key: index for index, future in enumerate(futures)}
     try:
-        for future, (layouts, run, parcel) in distributed.as_completed(futures, with_results=True):
+        for future, (layouts, found, parcel) in distributed.as_completed(
+            futures, with_results=True
+        ):
             if layouts != model.image.layouts:
                 raise ClusterError("a worker laid out the model's values differently")
-            finished[positions[future.key]] = scheduling.unparcelled(run, parcel)
-            bar.finished(positions[future.key])
+            yield positions[future.key], found, parcel
     except distributed.KilledWorker as error:
         raise ClusterError(f"a run was lost with every worker that tried it: {error}") from None
     finally:
         client.cancel(futures)
-    return [finished[index] for index in range(runs)]
+
+
+def _run_batch(spread: Callable[..., Iterator[Any]], pieces: int, order: Order) -> Batch:
+    size = -(-len(order.draws) // (pieces if order.particles else 1))
+    orders = [
+        tuple(order._replace(draws=order.draws[first : first + size], first=first))
+        for first in range(0, len(order.draws), size)
+    ]
+    _, draws, parcels = zip(*sorted(spread(_filter, orders), key=itemgetter(0)), strict=True)
+    living, memory = zip(*(parcel.unpack() for parcel in parcels), strict=True)
+    words = np.zeros((len(order.draws) * order.kept, living[0].shape[1]), np.int64)
+    batch = Batch(np.concatenate(draws), words, memory)
+    words[_alive(batch, order)] = np.concatenate(living)
+    return batch
+
+
+def _alive(batch: Batch, order: Order) -> NDArray[np.bool_]:
+    return np.repeat(batch.column("logZ") > -np.inf, order.kept)
 
 
 def _identity(job: _Job) -> _Job:
@@ -84,14 +131,32 @@ def _model(compiled: bytes) -> Model:
     return compiling.revive(artifact.parse(compiled, "the model"))
 
 
-def _work(
-    job: _Job, values: tuple[Any, ...], threads: int | None, index: int
-) -> tuple[list[Layout], RawRun, Parcel]:
+def _unpacked(
+    job: _Job, values: tuple[Any, ...], threads: int | None
+) -> tuple[Model, RunSettings, dict[str, Encoded]]:
     if job.fingerprint != paths.fingerprint():
         raise ClusterError("a worker has another version of corepl; install the same one on all")
     model = _model(job.compiled)
     # Dask already gives a worker as many runs at once as it has threads.
     settings = RunSettings(*values)._replace(threads=min(threads or 1, allowed_cores()))
-    data = binding.bind(job.given, model.image)
+    return model, settings, binding.bind(job.given, model.image)
+
+
+def _filter(
+    job: _Job, values: tuple[Any, ...], threads: int | None, fields: tuple[Any, ...]
+) -> tuple[list[Layout], Floats, Parcel]:
+    (model, settings, data), order = _unpacked(job, values, threads), Order(*fields)
+    batch, layouts = model.engine.run_batch(settings, data, None, order), model.image.layouts
+    return (
+        layouts,
+        batch.draws,
+        pack(layouts, model.image.result, batch.words[_alive(batch, order)]),
+    )
+
+
+def _work(
+    job: _Job, values: tuple[Any, ...], threads: int | None, index: int
+) -> tuple[list[Layout], RawRun, Parcel]:
+    model, settings, data = _unpacked(job, values, threads)
     run = model.engine.run(settings, index, data)
     return model.image.layouts, *scheduling.parcelled(model.image, run)

@@ -139,7 +139,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "callAddress": Primitive("IIIIIII", "I", IO),
     "callNamed": Primitive("IIIIII", "I", IO),
     "raise": Primitive("IIIII", "", IO),
-    "context": Primitive("", "I"),
+    "context": Primitive("", "I", READ),  # it differs between threads, so it cannot be hoisted
     "spill": Primitive("a", "I", IO),
     "peekItem": Primitive("sI", "a", IO),
     # Constants that `methods/lightweight.py` fills in.

@@ -5,7 +5,8 @@
     ... resample ...                         ... resample ...
 
 A parameter is a continuous draw that every run makes, in a statement of the main block that holds
-no checkpoint, and that depends on no other kind of draw. What precedes `begin` runs once per filter.
+no checkpoint, and that depends on no other kind of draw. Each filter runs what precedes `begin`
+once.
 """
 
 from collections.abc import Iterator
@@ -32,8 +33,8 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
     # Later draws are from their posterior already.
     relevant = main.stmts[begin + 1 : max(weighing, default=0) + 1]
     lifted = _movable(program, main.stmts[:begin], relevant, effects)
-    while lifted and not effects.of(lifted[-1]) & DRAW:
-        lifted.pop()
+    if not any(effects.of(stmt) & DRAW for stmt in lifted):
+        lifted = []
     moved = set(lifted)
     draws = {draw for stmt in lifted for _, draw in _draws(Block([], [stmt], []), effects, set())}
     needs_particles = any(effects.of(stmt) & DRAW for stmt in relevant if stmt not in moved)

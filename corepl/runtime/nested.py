@@ -44,7 +44,8 @@ class _Ellipse(NamedTuple):
         power = (_DEGREES + size) / 2
         constant = math.lgamma(power) - math.lgamma(_DEGREES / 2)
         constant -= size / 2 * math.log(_DEGREES * math.pi) + np.log(self.factor.diagonal()).sum()
-        return constant - power * np.log1p(self.distances(points) / _DEGREES)
+        densities: Floats = constant - power * np.log1p(self.distances(points) / _DEGREES)
+        return densities
 
     def draw_t(self, count: int, random: np.random.Generator) -> Floats:
         spread = np.sqrt(_DEGREES / random.chisquare(_DEGREES, (count, 1)))
@@ -70,7 +71,7 @@ def _log_proposal(proposal: _Ellipse | None, points: Floats, log_priors: Floats)
 
 def _normalised(log_weights: Floats) -> Floats:
     weights: Floats = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 def _ess(log_weights: Floats) -> float:

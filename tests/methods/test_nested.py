@@ -1,0 +1,79 @@
+"""Nested SMC against integrals that SciPy works out."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import corepl
+
+WALK = """external readings : [Float]
+mexpr
+let level = assume (Gaussian 0.0 100.0) in
+let drift = assume (Gamma 1.0 1.0) in
+foldl (lam x. lam y.
+  let x = assume (Gaussian x drift) in
+  observe y (Gaussian (level + x) 0.5);
+  x) 0.0 readings;
+drift"""
+READINGS = 40 + np.random.default_rng(1).normal(size=15).cumsum()
+
+
+@pytest.fixture(scope="module")
+def walk():
+    return corepl.compile_source(WALK, method="smc-nested", delay="none")
+
+
+def exact_walk():
+    drifts, times = np.linspace(0.005, 6, 1200), np.arange(1, len(READINGS) + 1)
+    shared = 100**2 + 0.25 * np.eye(len(times))
+    logs = np.array(
+        [
+            stats.multivariate_normal(cov=shared + d**2 * np.minimum.outer(times, times)).logpdf(
+                READINGS
+            )
+            for d in drifts
+        ]
+    )
+    logs += math.log(drifts[1] - drifts[0]) - drifts
+    return special.logsumexp(logs), special.softmax(logs) @ drifts
+
+
+def test_z_is_unbiased_and_its_error_is_honest(walk):
+    log_z, mean = exact_walk()
+    result = walk.run(100, iterations=300, runs=20, seed=1, data={"readings": READINGS})
+    assert result.log_z == pytest.approx(log_z, abs=4 * result.log_z_se)
+    assert result.log_z_se < 0.05
+    scores = [(run.log_z - log_z) / run.diagnostics["log_z_se"] for run in result.runs]
+    assert 0.5 < np.std(scores) < 1.7
+    found = result.summary()["result"]
+    assert found["mean"] == pytest.approx(mean, abs=4 * found["sd"] / math.sqrt(result.ess))
+    assert result.runs[0].diagnostics["parameters"] == 2
+
+
+def test_threads_and_clusters_change_nothing(walk):
+    distributed = pytest.importorskip("distributed")
+    settings = {"particles": 30, "iterations": 100, "seed": 2, "data": {"readings": READINGS}}
+    alone = walk.run(threads=1, **settings)
+    with distributed.Client(processes=False, n_workers=2, dashboard_address=None) as client:
+        spread = walk.run(client=client, **settings)
+    for other in walk.run(threads=3, **settings), spread:
+        assert other.log_z == alone.log_z and np.array_equal(other.samples, alone.samples)
+
+
+def test_a_posterior_far_out_in_its_prior():
+    text = """mexpr
+    let xs = create 20 (lam. assume (Gaussian 0.0 1.0)) in
+    iter (lam x. observe 6.0 (Gaussian x 0.1)) xs"""
+    result = corepl.compile_source(text, method="smc-nested", delay="none").run(seed=1)
+    exact = 20 * stats.norm(0, math.sqrt(1.01)).logpdf(6)
+    assert result.log_z_se < 0.02 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
+
+
+def test_a_model_with_no_parameters():
+    text = """mexpr let rain = assume (Bernoulli 0.2) in
+    observe true (Bernoulli (if rain then 0.9 else 0.1)); rain"""
+    result = corepl.compile_source(text, method="smc-nested", prune="off").run(50, seed=1)
+    assert result.runs[0].diagnostics["parameters"] == 0
+    assert result.log_z == pytest.approx(math.log(0.26), abs=4 * result.log_z_se)
