@@ -36,6 +36,7 @@ from corepl.passes.hoisting import hoist_invariants
 from corepl.passes.plates import improve_plates
 from corepl.passes.short_sequences import flatten_short_sequences
 from corepl.passes.suspension import Suspension, collect_across_checkpoints
+from corepl.prune import prune
 from corepl.runtime import jit
 from corepl.runtime.image import Image
 from corepl.specialise import specialise
@@ -81,7 +82,7 @@ def _transform_model(
     else:
         remove_checkpoints(program)
     program, fates = delay_sampling(program, options)
-    return program, fates
+    return prune(program, options.prune, fates)
 
 
 def _is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:

@@ -24,6 +24,7 @@ _COSTS = {
     "call": 10,
     "assume": 15,
     "observe": 15,
+    "prune": 100,  # so that a plate of them stays one
     "resample": 100,
     "launch": 1000,
 }

@@ -1,8 +1,10 @@
 -- The probabilistic constructs, given a family's functions with their parameters applied.
 include "./machine.mc"
 
-let cancelled = lam logDensity : Float.
+let cancelling = lam logDensity : Float.
   -- Only a weight that is already zero may be divided by zero, and its particle has no errors.
   if logDensity == -1.0 / 0.0
   then error "cancel: the value has probability zero, so this divides the weight by zero"
-  else weight (negf logDensity)
+  else negf logDensity
+
+let cancelled = lam logDensity. weight (cancelling logDensity)

@@ -1,0 +1,323 @@
+"""Finds where handles flow, and what each statement is to become.
+
+Places only ever turn from plain into holding handles, until nothing changes. The rewrite is right
+whichever places do: it lifts a plain value that meets handles, and draws a handle that does not.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from enum import Enum, auto
+
+from corepl.core.effects import Effects
+from corepl.core.graph import FreeVariables, callees, components, ends
+from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
+from corepl.core.primitives import CHECKPOINT, FAULT, READ, WEIGHT, WRITE
+from corepl.core.types import BOOL, INT, SCALARS, SEQUENCE, Type
+from corepl.passes.variation import part
+from corepl.prune import places
+from corepl.prune.endings import last_statements
+from corepl.prune.places import Place, is_discrete
+
+PURE = FAULT | READ
+WEIGHING = frozenset({"observe", "cancel", "weight"})
+
+# An Int that depends on more handles than this, or on a longer chain of statements, gets its own.
+_FEW_ROOTS, _SHORT_CHAIN = 6, 100
+# No table could be over more.
+_MOST_ROOTS = 32
+
+
+class Role(Enum):
+    ORDINARY = auto()
+    """It stays where it is, with handles or drawn values as its places demand."""
+    DEFERRED = auto()
+    """Pure code on handles, which runs only within the statements that use it."""
+    DERIVED = auto()
+    """Pure code on handles, whose result is a handle."""
+    SOURCE = auto()
+    """A pruned variable, or a branch that chooses its law."""
+    FACTOR = auto()
+    """Its only effect is on the weight."""
+
+
+class Flow:
+    """`sources` are the statements to prune."""
+
+    def __init__(self, program: Program, effects: Effects, sources: set[Stmt]) -> None:
+        self.program, self.effects, self.sources = program, effects, sources
+        self.free = FreeVariables()
+        self.last = last_statements(program, effects)
+        self.handles: set[Place] = set()
+        self._eager: set[Stmt] = set()
+        self._touching: set[Function] = set()
+        self.entries = {
+            stmt.attr
+            for body in program.bodies()
+            for stmt in walk(body)
+            if isinstance(stmt.attr, Function) and stmt.op != "call"
+        }
+        """Functions that give plain values, as the run itself does."""
+        groups = components(program.functions(), lambda function: callees(function.body))
+        self._functions = [function for group in groups for function in group]
+        size = -1
+        while size < (size := len(self.handles) + len(self._eager) + len(self._touching)):
+            self._survey()
+
+    def _survey(self) -> None:
+        self.roles: dict[Stmt, Role] = {}
+        self.roots: dict[Var, tuple[Var, ...]] = {}
+        """The handles that a variable depends on; a handle's is itself."""
+        self.deferred: dict[Var, Stmt] = {}
+        self.comes_from: dict[Hashable, list[Hashable]] = defaultdict(list)
+        self.weighed: list[tuple[Stmt, Sequence[Place]]] = []
+        self.drawn: list[tuple[Stmt, Sequence[Place]]] = []
+        self.joined: list[tuple[Stmt, Sequence[Place]]] = []
+        """Where several handles meet in one table."""
+        self.counted: list[tuple[Stmt, Sequence[Place]]] = []
+        """Where an Int that is computed from several handles becomes one."""
+        self._depths: dict[Var, int] = {}
+        self._holds: dict[Type, bool] = {}
+        self._touches: dict[Stmt, bool] = {}
+        self._weighs_apart = False
+        for function in self._functions:
+            self._bind(function.body.params, function.body.params)
+            if any(map(self.touches, function.body.stmts)):
+                self._touching.add(function)
+            given = [] if function in self.entries else places.result_places(function)
+            self._block(function.body, given, None)
+        self._block(self.program.main, [], None)
+
+    # Questions
+
+    def is_handle(self, atom: Atom) -> bool:
+        return atom in self.roots and atom not in self.deferred
+
+    def roots_of(self, atoms: Iterable[Atom]) -> tuple[Var, ...]:
+        found = (self.roots.get(atom, ()) for atom in atoms if type(atom) is Var)
+        return tuple(dict.fromkeys(root for roots in found for root in roots))
+
+    def handle_parts(self, type_: Type) -> list[Place]:
+        parts = (part(inner, key) for inner in type_.reachable() for key in inner.parts)
+        return [place for place in parts if place in self.handles]
+
+    def holds(self, type_: Type) -> bool:
+        """Whether there may be handles inside a value of the type."""
+        type_ = type_.find()
+        if type_ not in self._holds:
+            self._holds[type_] = bool(self.handle_parts(type_))
+        return self._holds[type_]
+
+    def touches(self, stmt: Stmt) -> bool:
+        """Whether it deals with handles in memory, and so cannot run on plain values."""
+        if stmt not in self._touches:
+            inner = (s for block in stmt.blocks for s in block.stmts)
+            self._touches[stmt] = self.touches_itself(stmt) or any(map(self.touches, inner))
+        return self._touches[stmt]
+
+    def touches_itself(self, stmt: Stmt) -> bool:
+        if stmt.op == "call" and stmt.attr in self._touching:
+            return True
+        given = [atom for block in stmt.blocks for atom in block.results]
+        if any(type(a) is Const and self.holds(a.type) for a in (*stmt.args, *given)):
+            return True
+        types = [type_of(atom) for atom in (*stmt.args, *stmt.results)]
+        if stmt.op not in places.STRUCTURAL:
+            return any(map(self.holds, types))
+        if stmt.op in places.SEQUENCE_OPS:
+            return any(t.kind == SEQUENCE and part(t) in self.handles for t in types)
+        if stmt.op in ("if", "for", "call"):
+            return False
+        return not self.handles.isdisjoint((*places.destinations(stmt), *places.origins(stmt)))
+
+    def is_pure(self, stmt: Stmt) -> bool:
+        return not self.effects.of(stmt) & ~PURE
+
+    def only_weighs(self, stmt: Stmt) -> bool:
+        """Whether it can be turned into pure code that gives a log-weight, less its checkpoints."""
+        if stmt.op in WEIGHING or stmt.op == "resample":
+            return True
+        inner = (s for block in stmt.blocks for s in block.stmts)
+        return (
+            stmt.op in ("if", "for")
+            and not stmt.results
+            and all(self.is_pure(s) or self.only_weighs(s) for s in inner)
+        )
+
+    def _chooses_a_law(self, stmt: Stmt) -> bool:
+        """Whether it is pure but for the pruned variables that its branches give."""
+        if stmt.op != "if" or len(stmt.results) != 1:
+            return stmt in self.sources
+        return all(
+            self.is_pure(s) or (s is ends(block) and self._chooses_a_law(s))
+            for block in stmt.blocks
+            for s in block.stmts
+        )
+
+    # Roles
+
+    def _role(self, stmt: Stmt, roots: tuple[Var, ...], later: Sequence[Stmt], index: int) -> Role:
+        if stmt in self.sources:
+            return Role.SOURCE
+        if not roots or len(roots) > _MOST_ROOTS or self.touches(stmt):
+            return Role.ORDINARY
+        controlled = bool(self.roots_of(stmt.args[:1]))
+        if self.is_pure(stmt):
+            return self._pure_role(stmt, roots, controlled, later, index)
+        if controlled and self._chooses_a_law(stmt):
+            return Role.SOURCE
+        effects = self.effects.of(stmt)
+        one_table = stmt.op == "for" and len(roots) <= 2 and not effects & CHECKPOINT
+        whole = controlled or one_table or not stmt.blocks
+        if whole and effects & WEIGHT and self.only_weighs(stmt) and not self._weighs_apart:
+            return Role.FACTOR
+        return Role.ORDINARY
+
+    def _pure_role(
+        self,
+        stmt: Stmt,
+        roots: tuple[Var, ...],
+        controlled: bool,
+        block: Sequence[Stmt],
+        index: int,
+    ) -> Role:
+        discrete = all(map(is_discrete, stmt.results))
+        if stmt.op in ("fail", "weighed") or (
+            stmt in self._eager and not (stmt.blocks and controlled)
+        ):
+            return Role.ORDINARY
+        if stmt.op == "if" and not controlled and discrete and len(roots) > 1:
+            return Role.ORDINARY
+        depth = 1 + max(self._depths.get(var, 0) for var in self.free.of(stmt))
+        stale = self.effects.of(stmt) & READ and self._is_used_after_a_write(block, index)
+        large = len(roots) > _FEW_ROOTS or depth > _SHORT_CHAIN
+        if (stale or large) and discrete and len(stmt.results) == 1 and stmt not in self.last:
+            return Role.DERIVED
+        if stale or depth > 4 * _SHORT_CHAIN:
+            return Role.ORDINARY
+        self._depths.update(dict.fromkeys(stmt.results, depth))
+        return Role.DEFERRED
+
+    def _is_used_after_a_write(self, block: Sequence[Stmt], index: int) -> bool:
+        """What reads a cell cannot be put off past a write, nor can what uses its results."""
+        dependent: set[Atom] = set(block[index].results)
+        written = False
+        for stmt in block[index + 1 :]:
+            written |= bool(self.effects.of(stmt) & WRITE)
+            if not dependent.isdisjoint(self.free.of(stmt)):
+                if written:
+                    return True
+                if self.is_pure(stmt):
+                    dependent.update(stmt.results)
+        return written and not dependent.isdisjoint(self._results)
+
+    # The survey
+
+    def _block(self, block: Block, given: Sequence[Place | None], owner: Stmt | None) -> None:
+        for index, stmt in enumerate(block.stmts):
+            self._results = block.results
+            roots = self.roots_of(self.free.of(stmt))
+            role = self.roles[stmt] = self._role(stmt, roots, block.stmts, index)
+            if role is Role.ORDINARY:
+                self._ordinary(stmt)
+            elif role is Role.DEFERRED:
+                self.roots.update(dict.fromkeys(stmt.results, roots))
+                self.deferred.update(dict.fromkeys(stmt.results, stmt))
+            else:
+                self._tabulated(stmt, role, roots)
+        last = ends(block)
+        where = owner or (block.stmts[-1] if block.stmts else Stmt("copy", [], []))
+        self._pass(block.results, given or [None] * len(block.results), where, block)
+        if not given:
+            self._inspect(block.results, where, block)
+        elif last is not None and self.roles[last] is Role.ORDINARY and self._may_loop(last):
+            # Lifting the result of a tail call would make it grow the stack.
+            for origin, place in zip(places.origins(last), given, strict=True):
+                if place in self.handles:
+                    self.handles.add(origin)
+
+    def _may_loop(self, stmt: Stmt) -> bool:
+        return stmt.op == "if" or (
+            stmt.op == "call" and (self.touches(stmt) or not self.is_pure(stmt))
+        )
+
+    def _tabulated(self, stmt: Stmt, role: Role, roots: tuple[Var, ...]) -> None:
+        if len(roots) > 1:
+            self.joined.append((stmt, roots))
+        if role is Role.FACTOR:
+            self.weighed.append((stmt, roots))
+            return
+        (result,) = stmt.results
+        self.roots[result] = (result,)
+        if role is Role.DERIVED:
+            self._derive(result, result, roots, stmt)
+        else:
+            chosen = [s for s in walk(Block([], [stmt], [])) if s in self.sources]
+            self.comes_from[result] += chosen
+            for source in chosen:
+                self.comes_from[source, "parents"] += roots
+
+    def _ordinary(self, stmt: Stmt) -> None:
+        targets = places.destinations(stmt)
+        if stmt.op == "call" and not self._may_loop(stmt):
+            # Code that was put off may call it too, with plain values.
+            targets = [None] * len(targets)
+        self._pass(stmt.args, targets, stmt, stmt)
+        if stmt.op not in places.STRUCTURAL:
+            self._inspect(stmt.args, stmt, stmt)
+        if stmt.op in ("thaw", "freeze"):
+            ends_ = part(stmt.results[0].type), part(type_of(stmt.args[0]))
+            if not self.handles.isdisjoint(ends_):
+                self.handles.update(ends_)
+                self.comes_from[ends_[0]].append(ends_[1])
+        apart = self._weighs_apart
+        self._weighs_apart |= stmt.op == "weighed"
+        for block in stmt.blocks:
+            self._bind(block.params, block.params)
+            self._block(block, places.block_destinations(stmt), stmt)
+        self._weighs_apart = apart
+        self._bind(stmt.results, places.origins(stmt))
+
+    def _bind(self, variables: Sequence[Var], origins: Sequence[Place | None]) -> None:
+        for var, origin in zip(variables, origins, strict=True):
+            if origin in self.handles:
+                self.roots[var] = (var,)
+                self.comes_from[var].append(origin)
+
+    def _pass(
+        self, atoms: Sequence[Atom], targets: Sequence[Place | None], stmt: Stmt, at: Stmt | Block
+    ) -> None:
+        for atom, target in zip(atoms, targets, strict=True):
+            if type(atom) is not Var or atom not in self.roots:
+                continue
+            if target is not None and self.is_handle(atom):
+                self.handles.add(target)
+                self.comes_from[target].append(atom)
+            elif at in self.last:
+                continue
+            elif target is not None and is_discrete(atom):
+                self.handles.add(target)
+                self._derive(target, atom, self.roots[atom], stmt)
+            else:
+                self.drawn.append((stmt, self.roots[atom]))
+                if (target is not None or stmt.op in places.STORES) and self._can_hold(atom):
+                    self._eager.add(self.deferred[atom])
+
+    def _derive(self, target: Place, value: Var, roots: tuple[Var, ...], stmt: Stmt) -> None:
+        self.comes_from[target] += roots
+        if len(roots) > 1:
+            self.joined.append((stmt, roots))
+            if value.type.kind == INT:
+                self.counted.append((stmt, roots))
+
+    def _can_hold(self, aggregate: Var) -> bool:
+        """Whether it might be built at once, with handles in it."""
+        if aggregate.type.kind in SCALARS:
+            return False
+        stmt = self.deferred[aggregate]
+        has_ints = any(inner.kind in (INT, BOOL) for inner in aggregate.type.reachable())
+        return has_ints and (stmt.op in places.STORES or bool(stmt.blocks))
+
+    def _inspect(self, atoms: Sequence[Atom], stmt: Stmt, at: Stmt | Block) -> None:
+        """Notes that every handle inside these values is drawn."""
+        if at not in self.last:
+            self.drawn += [(stmt, self.handle_parts(type_of(atom))) for atom in atoms]

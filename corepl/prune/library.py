@@ -1,0 +1,34 @@
+"""Calls into `stdlib/internal/prune`, whose handles all stand for Ints."""
+
+from corepl.core.builder import Builder
+from corepl.core.ir import Atom, Const, Global, Var
+from corepl.core.types import BOOL, Type
+
+
+def on_handles(code: Builder, name: str, *args: Atom) -> Var:
+    return code.apply(Global("internal/prune/handles.mc", name), *args)
+
+
+def on_plates(code: Builder, name: str, *args: Atom) -> Var:
+    return code.apply(Global("internal/prune/plates.mc", name), *args)
+
+
+def to_int(code: Builder, value: Atom, type_: Type) -> Atom:
+    if type_.kind != BOOL:
+        return value
+    return code.branch(value, lambda _: Const(1), lambda _: Const(0))
+
+
+def from_int(code: Builder, number: Atom, type_: Type) -> Atom:
+    return code.op("eqi", number, Const(1)) if type_.kind == BOOL else number
+
+
+def lifted(code: Builder, value: Atom, type_: Type) -> Atom:
+    return on_handles(code, "known", to_int(code, value, type_))
+
+
+def drawn(code: Builder, handle: Atom, type_: Type, limit: Atom | None) -> Atom:
+    """With no limit on tables, it is for when no evidence follows."""
+    if limit is None:
+        return from_int(code, on_handles(code, "drawLast", handle), type_)
+    return from_int(code, on_handles(code, "draw", limit, handle), type_)

@@ -1,0 +1,151 @@
+-- What a pruned program calls. A handle stands for an Int that may have no value yet.
+--
+-- Code that depends on handles comes as a function of `value`, where `value j` is the Int that the
+-- j-th handle stands for. It is run at each joint state that has any probability. `limit` is the
+-- size of the largest table allowed: past it, variables are drawn.
+include "./elimination.mc"
+include "../weights.mc"
+
+type Handle
+con Known : Int -> Handle
+con Hidden : {variable : Variable, values : [Int]} -> Handle
+
+let known = lam value. Known value
+let hidden = lam variable. lam values. Hidden {variable = variable, values = values}
+
+let _tabled = 1024
+
+let countingFrom = outlined (lam low. lam count.
+  if low >= 0 && low <= _tabled - count then slice (once (lam. create _tabled (lam i. i))) low count
+  else create count (lam i. low + i))
+
+-- Drawing
+
+let _valueBy = lam state. lam handle.
+  switch handle
+  case Known value then value
+  case Hidden h then itemAt h.values (state h.variable)
+  end
+
+-- Draws only this variable, so that later evidence still finds the others summed out.
+let draw = lam limit. _valueBy (lam v. makeRoot limit v; drawDownwards v)
+
+-- For when no evidence follows.
+let drawLast = _valueBy drawDownwards
+
+-- Tabulating
+
+let _jointOf = lam limit. lam handles.
+  let general = lam. gathered limit (foldl (lam set. lam handle.
+    match handle with Hidden h then including set h.variable else set) [] handles) in
+  match handles with [Hidden h] then
+    makeRoot limit h.variable;
+    if isDrawn h.variable then {over = [], table = [1.0]}
+    else {over = [h.variable], table = (lawOf h.variable).table}
+  else general ()
+
+let _valuesIn = outlined (lam joint : Potential. lam handles : [Handle].
+  map (lam handle.
+    switch handle
+    case Known value then map (lam. value) joint.table
+    case Hidden h then
+      if length joint.over == 1 && !(isDrawn h.variable) then h.values
+      else map (itemAt h.values) (positions joint.over [h.variable])
+    end) handles)
+
+let _tabulated = lam joint : Potential. lam handles. lam otherwise. lam f.
+  let columns = _valuesIn joint handles in
+  mapi (lam k. lam p. if p > 0.0 then f (lam j. itemAt (itemAt columns j) k) else otherwise)
+    joint.table
+
+-- Draws all the variables, and gives their joint state.
+let _drawJoint = lam joint : Potential.
+  foldl (lam k. lam v : Variable. k * v.size + drawDownwards v) 0 joint.over
+
+-- For code whose only effect is that it may fail.
+let check = lam limit. lam handles. lam f. _tabulated (_jointOf limit handles) handles () f; ()
+
+-- Evidence
+
+let _absorb = outlined (lam joint : Potential. lam logs.
+  let scale = scaleOf logs in
+  if foldl (lam none. lam w. none && w == impossible) true logs then impossible else
+  let weighted = mapi (lam k. lam p. chanceTimes p (chanceOfLog (itemAt logs k - scale))) joint.table in
+  scale + logOfChance (setJoint joint.over weighted))
+
+-- Weights the particle by the mean of e^f, and conditions the variables on that evidence.
+let factor = lam limit. lam handles. lam f.
+  let joint = _jointOf limit handles in
+  weight (_absorb joint (_tabulated joint handles impossible (lam value. checkedLog (f value))))
+
+-- New variables
+
+-- A law on `count` Ints from `low` on. With no weights it is uniform.
+type Row = {low : Int, count : Int, weights : [Float], total : Float}
+
+let categoricalRow = lam weights.
+  {low = 0, count = length weights, weights = weights, total = totalWeight weights}
+
+let bernoulliRow = lam p. {low = 0, count = 2, weights = [1.0 - p, p], total = 1.0}
+
+let uniformRow = lam low. lam high.
+  {low = low, count = high - low + 1, weights = [], total = int2float (high - low) + 1.0}
+
+let certainRow = lam value. uniformRow value value
+let countsRow = lam most. lam logMass. categoricalRow (create (most + 1) (lam k. exp (logMass k)))
+
+let chanceIn = lam row : Row. lam i.
+  if i < 0 || i >= row.count then 0.0
+  else shareOf (if null row.weights then 1.0 else itemAt row.weights i) row.total
+
+let fitsIn = lam limit. lam row : Row. row.count > 0 && int2float row.count <= limit
+
+let rootWith = outlined (lam limit. lam row : Row.
+  if fitsIn limit row then
+    hidden (newVariable row.count [] (create row.count (chanceIn row))) (countingFrom row.low row.count)
+  else if null row.weights then Known (assume (UniformDiscrete row.low (row.low + row.count - 1)))
+  else Known (assume (Categorical row.weights)))
+
+let _childWith = outlined (lam limit. lam joint : Potential. lam rows : [Row].
+  let range = loop (length rows) (inf, impossible) (lam range : (Float, Float). lam k.
+    let row = itemAt rows k in
+    if itemAt joint.table k == 0.0 then range
+    else if row.count <= 0 || absf (int2float row.low) > 1e15 then (impossible, inf)
+    else (atMost range.0 (int2float row.low), atLeast range.1 (int2float row.low + int2float row.count))) in
+  if null joint.over || (range.1 - range.0) * int2float (length rows) > limit
+  then rootWith limit (itemAt rows (_drawJoint joint))
+  else
+    let low = floorfi range.0 in
+    let size = floorfi range.1 - low in
+    let table = tabulate (length rows) size (lam k. lam state.
+      let row = itemAt rows k in chanceIn row (low + state - row.low)) in
+    hidden (newVariable size joint.over table) (countingFrom low size))
+
+-- A variable whose law depends on others.
+let child = lam limit. lam handles. lam f.
+  let joint = _jointOf limit handles in
+  _childWith limit joint (_tabulated joint handles (certainRow 0) f)
+
+-- An Int computed from several variables is kept hidden if it has at most this many values.
+let _mostValues = 64
+
+let _functionOf = outlined (lam limit. lam joint : Potential. lam values : [Int].
+  if length joint.over == 1 then hidden (itemAt joint.over 0) values else
+  let distinct = loop (length values) [] (lam seen. lam k.
+    let value = itemAt values k in
+    let isNew = length seen <= _mostValues && itemAt joint.table k > 0.0 &&
+      foldl (lam isNew. lam other. isNew && other != value) true seen in
+    if isNew then snoc seen value else seen) in
+  let size = length distinct in
+  if size == 1 then Known (itemAt distinct 0)
+  else if size > _mostValues || int2float (size * length values) > limit
+  then Known (itemAt values (_drawJoint joint))
+  else
+    let table = tabulate (length values) size (lam k. lam state.
+      if itemAt values k == itemAt distinct state then 1.0 else 0.0) in
+    hidden (newVariable size joint.over table) distinct)
+
+-- A handle for an Int that is computed from others.
+let derived = lam limit. lam handles. lam f.
+  let joint = _jointOf limit handles in
+  _functionOf limit joint (_tabulated joint handles 0 f)

@@ -1,0 +1,161 @@
+-- Arithmetic on the posteriors of many independent sites at once.
+--
+-- Posteriors are rows, one per state, so every inner loop runs along the sites and vectorises. The
+-- kernels take four states at a time, whatever their number.
+include "./chances.mc"
+
+-- Evidence on each site: a chance for each of its states.
+type Term
+-- `table` has a row for each code.
+con Coded : {codes : [Int], table : [Float]} -> Term
+-- The mean, over the posterior `below` of another variable, of the state's row in `matrix`.
+con Linked : {matrix : [Float], below : [[Float]]} -> Term
+
+-- Each site's posterior is in proportion to the prior times at most two terms.
+type Recipe = {sites : Int, prior : [Float], terms : [Term]}
+
+let filled = outlined (lam count. lam x : Float. create count (lam. x))
+
+let _groups = lam size. (size + 3) / 4
+
+-- Past the end the last row is repeated, and gets a coefficient of 0.
+let _fourRows = lam rows : [[Float]]. lam group.
+  create 4 (lam j. itemAt rows (if 4 * group + j < length rows then 4 * group + j else length rows - 1))
+
+let _fourOf = lam size. lam group. lam coefficient.
+  create 4 (lam j. if 4 * group + j < size then coefficient (4 * group + j) else 0.0)
+
+let _isNothing = lam four. sumOf four == 0.0
+let _dot = lam four. lam rows. lam site. sumOver 4 (lam j. itemAt four j * itemAt (itemAt rows j) site)
+
+let _combination = outlined (lam sites. lam coefficients : [Float]. lam rows.
+  let sum = loop (_groups (length rows)) [] (lam sum. lam group.
+    let four = _fourOf (length rows) group (itemAt coefficients) in
+    let part = _dot four (_fourRows rows group) in
+    if _isNothing four then sum
+    else if null sum then create sites part
+    else create sites (lam i. itemAt sum i + part i)) in
+  if null sum then filled sites 0.0 else sum)
+
+-- Negative if the chance is below `tiny`; joined by `ori`, this vectorises where a minimum does not.
+let _margin = lam p. floatBits p - floatBits tiny
+let _arePlain = outlined (lam chances. foldl (lam margins. lam p. ori margins (_margin p)) 0 chances >= 0)
+
+-- The prior times the terms at one site, by the slow arithmetic that cannot underflow.
+let _carefully = outlined (lam recipe : Recipe. lam state. lam site.
+  foldl (lam p. lam term. chanceTimes p (
+    switch term
+    case Coded c then itemAt c.table (itemAt c.codes site * length recipe.prior + state)
+    case Linked l then
+      chanceSum (length l.below) (lam t.
+        chanceTimes (itemAt l.matrix (state * length l.below + t)) (itemAt (itemAt l.below t) site))
+    end)) (itemAt recipe.prior state) recipe.terms)
+
+let _unnormalised = lam recipe : Recipe. lam state.
+  let size = length recipe.prior in
+  let prior = itemAt recipe.prior state in
+  let rowOf = outlined (lam term. lam size. lam state. lam sites.
+    switch term
+    case Coded c then map (lam code. itemAt c.table (code * size + state)) c.codes
+    case Linked l then
+      _combination sites (slice l.matrix (state * length l.below) (length l.below)) l.below
+    end) in
+  let factor = lam index.
+    if index < length recipe.terms then rowOf (itemAt recipe.terms index) size state recipe.sites
+    else filled recipe.sites 1.0 in
+  match (factor 0, factor 1) with (first, second) in
+  create recipe.sites (lam i. prior * itemAt first i * itemAt second i)
+
+let posteriorOf = outlined (lam recipe : Recipe.
+  let size = length recipe.prior in
+  let rows = create size (_unnormalised recipe) in
+  if foldl (lam so. lam row. so && _arePlain row) true rows then
+    let shares = map (divf 1.0) (_combination recipe.sites (filled size 1.0) rows) in
+    map (mapi (lam i. lam p. p * itemAt shares i)) rows
+  else
+    let rows = mapi (lam s. mapi (lam i. lam p. if p >= tiny then p else _carefully recipe s i)) rows in
+    let totals = create recipe.sites (lam i. chanceSum size (lam s. itemAt (itemAt rows s) i)) in
+    map (mapi (lam i. lam p. chanceOver p (itemAt totals i))) rows)
+
+-- The likelihood of each site needs no posterior: with the node's own state summed out first, it
+-- is a bilinear form in the two terms.
+
+-- Entry (a, b) is the sum over states of prior * left (a, state) * right (b, state).
+let _coupling = outlined (lam prior : [Float]. lam left : [Float]. lam right : [Float].
+  let size = length prior in
+  tabulate (length left / size) (length right / size) (lam a. lam b.
+    loop size 0.0 (lam sum. lam s.
+      sum + itemAt prior s * itemAt left (a * size + s) * itemAt right (b * size + s))))
+
+let _byStateBelow = outlined (lam matrix : [Float]. lam size. transposed size (length matrix / size) matrix)
+
+let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
+                 lam right : {codes : [Int], table : [Float]}.
+  let size = length prior in
+  let width = length right.table / size in
+  if length left.table / size * width <= length left.codes then
+    let pairs = _coupling prior left.table right.table in
+    mapi (lam i. lam code. itemAt pairs (code * width + itemAt right.codes i)) left.codes
+  else
+    mapi (lam i. lam code. loop size 0.0 (lam sum. lam s.
+      sum + itemAt prior s * itemAt left.table (code * size + s)
+        * itemAt right.table (itemAt right.codes i * size + s))) left.codes
+
+let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
+                                lam right : {matrix : [Float], below : [[Float]]}.
+  let width = length right.below in
+  let pairs = _coupling prior left.table (_byStateBelow right.matrix (length prior)) in
+  loop (_groups width) (filled (length left.codes) 0.0) (lam sum. lam group.
+    let rows = _fourRows right.below group in
+    let fours = tabulate (length pairs / width) 4 (lam code. lam j.
+      if 4 * group + j < width then itemAt pairs (code * width + 4 * group + j) else 0.0) in
+    mapi (lam i. lam code.
+      itemAt sum i + _dot (create 4 (lam j. itemAt fours (4 * code + j))) rows i) left.codes))
+
+let _bothLinked = lam sites. lam prior : [Float]. lam left : {matrix : [Float], below : [[Float]]}.
+                  lam right : {matrix : [Float], below : [[Float]]}.
+  match (length left.below, length right.below) with (height, width) in
+  let pairs = _coupling prior (_byStateBelow left.matrix (length prior))
+    (_byStateBelow right.matrix (length prior)) in
+  loop (_groups height * _groups width) (filled sites 0.0) (lam sum. lam tile.
+    match (tile / _groups width, tile % _groups width) with (down, across) in
+    let entries = create (opaque 16) (lam k.
+      match (4 * down + k / 4, 4 * across + k % 4) with (a, b) in
+      if a < height && b < width then itemAt pairs (a * width + b) else 0.0) in
+    if _isNothing entries then sum else
+    let fours = create 4 (lam a. create 4 (lam b. itemAt entries (4 * a + b))) in
+    match (_fourRows left.below down, _fourRows right.below across) with (lefts, rights) in
+    create sites (lam i. itemAt sum i + _dot (map (lam four. _dot four rights i) fours) lefts i))
+
+-- So many mantissas can be multiplied without overflow.
+let _run = 1000
+
+-- The sum of the logarithms, with one call of `log` per run; NaN if a chance is below `tiny`.
+let _logOfProduct = lam chances : [Float].
+  loop ((length chances + _run - 1) / _run) 0.0 (lam sum. lam index.
+    let left = length chances - index * _run in
+    let run = slice chances (index * _run) (if left < _run then left else _run) in
+    let parts = foldl (lam parts : (Float, Int, Int). lam p.
+      let mantissa = bitsFloat (ori (andi (floatBits p) (slli 1 52 - 1)) (floatBits 1.0)) in
+      (mulAnyOrder parts.0 mantissa, parts.1 + srli (floatBits p) 52, ori parts.2 (_margin p)))
+      (1.0, 0, 0) run in
+    if parts.2 < 0 then nan
+    else sum + log parts.0 + log 2.0 * int2float (parts.1 - 1023 * length run))
+
+let logLikelihoodOf = outlined (lam recipe : Recipe.
+  let prior = recipe.prior in
+  let term = lam index.
+    if index < length recipe.terms then itemAt recipe.terms index
+    else Coded {codes = create recipe.sites (lam. 0), table = filled (length prior) 1.0} in
+  let chances =
+    switch (itemAt recipe.terms 0, term 1)
+    case (Coded left, Coded right) then _bothCoded prior left right
+    case (Coded left, Linked right) then _codedAndLinked prior left right
+    case (Linked left, Coded right) then _codedAndLinked prior right left
+    case (Linked left, Linked right) then _bothLinked recipe.sites prior left right
+    end in
+  let sum = _logOfProduct chances in
+  if !(isNaN sum) then sum else
+  loop recipe.sites 0.0 (lam sum. lam i.
+    let p = itemAt chances i in
+    sum + logOfChance (if p >= tiny then p else chanceSum (length prior) (lam s. _carefully recipe s i))))
