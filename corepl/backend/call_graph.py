@@ -1,5 +1,7 @@
 """Which functions share an LLVM function, which allocate, and which are still to be written."""
 
+import re
+
 from corepl.backend.layout import Layouts
 from corepl.core.graph import callees, components, recursive_functions, tail_calls
 from corepl.core.ir import Block, Function, Program, walk
@@ -28,7 +30,8 @@ class CallGraph:
         """Of its group's LLVM function, which is then due to be written."""
         group = self.group_of[function]
         if (group[0], in_lanes) not in self._names:
-            self._names[group[0], in_lanes] = f"@f{len(self._names)}"
+            name = re.sub(r"[^A-Za-z]", "", group[0].name) or "f"  # for profilers
+            self._names[group[0], in_lanes] = f"@{name}.{len(self._names)}"
             self.unwritten.append((group, in_lanes))
         return self._names[group[0], in_lanes]
 

@@ -14,6 +14,7 @@ from corepl.core.types import RECORD, Type
 from corepl.core.values import tuple_labels
 
 _LOOPING = frozenset({"for", "create", "call", "weighed"})
+_INDEXING = frozenset({"itemAt", "bufferGet"})
 # A loop this short, or over a sequence, ends soon enough without asking whether to stop.
 _BRIEF = 1_000_000
 
@@ -52,12 +53,9 @@ class Control(Statements):
     def __init__(self, out: Writer, graph: CallGraph) -> None:
         super().__init__(out)
         self.graph = graph
-        self._lengths: set[Atom] = set()
 
     def block(self, block: Block) -> Value:
         for stmt in block.stmts:
-            if stmt.op == "length":
-                self._lengths.add(stmt.results[0])
             self.lower(stmt)
         return self.flat(block.results)
 
@@ -96,9 +94,11 @@ class Control(Statements):
         return [added]
 
     def _poll_in_loop(self, stmt: Stmt) -> None:
-        count = stmt.args[0]
-        short = count.value <= _BRIEF if type(count) is Const else count in self._lengths
-        if has_loops(stmt.blocks[0]) or not (short or stmt.op == "create"):
+        count, body = stmt.args[0], stmt.blocks[0]
+        over_items = stmt.op == "create" or any(
+            s.op in _INDEXING and type(s.args[1]) is Var for s in body.stmts
+        )
+        if has_loops(body) or not (over_items or (type(count) is Const and count.value <= _BRIEF)):
             self.out.span = stmt.span
             self.poll()
 

@@ -31,6 +31,24 @@ let stepBlock = lam population. lam block.
   summariseBlock population block;
   0
 
+let killBlock = lam population. lam block.
+  match spanOf population block with (first, count) in
+  times count (lam i. pokeFloat (peek population ofLogWeights) (8 * (first + i)) minusInfinity);
+  0
+
+let reviveParents = lam population. lam block.
+  let ancestors = scratchOf population in
+  chooseAncestors population block ancestors;
+  times (spanOf population block).1 (lam i.
+    pokeFloat (peek population ofLogWeights) (8 * peek ancestors (8 * i)) 0.0);
+  0
+
+-- Spares the collector the particles that the step with this key will not choose.
+let killChildless = lam population. lam key.
+  poke population ofKey key;
+  iter (lam job. share (peek population ofTeam) job population (blocksOf population) 0)
+    [addressOf killBlock, addressOf reviveParents]
+
 -- Resamples whenever the ESS is at most `threshold` times the particles; the alive filter always.
 let runFilter = outlined (lam population. lam initial. lam initialWeight. lam key. lam threshold.
                           lam isAlive.
@@ -57,8 +75,12 @@ let runFilter = outlined (lam population. lam initial. lam initialWeight. lam ke
       {logZ = settled + logMean, ess = ess}
     else
       recordCheckpoint population (fromAnyBlock population blockCheckpoint) ess (logMean - pending);
+      let resamples = ess <= threshold * count * 1.000000001 in
+      (if isAlive then ()
+       else if resamples && oldIsDue population then killChildless population (subkey key (number + 1))
+       else ());
       collectParticlesIfDue population;
-      if isAlive || ess <= threshold * count * 1.000000001 then
+      if isAlive || resamples then
         poke population ofOrigin fromAncestors;
         step (number + 1) (settled + logMean) 0.0 took
       else

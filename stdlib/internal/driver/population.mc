@@ -140,12 +140,15 @@ let collectBlock = lam population. lam block.
 
 let oldGarbageAllowed = 8388608
 
+let oldIsDue = lam population.
+  let team = peek population ofTeam in
+  oldBytes team >= 2 * peek team teamSurvived + 32 * peek population ofCount + oldGarbageAllowed
+
 -- When the old space has doubled, `moveAll low` empties the half that starts there.
 let collectOldIfDue = lam population. lam moveAll : Int -> ().
   let team = peek population ofTeam in
   let before = oldBytes team in
-  if before < 2 * peek team teamSurvived + 32 * peek population ofCount + oldGarbageAllowed then ()
-  else
+  if oldIsDue population then
     -- When little survives it moves straight back, so that only one half is ever large.
     times 2 (lam round.
       if round == 0 || 8 * oldBytes team < before then
@@ -154,6 +157,7 @@ let collectOldIfDue = lam population. lam moveAll : Int -> ().
         moveAll low
       else ());
     poke team teamSurvived (oldBytes team)
+  else ()
 
 let collectParticlesIfDue = lam population.
   collectOldIfDue population (lam low.
