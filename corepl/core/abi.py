@@ -36,6 +36,7 @@ CONTEXT_FIELDS = (
     "stackFloor",
     *("oldTop", "oldLimit", "oldLow", "oldHigh", "log", "logTop", "logLimit"),
     *("work", "workLimit", "cloneTable", "cloneLimit"),
+    *("allocated", "shelvedNursery", "shelvedLimit"),
     *("tallies", "talliesLimit", "runLow", "runHigh"),
     *("sourceShift", "targetShift"),
     *("team", "thread", "pthread"),

@@ -43,15 +43,39 @@ let collect = lam mark. lam roots. lam descriptor. lam count.
   moveLive top copied (nurseryCursor ()) roots descriptor count;
   own "top" + 2 * (copied - top) + 32 * scanned
 
+-- Steps that allocate less than this do so straight in the old space, where it can simply stay.
+let littleBytes = 160
+
+let allocateInOld = lam.
+  setOwn "shelvedNursery" (own "nursery");
+  setOwn "shelvedLimit" (own "limit");
+  setOwn "nursery" (own "oldTop");
+  setOwn "top" (own "oldTop");
+  setOwn "limit" (own "oldLimit")
+
+let allocateInNursery = lam.
+  if own "shelvedLimit" == 0 then () else
+  setOwn "oldTop" (own "nursery");
+  setOwn "nursery" (own "shelvedNursery");
+  setOwn "top" (own "shelvedNursery");
+  setOwn "limit" (own "shelvedLimit");
+  setOwn "shelvedLimit" 0
+
 let evacuate = lam roots. lam descriptor. lam count.
   let low = own "nursery" in
-  pruneLog low (own "top");
-  moveLive low (own "top") (oldCursor ()) roots descriptor count;
+  let used = own "top" - low in
+  setOwn "allocated" (own "allocated" + used);
+  (if own "shelvedLimit" == 0 then
+     pruneLog low (own "top");
+     moveLive low (own "top") (oldCursor ()) roots descriptor count
+   else
+     (if used > 8 * littleBytes then collect low roots descriptor count; () else ());
+     setOwn "nursery" (own "top"));
   times (logLength ()) (lam i.
     let cell = peek (own "log") (32 * i) in
     if cell != 0 then poke cell 0 0 else ());
   setOwn "logTop" (own "log");
-  setOwn "top" low;
+  setOwn "top" (own "nursery");
   0
 
 -- Sequences shorter than this get no spare room when they are copied to grow.

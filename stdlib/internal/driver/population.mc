@@ -120,8 +120,13 @@ let advance = outlined (lam population. lam source. lam ancestors. lam target. l
       evacuate 0 state 0;
       setOwn "stackLimit" (own "stackFloor");
       from (own "particle" + 1)
-    else raiseAgain (context ())
-  in from 0)
+    else allocateInNursery (); raiseAgain (context ())
+  in
+  (if hasPointers state && count > 1 && own "allocated" < littleBytes * count
+   then allocateInOld () else ());
+  setOwn "allocated" 0;
+  from 0;
+  allocateInNursery ())
 
 -- Moves what the living particles of a block reach from one range of memory to a cursor.
 let moveBlock = lam population. lam block. lam mode. lam low. lam high. lam cursor.
@@ -142,7 +147,7 @@ let oldGarbageAllowed = 8388608
 
 let oldIsDue = lam population.
   let team = peek population ofTeam in
-  oldBytes team >= 2 * peek team teamSurvived + 32 * peek population ofCount + oldGarbageAllowed
+  oldBytes team >= 2 * peek team teamSurvived + 64 * peek population ofCount + oldGarbageAllowed
 
 -- When the old space has doubled, `moveAll low` empties the half that starts there.
 let collectOldIfDue = lam population. lam moveAll : Int -> ().
