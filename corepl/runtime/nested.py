@@ -18,9 +18,9 @@ ITERATIONS = 1000
 # Without particles to simulate, a draw costs one pass over the data.
 _EXACT_ITERATIONS, _EXACT_ROUND = 20_000, 1000
 _LEAST_ROUND, _ROUND_PER_PARAMETER, _LARGEST_ROUND = 120, 15, 1000
-_MOST_ROUNDS, _POOLED_ROUNDS = 60, 6
+_MOST_ROUNDS, _POOLED_ROUNDS = 200, 6
 _CHEAPER, _FEWEST_PARTICLES = 5, 250
-_KEPT_ESS = 0.4
+_KEPT_ESS, _AMPLE_ESS = 0.4, 200
 _DEGREES = 5.0
 # The prior's share of the proposal bounds the weights.
 _DEFENCE = 0.05
@@ -127,22 +127,45 @@ def _refitted(rounds: list[_Round], current: _Ellipse | None) -> tuple[_Ellipse 
     reference = log_priors if current is None else -0.5 * current.distances(points)
     base = reference - np.logaddexp.reduce(proposals)
     gain = log_priors + log_likelihoods[alive] - reference
-    wanted, power = _KEPT_ESS * _ess(base), 1.0
+    wanted, power = min(_KEPT_ESS * _ess(base), max(_AMPLE_ESS, 10 * size)), 1.0
     while _ess(base + power * gain) < wanted and power > 1e-300:
         power *= 0.8
     weights = _normalised(base + power * gain)
-    mean, ess = weights @ points, _ess(base + power * gain)
-    covariance = (points - mean).T @ ((points - mean) * weights[:, None])
-    # Few draws cannot tell many correlations, so the last fit counts as some more.
-    earlier = (
-        np.diag(covariance.diagonal()) if current is None else current.factor @ current.factor.T
-    )
-    trust = ess / (ess + size * (1 + size / 16))
-    covariance = trust * covariance + (1 - trust) * earlier
     try:
-        return _Ellipse(mean, np.linalg.cholesky(covariance)), power
+        return _fitted(points, weights, current, is_travelling=power < 1), power
     except np.linalg.LinAlgError:
         return current, 0.0
+
+
+def _without_noise(estimates: Floats, variance: float) -> Floats:
+    """James and Stein's shrinkage of many estimates towards zero."""
+    signal = float((estimates**2).sum())
+    return estimates * max(0.0, 1 - variance * max(estimates.size - 2, 0) / (signal or 1.0))
+
+
+def _fitted(
+    points: Floats, weights: Floats, last: _Ellipse | None, is_travelling: bool
+) -> _Ellipse:
+    """Matches moments, but keeps the last shape in so far as the change may be noise."""
+    mean, noise = weights @ points, float((weights**2).sum())
+    if last is None:
+        last = _Ellipse(mean, np.diag(np.sqrt(weights @ (points - mean) ** 2)))
+    whitened = np.linalg.solve(last.factor, (points - mean).T)
+    moments = (whitened * weights) @ whitened.T / (1 - noise)
+    log_sds = 0.5 * np.log(moments.diagonal())
+    below = np.tril_indices(len(mean), -1)
+    shape = np.eye(len(mean))
+    correlations = (moments / np.exp(log_sds + log_sds[:, None]))[below]
+    shape[below] = shape.T[below] = _without_noise(correlations, noise)
+    log_sds = log_sds.mean() + _without_noise(log_sds - log_sds.mean(), noise / 2)
+    shape *= np.exp(log_sds + log_sds[:, None])
+    if is_travelling:
+        # The draws run out ahead of the mean, so left alone the fit would narrow along its way.
+        step = np.linalg.solve(last.factor, mean - last.mean)
+        shape += np.outer(step, step)
+    if not np.isfinite(shape).all():
+        raise np.linalg.LinAlgError
+    return _Ellipse(mean, last.factor @ np.linalg.cholesky(shape))
 
 
 def _adapt(sampler: _Sampler, count: int, particles: int) -> tuple[_Ellipse | None, int]:
