@@ -23,7 +23,7 @@ COMPARED_RUNS = 20
 # A program's count is that of `infer (Default ())`.
 PARTICLES_BY_METHOD = {
     "pmcmc-pimh": 500,
-    "smc-nested": 5000,
+    "smc-nested": 4000,
     "mcmc-lightweight": 100_000,
     "program": 5000,
 }

@@ -14,12 +14,13 @@ from corepl.runtime import batches
 from corepl.runtime.batches import COLUMN, Batch, Floats, Order, RunBatch
 from corepl.runtime.image import Image, RawRun
 
-ITERATIONS = 1000
+ITERATIONS = 500
 # Without particles to simulate, a draw costs one pass over the data.
 _EXACT_ITERATIONS, _EXACT_ROUND = 20_000, 1000
 _LEAST_ROUND, _ROUND_PER_PARAMETER, _LARGEST_ROUND = 120, 15, 1000
 _MOST_ROUNDS, _POOLED_ROUNDS = 200, 6
-_CHEAPER, _FEWEST_PARTICLES = 5, 250
+_CHEAPER, _FEWEST_PARTICLES = (16, 4), 100
+_PATIENCE, _LEAST_GAIN = 3, 1.0
 _KEPT_ESS, _AMPLE_ESS = 0.4, 200
 _DEGREES = 5.0
 # The prior's share of the proposal bounds the weights.
@@ -169,24 +170,28 @@ def _fitted(
 
 
 def _adapt(sampler: _Sampler, count: int, particles: int) -> tuple[_Ellipse | None, int]:
-    """Also gives the number of rounds."""
+    """Uses the cheapest filters until they teach no more. Also gives the number of rounds."""
     proposal: _Ellipse | None = None
-    rounds: list[_Round] = []
-    cheap = min(particles, max(_FEWEST_PARTICLES, particles // _CHEAPER))
-    scores: list[float] = []
-    arrivals = 0
-    while len(rounds) < _MOST_ROUNDS:
-        latest = sampler.sample(proposal, count, cheap)[0]
-        rounds.append(latest)
-        proposal, power = _refitted(rounds[-_POOLED_ROUNDS:], proposal)
-        if power == 0:
-            cheap = min(particles, 2 * cheap)
-        arrivals += power == 1
-        # Noisy likelihoods keep the power below 1, but a typical weight then stops rising.
-        scores.append(float(np.quantile(_log_weights(latest), 0.75, method="lower")))
-        if arrivals == 3 or (len(scores) >= 10 and sum(scores[-4:]) <= sum(scores[-8:-4])):
-            break
-    return proposal, len(rounds)
+    total = arrivals = 0
+    for divisor in _CHEAPER:
+        cheap = min(particles, max(_FEWEST_PARTICLES, particles // divisor))
+        rounds: list[_Round] = []
+        scores: list[float] = []
+        while total < _MOST_ROUNDS and arrivals < _PATIENCE and not _has_stalled(scores):
+            latest = sampler.sample(proposal, count, cheap)[0]
+            rounds = [*rounds, latest][-_POOLED_ROUNDS:]
+            proposal, power = _refitted(rounds, proposal)
+            scores.append(float(np.quantile(_log_weights(latest), 0.75, method="lower")))
+            total, arrivals = total + 1, arrivals + (power == 1)
+            if power == 0:  # nearly all died
+                cheap = min(particles, 2 * cheap)
+    return proposal, total
+
+
+def _has_stalled(scores: list[float]) -> bool:
+    """Noisy likelihoods keep the power below 1, but a typical weight then stops rising."""
+    recent, earlier = scores[-_PATIENCE:], scores[-2 * _PATIENCE : -_PATIENCE]
+    return len(earlier) == _PATIENCE and sum(recent) <= sum(earlier) + _LEAST_GAIN
 
 
 def _log_weights(drawn: _Round) -> Floats:
