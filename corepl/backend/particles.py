@@ -1,4 +1,4 @@
-"""The loop that runs a block of particles to their next checkpoint, and the table that exports it."""
+"""The loop that runs a block of particles to their next checkpoint, and its exported table."""
 
 from corepl.backend.functions import Functions
 from corepl.backend.layout import DOUBLE, INTEGER

@@ -33,6 +33,11 @@ class FreeVariables:
         return used
 
 
+def blocks_in(body: Block) -> list[Block]:
+    """Itself and all those inside it, outer ones first."""
+    return [body, *(block for stmt in walk(body) for block in stmt.blocks)]
+
+
 def uses(body: Block) -> dict[Atom, list[Stmt | None]]:
     """The statements that take each variable; None stands for a block that gives it."""
     found: dict[Atom, list[Stmt | None]] = {}

@@ -13,8 +13,11 @@ FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit i
 
 
 class Primitive(NamedTuple):
-    """Types are letters: Int, Float, Bool, Char, Unit, Text, Vector of floats, Numbers; `a` is any type,
-    and `s`, `r` and `b` its sequence, ref and buffer. `fold` raises where there is no value."""
+    """Types are letters: Int, Float, Bool, Char, Unit, Text, Vector of floats, Numbers.
+
+    `a` is any type, and `s`, `r` and `b` its sequence, ref and buffer. `fold` raises where there
+    is no value.
+    """
 
     params: str
     result: str
@@ -150,7 +153,7 @@ PRIMITIVES: dict[str, Primitive] = {
 # Those whose first argument in source is a constant string, which becomes their attr.
 NAMED = frozenset({"host", "pureHost", "hostFloat", "callNamed"})
 
-# Float arithmetic with this attr is the library's, and may be fused or simplified as over the reals.
+# Float arithmetic with this attr is the library's, and may be simplified as over the reals.
 LOOSE = "loose"
 
 # The effects of ops that are not primitives, apart from those of their blocks and callees.

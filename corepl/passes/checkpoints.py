@@ -26,7 +26,7 @@ def place_checkpoints(program: Program, placement: str) -> None:
 
 
 def _align(block: Block, variation: Variation, effects: Effects) -> None:
-    """Stops after the last of each run of weights: with no draw between, more stops only add noise."""
+    """Stops after the last of a run of weights: with no draw between, more only add noise."""
     if variation.varies(block):
         return
     stmts: list[Stmt] = []

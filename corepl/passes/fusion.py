@@ -6,7 +6,7 @@ foldl addf 0.0 (map f xs)   =>   foldl (lam sum. lam x. addf sum (f x)) 0.0 xs
 from collections.abc import Iterator
 
 from corepl.core.effects import Effects
-from corepl.core.graph import uses
+from corepl.core.graph import blocks_in, uses
 from corepl.core.ir import Atom, Block, Const, Program, Stmt, walk
 
 
@@ -16,8 +16,8 @@ def fuse_loops(program: Program) -> bool:
     pairs: list[tuple[Stmt, Stmt]] = []
     for body in program.bodies():
         users = uses(body)
-        lengths = {stmt.results[0] for stmt in walk(body) if stmt.op == "length"}
-        for block in (body, *(block for stmt in walk(body) for block in stmt.blocks)):
+        lengths: set[Atom] = {stmt.results[0] for stmt in walk(body) if stmt.op == "length"}
+        for block in blocks_in(body):
             for producer, reader in _read_once(block, users):
                 count = producer.args[0]
                 # Making it must not be what reports a negative length.

@@ -7,7 +7,7 @@ multiplies the probabilities that it would have taken the logarithms of.
 
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.effects import Effects
-from corepl.core.graph import uses
+from corepl.core.graph import blocks_in, uses
 from corepl.core.ir import Atom, Block, Const, Global, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, READ, WEIGHT
 from corepl.core.types import BOOL, INT
@@ -24,26 +24,28 @@ def _library(name: str) -> Global:
 def improve_plates(program: Program) -> None:
     """Leaves open Core."""
     effects, bodies = Effects(program), program.bodies()
-    loops = [stmt for body in bodies for stmt in walk(body) if stmt.op in ("for", "create")]
-    found = {loop: effects.of_block(loop.blocks[0]) for loop in loops}
+    found = {stmt: effects.of(stmt) for body in bodies for stmt in walk(body) if stmt.op in _LOOPS}
     for body in bodies:
         users = uses(body)
-        blocks = [body, *(block for stmt in walk(body) for block in stmt.blocks)]
-        for block in reversed(blocks):
-            block.stmts = [
-                new for stmt in block.stmts for new in _improved(stmt, found.get(stmt), users)
-            ]
+        for block in reversed(blocks_in(body)):
+            block.stmts = [new for stmt in block.stmts for new in _improved(stmt, found, users)]
 
 
-def _improved(loop: Stmt, found: int | None, users: dict[Atom, list[Stmt | None]]) -> list[Stmt]:
-    if found is None or found & CHECKPOINT:
+def _improved(
+    loop: Stmt, effects: dict[Stmt, int], users: dict[Atom, list[Stmt | None]]
+) -> list[Stmt]:
+    if loop.op not in ("for", "create") or effects[loop] & CHECKPOINT:
         return [loop]
-    body = loop.blocks[0]
-    innermost = not any(stmt.op in _LOOPS or stmt.op == "lambda" for stmt in walk(body))
-    if innermost and not found & ~(WEIGHT | FAULT | READ):
-        if loop.op == "for" and found & WEIGHT and (reader := _only_reader(loop, users)):
+    found = effects[loop]
+    nested = [stmt for stmt in walk(loop.blocks[0]) if stmt.op in _LOOPS or stmt.op == "lambda"]
+    if not found & ~(WEIGHT | FAULT | READ):
+        weighs_directly = found & WEIGHT and all(
+            stmt.op != "weighed" and not effects.get(stmt, WEIGHT) & WEIGHT for stmt in nested
+        )
+        if loop.op == "for" and weighs_directly and (reader := _only_reader(loop, users)):
             return _tallied(loop, reader)
-        _vectorise_math(loop, users)
+        if not nested:
+            _vectorise_math(loop, users)
     elif loop.op == "for" and found & DRAW and found & WEIGHT:
         return _multiplied(loop, users)
     return [loop]
@@ -62,14 +64,15 @@ def _only_reader(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> Stmt | Non
     reader = readers[0]
     if reader not in body.stmts or reader is None or reader.op != "itemAt":
         return None
-    made_inside = any(reader.args[0] in stmt.results for stmt in body.stmts)
+    made_inside = any(reader.args[0] in s.results and s.op != "getGlobal" for s in body.stmts)
     return reader if not made_inside and reader.results[0].type.kind in (INT, BOOL) else None
 
 
 def _tallied(loop: Stmt, reader: Stmt) -> list[Stmt]:
     body, times, code = loop.blocks[0], Var(), Builder(loop.span)
-    body.stmts.remove(reader)
-    for block in (body, *(block for stmt in walk(body) for block in stmt.blocks)):
+    code.stmts = [stmt for stmt in body.stmts if reader.args[0] in stmt.results]
+    body.stmts = [stmt for stmt in body.stmts if stmt is not reader and stmt not in code.stmts]
+    for block in blocks_in(body):
         for stmt in [stmt for stmt in block.stmts if stmt.op == "weight"]:
             scaled = Stmt("mulf", [Var()], [times, stmt.args[0]], None, (), stmt.span)
             block.stmts.insert(block.stmts.index(stmt), scaled)

@@ -16,7 +16,7 @@ _HEADER = ABI["buffer.size"]
 _MESSAGES = {
     Fault.INDEX: "index {0} is outside a sequence of length {1}",
     Fault.DIVISION: "division of an Int by zero",
-    Fault.NAN_WEIGHT: "the log-weight is NaN here; look for 0/0, inf - inf or the log of a negative",
+    Fault.NAN_WEIGHT: "the log-weight is NaN here; look for 0/0, inf - inf or log of a negative",
     Fault.INFINITE_WEIGHT: "the weight is infinite here, so Z would be too",
     Fault.LENGTH: "a sequence cannot have length {0}",
     Fault.STACK: "the recursion is too deep; does it ever end?",

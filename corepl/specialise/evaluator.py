@@ -124,7 +124,7 @@ class _Evaluator:
             value = atom.value
             if type(value) is str:
                 return make_string(value)
-            return UNIT if type(value) is tuple else value  # type: ignore[no-any-return]
+            return UNIT if type(value) is tuple else value
         if type(atom) is Builtin:
             return _closure(atom, None, ())
         assert type(atom) is Global
@@ -480,4 +480,4 @@ def _bind(env: Env, var: Var, value: Value, named_by_user: bool) -> None:
 
 
 def _packed(values: Sequence[Any]) -> Value:
-    return values[0] if len(values) == 1 else make_tuple(list(values))  # type: ignore[no-any-return]
+    return values[0] if len(values) == 1 else make_tuple(list(values))
