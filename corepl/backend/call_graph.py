@@ -11,6 +11,19 @@ _ALLOCATING = frozenset(
 )
 
 
+def _often_run(program: Program) -> set[Function]:
+    """Those that main reaches without passing through a function that says `seldom`."""
+    found: set[Function] = set()
+    pending = [program.main]
+    while pending:
+        for function in (stmt.attr for stmt in walk(pending.pop())):
+            is_new = isinstance(function, Function) and function not in found
+            if is_new and all(stmt.op != "seldom" for stmt in function.body.stmts):
+                found.add(function)
+                pending.append(function.body)
+    return found
+
+
 class CallGraph:
     def __init__(self, program: Program, layouts: Layouts) -> None:
         self._layouts = layouts
@@ -25,6 +38,7 @@ class CallGraph:
         for component in components(functions, lambda function: callees(function.body)):
             if any(self.allocates(function.body) for function in component):
                 self._allocating.update(component)
+        self.often_run = _often_run(program)
 
     def name(self, function: Function, in_lanes: bool = False) -> str:
         """Of its group's LLVM function, which is then due to be written."""

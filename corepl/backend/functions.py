@@ -123,6 +123,8 @@ class Functions(Control):
             self.graph.name(group[0], self.in_lanes),
         )
         attributes = "nounwind noinline" if any(f.apart for f in group) else "nounwind"
+        if self.graph.often_run.isdisjoint(group):
+            attributes = "nounwind noinline optnone"
         out.finish(f"define internal fastcc {result} {name}({header}) {attributes}")
 
     def prepare(self, group: list[Function]) -> None:

@@ -6,7 +6,7 @@ from corepl.backend.arithmetic import ARITHMETIC, arithmetic, intrinsic, next_ra
 from corepl.backend.heap import Heap, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal, zeros
-from corepl.core.abi import WORD, Fault
+from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Const, Stmt, Var, type_of
 from corepl.core.primitives import LOOSE
 
@@ -171,6 +171,13 @@ class Statements:
         self.out.store(cell[0], content, type_of(stmt.args[0]).find(), WORD)
         self.heap.barrier(type_of(stmt.args[0]), cell[0], is_buffer=False)
 
+    def op_publish(self, stmt: Stmt, cell: Value, content: Value) -> None:
+        descriptor = self.heap.descriptor(type_of(stmt.args[1]))
+        self.out.service("publish", cell[0], content[0], descriptor)
+
+    def op_seldom(self, stmt: Stmt) -> None:
+        pass
+
     def op_sameRef(self, stmt: Stmt, first: Value, second: Value) -> Value:
         return [self.as_word(self.out.binary("icmp eq", first[0], second[0]))]
 
@@ -263,7 +270,7 @@ class Statements:
 
     def op_freshInt(self, stmt: Stmt) -> Value:
         fresh = self.out.get("fresh")
-        self.out.set("fresh", self.out.binary("add", fresh, 1))
+        self.out.set("fresh", self.out.binary("add", fresh, ABI["context.freshStep"]))
         return [fresh]
 
     # The engine's services

@@ -30,6 +30,7 @@ CONTEXT_FIELDS = (
         "evacuate",
         "extend",
         "touch",
+        "publish",
         "reseed",
         "tally",
     ),  # the driver's services to models
@@ -67,7 +68,7 @@ REQUEST_FIELDS = (
     *("key", "draws", "drawBytes", "drawCount", "firstDraw", "kept"),  # for a batch of filters
 )
 # One filter of a batch, as floats. The coordinates of its parameters begin at the last.
-DRAW_FIELDS = ("fromPrior", "room", "used", "logPrior", "logZ", "diedAt", "coordinates")
+DRAW_FIELDS = ("fromPrior", "room", "used", "logPrior", "logZ", "diedAt", "spare", "coordinates")
 TRACE_FIELDS = ("place", "ess", "increment", "survivors")
 
 # A descriptor is [words, reaches a cell, slot count] and then four words for each slot:
@@ -106,6 +107,7 @@ ABI: dict[str, int] = {
     **{f"fault.{fault.name.lower()}": int(fault) for fault in Fault},
     **{f"method.{method}": index for index, method in enumerate(METHODS)},
     "clock.monotonic": time.CLOCK_MONOTONIC,
+    "context.freshStep": 1 << 10,  # no fewer than there can be threads
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,
     "context.laneRandom": WORD * (len(CONTEXT_FIELDS) - 1 + LANES),

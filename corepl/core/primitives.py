@@ -111,6 +111,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "ref": Primitive("a", "r", NEW_CELL),
     "deref": Primitive("r", "a", READ),
     "modref": Primitive("ra", "", WRITE),
+    "publish": Primitive("ra", "", FAULT),  # likewise only a shortcut
+    "seldom": Primitive("", "", FAULT),
     "sameRef": Primitive("rr", "B"),
     "thaw": Primitive("s", "b", NEW_CELL),
     "freeze": Primitive("b", "s", READ),

@@ -5,17 +5,16 @@ iter2 (lam base. lam x.                        weighSites ancestor bases (lam ba
   bases ancestor
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from corepl.core.builder import NOTHING, Builder
+from corepl.core.builder import Builder
 from corepl.core.graph import ends
-from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
+from corepl.core.ir import Atom, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import WEIGHT
 from corepl.core.types import INT, ITEM
 from corepl.prune.flow import Flow, Role
 from corepl.prune.library import from_int, on_plates
-from corepl.prune.tables import log_weight
+from corepl.prune.tables import copied, log_weight
 
 
 @dataclass
@@ -91,56 +90,44 @@ class Plates:
             )
         return None
 
-    def weigh(self, code: Builder, found: PlateLoop, one_by_one: Callable[[Builder], None]) -> None:
-        """Writes the loop as one operation, and `one_by_one` for when its plates are not whole."""
-        count, index = found.loop.args[0], found.loop.blocks[0].params[0]
-        values = {plate: Var() for plate in found.plates}
-        key = index if found.keys is None else Var()
+    def weigh(self, code: Builder, found: PlateLoop, limit: Atom) -> None:
+        count, body = found.loop.args[0], found.loop.blocks[0]
+        site, x, y = Var(), Var(), Var()
+        code.stmts += found.invariants
+        first: Atom | None = found.plates[0] if len(found.plates) == 2 else found.keys
+        second = found.plates[-1]
+
+        def read(stmt: Stmt) -> list[Stmt] | None:
+            sequence, inner = _sequence_read(stmt, found.loop), Builder(stmt.span)
+            if sequence is None or sequence not in (first, second):
+                return None
+            if stmt.op == "get":
+                is_plate = sequence in found.plates
+                length = (
+                    on_plates(inner, "plateLength", sequence)
+                    if is_plate
+                    else inner.op("length", sequence)
+                )
+                on_plates(inner, "checkSite", length, site)
+            inner.bind(
+                stmt.results,
+                [from_int(inner, y if sequence is second else x, stmt.results[0].type)],
+            )
+            return inner.stmts
 
         def entry(inner: Builder) -> Atom:
-            reads: dict[Atom, Atom] = {} if found.keys is None else {found.keys: key}
-            for plate, value in values.items():
-                reads[plate] = from_int(inner, value, plate.type.parts[ITEM])
-            stmts = _with_reads(found.loop.blocks[0], found.loop, reads).stmts
-            return log_weight(inner, [s for s in stmts if s not in found.invariants])
-
-        def at_once(inner: Builder) -> Atom:
-            if len(found.plates) == 2:
-                return on_plates(
-                    inner, "weighPairs", *values, inner.function([*values.values()], entry)
-                )
-            keys = found.keys or on_plates(inner, "siteNumbers", count)
-            return on_plates(
-                inner, "weighSites", *values, keys, inner.function([key, *values.values()], entry)
+            if first is None:
+                inner.bind(body.params, [x])
+            return log_weight(
+                inner, [s for s in copied(body, read).stmts if s not in found.invariants]
             )
 
-        def otherwise(inner: Builder) -> Atom:
-            one_by_one(inner)
-            return NOTHING
-
-        code.stmts += found.invariants
-        whole: Atom = on_plates(code, "areWhole" if len(values) == 2 else "isWhole", count, *values)
-        if found.keys is not None:
-            enough = code.op("leqi", count, code.op("length", found.keys))
-            whole = code.branch(whole, lambda _: enough, lambda _: Const(False))
-        code.branch(whole, at_once, otherwise)
+        function = "weighPairs" if len(found.plates) == 2 else "weighSites"
+        items = first or on_plates(code, "siteNumbers", count)
+        on_plates(code, function, limit, count, items, second, code.function([site, x, y], entry))
 
 
 def _sequence_read(stmt: Stmt, loop: Stmt) -> Atom | None:
     """The sequence, if the statement takes from it the item at the loop's index."""
     at_index = stmt.op in ("get", "itemAt") and stmt.args[1] is loop.blocks[0].params[0]
     return stmt.args[0] if at_index else None
-
-
-def _with_reads(block: Block, loop: Stmt, reads: dict[Atom, Atom]) -> Block:
-    """A copy in which the items of those sequences are the given values."""
-
-    def replaced(stmt: Stmt) -> Stmt:
-        source = _sequence_read(stmt, loop)
-        if source is not None and source in reads:
-            return replace(stmt, op="copy", args=[reads[source]])
-        if not stmt.blocks:
-            return stmt
-        return replace(stmt, blocks=[_with_reads(inner, loop, reads) for inner in stmt.blocks])
-
-    return Block(block.params, list(map(replaced, block.stmts)), block.results)

@@ -14,7 +14,7 @@ from corepl.prune.library import lifted, on_handles, on_plates, to_int
 from corepl.prune.pending import Names, Pending
 from corepl.prune.places import Place
 from corepl.prune.plates import Plates
-from corepl.prune.tables import law, law_of_block
+from corepl.prune.tables import copied, law, law_of_block
 
 # These are safe only after the guards that precede them.
 _UNCHECKED = frozenset({"bufferGet", "payload", "slice"})
@@ -62,7 +62,6 @@ class _BlockWriter:
                 self._passed(a, to, is_last) for a, to in zip(block.results, given, strict=True)
             ]
         else:
-            self._settle()
             results = self._plain(block.results, is_last)
         self._pending.finish()
         self._pending.close()
@@ -197,15 +196,10 @@ class _BlockWriter:
     def _plate_loop(self, stmt: Stmt) -> None:
         found = self._shared.plates.loops[stmt]
 
-        def one_by_one(code: Builder) -> None:
-            body = _BlockWriter(self._shared, stmt.blocks[0], None).write([])
-            code.stmts.append(replace(stmt, blocks=[_without_checkpoints(body)]))
-
-        self._shared.plates.weigh(self._code, found, one_by_one)
-        # Their names are bound again by any later loop, so those plates cannot wait.
+        self._shared.plates.weigh(self._code, found, self._shared.limit)
         self._unsettled |= dict.fromkeys(found.plates)
-        if found.invariants:
-            self._settle()
+        if any(plate in s.results for s in found.invariants for plate in found.plates):
+            self._settle()  # while the plate's name is in scope
         self._checkpoint_after(stmt)
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:
@@ -258,9 +252,4 @@ class _BlockWriter:
 
 
 def _without_checkpoints(block: Block) -> Block:
-    stmts = [
-        replace(stmt, blocks=list(map(_without_checkpoints, stmt.blocks))) if stmt.blocks else stmt
-        for stmt in block.stmts
-        if stmt.op != "resample"
-    ]
-    return replace(block, stmts=stmts)
+    return copied(block, lambda stmt: [] if stmt.op == "resample" else None)

@@ -15,6 +15,13 @@ external remember : [Float] -> Float -> ()
 -- when that is not worth knowing.
 external tally : all a. [a] -> [Int]
 
+-- Stores a result for every particle that shares the ref, which nothing else may write. It is only
+-- a shortcut: the ref may keep what it held.
+external publish : all a. Ref (Ref a) -> Ref a -> ()
+
+-- Code that is reached only through functions that say this is compiled quickly, not well.
+external seldom : () -> ()
+
 -- Mutable arrays, of which each particle has its own copy. `thaw` and `freeze` copy.
 type Buffer a
 external thaw : all a. [a] -> Buffer a

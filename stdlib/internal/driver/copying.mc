@@ -2,10 +2,11 @@
 include "../raw.mc"
 
 -- Moving leaves a forwarding address behind; racing is moving while other threads do too.
--- Cloning leaves the original alone, and copies only what can reach a cell.
+-- Cloning leaves the original alone, and copies only what can reach a cell; sharing copies all.
 let moving = 0
 let racing = 1
 let cloning = 2
+let sharing = 3
 
 -- An object's first word is 0, 1 for a cell in the log, or its forwarding address.
 let logged = 1
@@ -89,7 +90,7 @@ let duplicate = lam mode. lam cursor. lam isBuffer. lam object. lam content.
 let relocated = lam mode. lam cursor. lam isBuffer. lam object. lam content.
   let table = own "cloneTable" in
   let known =
-    if mode != cloning then atomicLoad object
+    if mode < cloning then atomicLoad object
     else
       let entry = findClone table object in
       if peek entry 0 == peek table tableStamp then peek entry 16 else 0 in
@@ -101,7 +102,7 @@ let relocated = lam mode. lam cursor. lam isBuffer. lam object. lam content.
     atomicLoad object
   else
     (if mode == moving then poke object 0 copy
-     else if mode == cloning then
+     else if mode >= cloning then
        noteClone table object copy;
        poke table tableCount (peek table tableCount + 1);
        (if 2 * peek table tableCount > peek table tableMask then growClones table else ())

@@ -14,6 +14,21 @@ let touch = lam cell. lam address. lam descriptor. lam count.
   logEntry cell address descriptor count;
   0
 
+-- Points a ref at a value of one word. Other threads may be reading an old ref, so it gets a copy
+-- outside the nursery. A ref that outlives the run is left alone.
+let publish = lam cell. lam value. lam descriptor.
+  (if cell >= own "nursery" && cell < own "top" then
+     poke cell 8 value;
+     touch cell (cell + 8) descriptor 1; ()
+   else if cell >= own "oldLow" && cell < own "oldHigh" then
+     setOwn "outBuffer" value;
+     forgetClones (own "cloneTable");
+     copyReached sharing (own "nursery") (own "top") (oldCursor ())
+       (context () + abi "context.outBuffer") descriptor 1;
+     atomicStore (cell + 8) (own "outBuffer")
+   else ());
+  0
+
 let logLength = lam. (own "logTop" - own "log") / 32
 
 -- Drops the entries that lie between `low` and `high`, and gives the number of values left.

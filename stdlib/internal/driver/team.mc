@@ -66,13 +66,14 @@ let equip = lam team. lam thread.
   setField member "tally" (addressOf tally);
   setField member "team" team;
   setField member "thread" thread;
-  setField member "fresh" (slli (thread + 1) 48);
+  setField member "fresh" thread;
   setField member "externals" (asked team "externals");
   setField member "host" (asked team "host");
   setField member "collect" (addressOf collect);
   setField member "evacuate" (addressOf evacuate);
   setField member "extend" (addressOf extend);
   setField member "touch" (addressOf touch);
+  setField member "publish" (addressOf publish);
   setField member "reseed" (addressOf startStream)
 
 -- A team in `bytes` of zeroed memory, whose threads have contexts from `contexts` on.
@@ -163,6 +164,14 @@ let disband = lam team.
     let handle = fieldOf (memberOf team thread) "pthread" in
     if handle != 0 then callNamed "pthread_join" handle 0 0 0 0 0; () else ())
 
+-- The thread's next fresh number will be past `mark`. Its low bits say whose it is.
+let freshPast = lam member. lam mark.
+  let next = ori mark (abi "context.freshStep" - 1) + 1 + fieldOf member "thread" in
+  setField member "fresh" (greater (fieldOf member "fresh") next)
+
+let latestFresh = lam team.
+  loop (peek team teamSize) 0 (lam mark. lam thread. greater mark (fieldOf (memberOf team thread) "fresh"))
+
 -- A job is shared once one thread has worked this many nanoseconds on it, or expects to.
 -- Starting the other threads costs more than waking them.
 let patience = lam team. if peek team teamStarted != 0 then 20000 else 200000
@@ -171,6 +180,9 @@ let patience = lam team. if peek team teamStarted != 0 then 20000 else 200000
 let share = outlined (lam team. lam job. lam subject. lam parts. lam expected.
   poke team teamJob job;
   poke team teamSubject subject;
+  -- A particle may go on in any thread, and its fresh numbers must still increase.
+  let mark = latestFresh team in
+  times (peek team teamSize) (lam thread. freshPast (memberOf team thread) mark);
   let deadline = nanoseconds () + patience team in
   recursive let alone = lam left.
     if left == 0 || nanoseconds () > deadline then left

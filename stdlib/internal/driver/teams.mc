@@ -36,7 +36,7 @@ let borrowTeam = outlined (lam unused : ().
   eachMember team (lam member.
     inherit member "openRun"; inherit member "useRun"; inherit member "closeRun";
     inherit member "defaultRuns";
-    setField member "fresh" (fieldOf member "fresh" + own "fresh" - slli 1 48));
+    freshPast member (own "fresh"));
   let leader = memberOf team 0 in
   inherit leader "stackFloor";
   setField leader "stackLimit" (own "stackFloor");
@@ -46,8 +46,8 @@ let returnTeam = outlined (lam run.
   let team = peek run runTeam in
   let tables = peek run runTables in
   disband team;
+  freshPast (context ()) (latestFresh team);
   eachMember team (lam member.
-    setOwn "fresh" (greater (own "fresh") (fieldOf member "fresh" - slli (fieldOf member "thread") 48));
     let idle = fieldOf member "idle" in
     zeroBytes member (abi "context.size");
     setField member "idle" idle);

@@ -35,39 +35,40 @@ let drawLast = _valueBy drawDownwards
 
 -- Tabulating
 
-let _jointOf = lam limit. lam handles.
-  let general = lam. gathered limit (foldl (lam set. lam handle.
-    match handle with Hidden h then including set h.variable else set) [] handles) in
-  match handles with [Hidden h] then
-    makeRoot limit h.variable;
-    if isDrawn h.variable then {over = [], table = [1.0]}
-    else {over = [h.variable], table = (lawOf h.variable).table}
-  else general ()
+-- The joint law of the handles' variables, and each handle's value at each joint state.
+type Cases = {joint : Potential, columns : [[Int]]}
 
-let _valuesIn = outlined (lam joint : Potential. lam handles : [Handle].
-  map (lam handle.
+let casesOf = outlined (lam limit. lam handles : [Handle].
+  let joint =
+    match handles with [Hidden h] then
+      makeRoot limit h.variable;
+      if isDrawn h.variable then {over = [], table = [1.0]}
+      else {over = [h.variable], table = (lawOf h.variable).table}
+    else gathered limit (foldl (lam set. lam handle.
+      match handle with Hidden h then including set h.variable else set) [] handles) in
+  let column = lam handle.
     switch handle
     case Known value then map (lam. value) joint.table
     case Hidden h then
       if length joint.over == 1 && !(isDrawn h.variable) then h.values
       else map (itemAt h.values) (positions joint.over [h.variable])
-    end) handles)
+    end in
+  {joint = joint, columns = map column handles})
 
-let _tabulated = lam joint : Potential. lam handles. lam otherwise. lam f.
-  let columns = _valuesIn joint handles in
-  mapi (lam k. lam p. if p > 0.0 then f (lam j. itemAt (itemAt columns j) k) else otherwise)
-    joint.table
+let _tabulated = lam cases : Cases. lam otherwise. lam f.
+  mapi (lam k. lam p. if p > 0.0 then f (lam j. itemAt (itemAt cases.columns j) k) else otherwise)
+    cases.joint.table
 
 -- Draws all the variables, and gives their joint state.
 let _drawJoint = lam joint : Potential.
   foldl (lam k. lam v : Variable. k * v.size + drawDownwards v) 0 joint.over
 
 -- For code whose only effect is that it may fail.
-let check = lam limit. lam handles. lam f. _tabulated (_jointOf limit handles) handles () f; ()
+let check = lam limit. lam handles. lam f. _tabulated (casesOf limit handles) () f; ()
 
 -- Evidence
 
-let _absorb = outlined (lam joint : Potential. lam logs.
+let absorb = outlined (lam joint : Potential. lam logs.
   let scale = scaleOf logs in
   if foldl (lam none. lam w. none && w == impossible) true logs then impossible else
   let weighted = mapi (lam k. lam p. chanceTimes p (chanceOfLog (itemAt logs k - scale))) joint.table in
@@ -75,8 +76,8 @@ let _absorb = outlined (lam joint : Potential. lam logs.
 
 -- Weights the particle by the mean of e^f, and conditions the variables on that evidence.
 let factor = lam limit. lam handles. lam f.
-  let joint = _jointOf limit handles in
-  weight (_absorb joint (_tabulated joint handles impossible (lam value. checkedLog (f value))))
+  let cases = casesOf limit handles in
+  weight (absorb cases.joint (_tabulated cases impossible (lam value. checkedLog (f value))))
 
 -- New variables
 
@@ -123,8 +124,8 @@ let _childWith = outlined (lam limit. lam joint : Potential. lam rows : [Row].
 
 -- A variable whose law depends on others.
 let child = lam limit. lam handles. lam f.
-  let joint = _jointOf limit handles in
-  _childWith limit joint (_tabulated joint handles (certainRow 0) f)
+  let cases = casesOf limit handles in
+  _childWith limit cases.joint (_tabulated cases (certainRow 0) f)
 
 -- An Int computed from several variables is kept hidden if it has at most this many values.
 let _mostValues = 64
@@ -147,5 +148,5 @@ let _functionOf = outlined (lam limit. lam joint : Potential. lam values : [Int]
 
 -- A handle for an Int that is computed from others.
 let derived = lam limit. lam handles. lam f.
-  let joint = _jointOf limit handles in
-  _functionOf limit joint (_tabulated joint handles 0 f)
+  let cases = casesOf limit handles in
+  _functionOf limit cases.joint (_tabulated cases 0 f)

@@ -11,7 +11,7 @@ type Plate = {count : Int, cell : Ref Block}
 
 -- `counted` is the part of the recipe's log-likelihood that is in the particle's weight, and `due`
 -- says that there is more. A `full` block has no impossible state at any site.
-type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Ref [[Float]],
+type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Ref (Ref [[Float]]),
                   counted : Float, due : Bool, full : Bool}
 
 con Free : FreeBlock -> Block
@@ -26,7 +26,7 @@ let _newPlate = outlined (lam limit. lam count. lam row : Row.
   let prior = create row.count (chanceIn row) in
   {count = count, cell = ref (Free {
     born = freshInt (), low = row.low, recipe = {sites = count, prior = prior, terms = []},
-    posterior = ref [], counted = 0.0, due = false,
+    posterior = ref (ref []), counted = 0.0, due = false,
     full = foldl (lam so. lam p. so && p > 0.0) true prior})})
 
 let plate = lam limit. lam count. lam rowOf.
@@ -37,12 +37,13 @@ let plate = lam limit. lam count. lam rowOf.
 let _free = lam plate : Plate. match deref plate.cell with Free block in block
 let _size = lam block : FreeBlock. length block.recipe.prior
 
+-- Worked out by the first of the particles that share the recipe.
 let _posterior = outlined (lam block : FreeBlock.
-  let kept = deref block.posterior in
-  if null kept then
-    let rows = posteriorOf block.recipe in
-    rows
-  else kept)
+  let kept = lam. deref (deref block.posterior) in
+  if !(null (kept ())) then kept () else
+  let rows = posteriorOf block.recipe in
+  publish block.posterior (ref rows);
+  if null (kept ()) then rows else kept ())
 
 let _owed = outlined (lam plate : Plate.
   match deref plate.cell with Free (block & {due = true}) then
@@ -81,12 +82,8 @@ let handlesOf = lam plate : Plate.
     in break plate) in
   match deref plate.cell with Broken handles then handles else broken plate
 
--- Whether a loop of `count` steps covers the plate, and it is still one block.
-let isWhole = lam count. lam plate : Plate.
+let _isWhole = lam count. lam plate : Plate.
   match deref plate.cell with Free _ then plate.count == count else false
-
-let areWhole = lam count. lam first : Plate. lam second : Plate.
-  isWhole count first && isWhole count second && !(sameRef first.cell second.cell)
 
 -- The term is to be multiplied by e^scale at all sites together.
 let _addTerm = outlined (lam plate : Plate. lam term. lam scale. lam full.
@@ -99,7 +96,7 @@ let _addTerm = outlined (lam plate : Plate. lam term. lam scale. lam full.
    modref plate.cell (Free {block with recipe = recipe, counted = 0.0}));
   let block = _free plate in
   modref plate.cell (Free {block with
-    recipe = {block.recipe with terms = snoc block.recipe.terms term}, posterior = ref [],
+    recipe = {block.recipe with terms = snoc block.recipe.terms term}, posterior = ref (ref []),
     counted = block.counted - scale, due = true, full = block.full && full});
   -- A weight that may be zero cannot wait, since a particle has no errors after that.
   if block.full && full then 0.0 else _owed plate)
@@ -107,53 +104,68 @@ let _addTerm = outlined (lam plate : Plate. lam term. lam scale. lam full.
 let _exists = lam count. lam holds.
   recursive let from = lam i. i < count && (holds i || from (i + 1)) in from 0
 
--- Evidence at each site
+-- Evidence on every site
+--
+-- A loop over the sites comes as `f site x y`, the log-weight of one site where x and y are the two
+-- things that it reads there. If the plates are whole, one table of `f` serves every site.
 
--- Small keys are their own codes, so that sites share the rows of a table.
-let _coding = outlined (lam plate : Plate. lam keys : [Int].
-  let block = _free plate in
+-- The pairs (x, y) to try, less those that are not `needed`, and what to do with the table.
+type Purpose
+con BySite : Potential -> Purpose
+con ByCode : {codes : [Int], areShared : Bool} -> Purpose
+con ByPair : () -> Purpose
+type Request = {xs : [Int], ys : [Int], needed : [Bool], purpose : Purpose}
+
+let _everyPair = outlined (lam xs : [Int]. lam block : FreeBlock. lam needed. lam purpose.
+  let ys = countingFrom block.low (_size block) in
+  {xs = tabulate (length xs) (length ys) (lam i. lam. itemAt xs i),
+   ys = tabulate (length xs) (length ys) (lam. itemAt ys), needed = needed, purpose = purpose})
+
+-- Where the loop runs past a sequence, `f` fails if it reads there.
+let _handleAt = lam plate : Plate. lam site.
+  if site < plate.count then itemAt (handlesOf plate) site else known 0
+
+let _oneSite = outlined (lam limit. lam site. lam key. lam plates : [Plate].
+  seldom ();
+  let handles = map (lam plate. _handleAt plate site) plates in
+  let cases = casesOf limit (if length plates == 1 then cons (known key) handles else handles) in
+  {xs = itemAt cases.columns 0, ys = itemAt cases.columns 1,
+   needed = map (ltf 0.0) cases.joint.table, purpose = BySite cases.joint})
+
+let _absorbSite = outlined (lam joint. lam logs. seldom (); absorb joint logs)
+
+-- Small keys are their own codes, so that sites share the rows of the table.
+let _coding = outlined (lam block : FreeBlock. lam keys : [Int].
   let size = _size block in
   let seen = foldl (lam seen : (Int, Int). lam key. (ori seen.0 key, ori seen.1 (slli 1 key))) (0, 0) keys in
-  let isSmall = srli seen.0 6 == 0 in
   let rows = if block.full then [] else _posterior block in
-  if isSmall then
+  let isPossible = lam state. lam site. itemAt (itemAt rows state) site > 0.0 in
+  if srli seen.0 6 == 0 then
     let count = loop (seen.0 + 1) 0 (lam n. lam key. if srli seen.1 key == 0 then n else key + 1) in
-    {codes = keys, keys = countingFrom 0 count, isSmall = true,
-     needed = tabulate count size (lam key. lam s. andi (srli seen.1 key) 1 == 1 && (block.full ||
-       _exists plate.count (lam i. itemAt keys i == key && itemAt (itemAt rows s) i > 0.0)))}
+    let needed = tabulate count size (lam key. lam s. andi (srli seen.1 key) 1 == 1 &&
+      (block.full || _exists (length keys) (lam i. itemAt keys i == key && isPossible s i))) in
+    _everyPair (countingFrom 0 count) block needed (ByCode {codes = keys, areShared = true})
   else
-    {codes = countingFrom 0 plate.count, keys = keys, isSmall = false,
-     needed = tabulate plate.count size (lam i. lam s. block.full || itemAt (itemAt rows s) i > 0.0)})
+    let needed = tabulate (length keys) size (lam i. lam s. block.full || isPossible s i) in
+    _everyPair keys block needed (ByCode {codes = countingFrom 0 (length keys), areShared = false}))
 
-let _addCoded = outlined (lam plate : Plate. lam codes. lam isSmall. lam needed : [Bool]. lam logs.
-  let width = if isSmall then length logs else _size (_free plate) in
+let _pairing = outlined (lam first : FreeBlock. lam second : FreeBlock.
+  let full = first.full && second.full in
+  match if full then ([], []) else (_posterior first, _posterior second) with (these, those) in
+  let needed = tabulate (_size first) (_size second) (lam s. lam t. full ||
+    _exists first.recipe.sites (lam i. itemAt (itemAt these s) i > 0.0 && itemAt (itemAt those t) i > 0.0)) in
+  _everyPair (countingFrom first.low (_size first)) second needed (ByPair ()))
+
+let _addCoded = lam plate : Plate. lam codes. lam areShared. lam needed : [Bool]. lam logs.
+  let width = if areShared then length logs else _size (_free plate) in
   let scales = create (length logs / width) (lam row. scaleOf (slice logs (row * width) width)) in
-  let table = mapi (lam k. lam w. chanceOfLog (w - itemAt scales (if isSmall then 0 else k / width))) logs in
+  let table = mapi (lam k. lam w. chanceOfLog (w - itemAt scales (k / width))) logs in
   _addTerm plate (Coded {codes = codes, table = table})
-    (sumOf scales * (if isSmall then int2float plate.count else 1.0))
-    (loop (length table) true (lam so. lam k. so && (itemAt table k > 0.0 || !(itemAt needed k)))))
-
--- Weighs site i by e^(f key value), where the key is item i of `keys`.
-let weighSites = lam plate : Plate. lam keys. lam f.
-  let block = _free plate in
-  let coding = _coding plate (slice keys 0 plate.count) in
-  let logs = tabulate (length coding.keys) (_size block) (lam code. lam s.
-    if itemAt coding.needed (code * _size block + s)
-    then checkedLog (f (itemAt coding.keys code) (block.low + s)) else impossible) in
-  weight (_addCoded plate coding.codes coding.isSmall coding.needed logs)
-
-let siteNumbers = lam count. countingFrom 0 count
-
--- Evidence that ties each site of one plate to the same site of another
-
-let _possiblePairs = outlined (lam first : FreeBlock. lam second : FreeBlock.
-  if first.full && second.full then create (_size first * _size second) (lam. true) else
-  match (_posterior first, _posterior second) with (these, those) in
-  tabulate (_size first) (_size second) (lam s. lam t.
-    _exists first.recipe.sites (lam i. itemAt (itemAt these s) i > 0.0 && itemAt (itemAt those t) i > 0.0)))
+    (foldl addf 0.0 scales * (if areShared then int2float plate.count else 1.0))
+    (loop (length table) true (lam so. lam k. so && (itemAt table k > 0.0 || !(itemAt needed k))))
 
 -- The older plate goes below the newer.
-let _attach = outlined (lam first : Plate. lam second : Plate. lam logs.
+let _attach = lam first : Plate. lam second : Plate. lam logs.
   let isAbove = (_free first).born > (_free second).born in
   match if isAbove then (first, second) else (second, first) with (parent, lower) in
   settle lower;
@@ -165,12 +177,36 @@ let _attach = outlined (lam first : Plate. lam second : Plate. lam logs.
   modref lower.cell (Attached {low = block.low, parent = parent, matrix = matrix, below = below});
   _addTerm parent (Linked {matrix = matrix, below = below}) (scale * int2float parent.count)
     (loop (_size (_free parent)) block.full (lam so. lam s.
-      so && foldl addf 0.0 (slice matrix (s * _size block) (_size block)) > 0.0)))
+      so && foldl addf 0.0 (slice matrix (s * _size block) (_size block)) > 0.0))
 
--- Weighs each site by e^(f x y), for its values x and y in the two plates.
-let weighPairs = lam first. lam second. lam f.
-  match (_free first, _free second) with (these, those) in
-  let needed = _possiblePairs these those in
-  weight (_attach first second (tabulate (_size these) (_size those) (lam s. lam t.
-    if itemAt needed (s * _size those + t)
-    then checkedLog (f (these.low + s) (those.low + t)) else impossible)))
+let _answer = outlined (lam first : Plate. lam second : Plate. lam request : Request. lam logs.
+  switch request.purpose
+  case BySite joint then _absorbSite joint logs
+  case ByCode c then _addCoded second c.codes c.areShared request.needed logs
+  case ByPair _ then _attach first second logs
+  end)
+
+let _weighAll = lam steps. lam first. lam second. lam requestAt : Int -> Request. lam f.
+  loop steps () (lam. lam site.
+    let request = requestAt site in
+    weight (_answer first second request (mapi (lam k. lam isNeeded.
+      if isNeeded then checkedLog (f site (itemAt request.xs k) (itemAt request.ys k)) else impossible)
+      request.needed)))
+
+-- Here x is an item of `keys`, and y one of the plate.
+let weighSites = lam limit. lam count. lam keys : [Int]. lam plate. lam f.
+  let whole = _isWhole count plate && count <= length keys in
+  _weighAll (if whole then 1 else count) plate plate (lam site.
+    if whole then _coding (_free plate) (slice keys 0 count)
+    else _oneSite limit site (if site < length keys then itemAt keys site else 0) [plate]) f
+
+let weighPairs = lam limit. lam count. lam first : Plate. lam second : Plate. lam f.
+  let whole = _isWhole count first && _isWhole count second && !(sameRef first.cell second.cell) in
+  _weighAll (if whole then 1 else count) first second (lam site.
+    if whole then _pairing (_free first) (_free second)
+    else _oneSite limit site 0 [first, second]) f
+
+let siteNumbers = lam count. countingFrom 0 (if count < 0 then 0 else count)
+
+-- Fails as `get` would on a sequence of this length.
+let checkSite = lam length. lam site. get (create length (lam. ())) site
