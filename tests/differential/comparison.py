@@ -1,0 +1,152 @@
+"""Compiles a generated program in some way, and compares what it gives with what it should."""
+
+import itertools
+import math
+import os
+from collections import Counter
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+from corepl import compiler, frontend
+from corepl.api.model import Model
+from corepl.errors import Source
+from corepl.options import DELAYS, PRUNINGS, RESAMPLINGS, CompileOptions
+
+from oracle import evaluator
+from oracle.evaluator import Unsuitable
+from oracle.strategies import complete
+from oracle.terms import DATA, source
+
+RUNS, PARTICLES = 24, 4_000
+# Student's t with 23 degrees of freedom passes this once in ten million times.
+STANDARD_ERRORS = 7.5
+METHODS = ("auto", "is-lw", "smc-bpf", "smc-bpf", "smc-apf")
+
+
+class Variant(NamedTuple):
+    method: str = "is-lw"
+    delay: str = "none"
+    prune: str = "off"
+    resample: str = "auto"
+    lanes: bool = False
+    threshold: float = 0.5
+    reprinted: bool = False  # compiled from `--emit transformed`
+
+
+def variant(random, **fixed):
+    choices = METHODS, DELAYS, PRUNINGS, RESAMPLINGS, (True, True, False), (0.0, 0.5, 1.0, 1.0)
+    return Variant(*map(random.choice, choices), random.random() < 0.15)._replace(**fixed)
+
+
+def run(program, way, particles=PARTICLES, runs=RUNS):
+    """Past the cache, which knows nothing of lanes or planted errors."""
+    options, text = CompileOptions(*way[:4]), source(complete(program))
+    with mock.patch.dict(os.environ, {} if way.lanes else {"COREPL_LANES": "0"}):
+        loaded = frontend.load(Source("generated.mc", text))
+        if way.reprinted:
+            text = compiler.emit(loaded, options, "transformed")
+            loaded = frontend.load(Source("reprinted.mc", text))
+            options = options._replace(delay="none", prune="off")
+        model = Model(None, compiler.build(loaded, options), 0.0)
+    data = {name: DATA[name][1] for name in model.externals}
+    return model.run(
+        particles, seed=1, runs=runs, threads=1, resample_frac=way.threshold, data=data
+    )
+
+
+def _flat(value):
+    return (
+        tuple(n for part in value.values() for n in _flat(part))
+        if isinstance(value, dict)
+        else (value,)
+    )
+
+
+def check_deterministic(program, way):
+    (path,) = evaluator.paths(complete(program))
+    (raw,) = run(program, way, particles=3, runs=1).runs
+    assert raw.log_z == 0
+    assert raw.words.tolist() == [list(_flat(path.value))] * 3
+
+
+class Events:
+    """The certain event, the likeliest values of each column, and those of each two together."""
+
+    def __init__(self, values, masses):
+        likeliest = []
+        for column in values.T:
+            totals = Counter()
+            for value, mass in zip(column.tolist(), masses, strict=True):
+                totals[value] += mass
+            likeliest.append([value for value, _ in totals.most_common(2)])
+        self.events = [{}, *({i: v} for i, found in enumerate(likeliest) for v in found)]
+        for i, j in itertools.combinations(range(1, len(likeliest)), 2):
+            self.events.append({i: likeliest[i][0], j: likeliest[j][0]})
+
+    def indicators(self, values):
+        return np.array([(values[:, list(e)] == list(e.values())).all(axis=1) for e in self.events])
+
+    def estimates(self, result, log_unit):
+        """For each run, Z times the posterior probability of each event."""
+        rows = []
+        for raw in result.runs:
+            if raw.log_z == -math.inf:
+                rows.append(np.zeros(len(self.events)))
+            else:
+                shares = self.indicators(raw.words) @ _normalised(raw.log_weights)
+                rows.append(shares * math.exp(min(raw.log_z - log_unit, 50)))
+        return np.array(rows)
+
+    def compare(self, estimates, expected, variances):
+        """`variances` are those of likelihood weighting, which a few runs might understate."""
+        found = estimates.mean(axis=0)
+        errors = np.sqrt(estimates.var(axis=0, ddof=1) / len(estimates) + variances)
+        for event, mean, wanted, error in zip(self.events, found, expected, errors, strict=True):
+            assert abs(mean - wanted) <= STANDARD_ERRORS * error + 1e-9, (
+                f"mass of {event or 'Z'}: {mean:.6g} ± {error:.2g}, not {wanted:.6g}"
+            )
+
+
+def _normalised(log_weights):
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def check_finite(program, way):
+    paths = evaluator.paths(complete(program))
+    chances, weights = (np.array([path[i] for path in paths]) for i in range(2))
+    z = chances @ weights
+    values = np.array([_flat(path.value) for path in paths])
+    result = run(program, way)
+    possible = set(map(tuple, values.tolist()))
+    for raw in result.runs[:2]:
+        impossible = set(map(tuple, raw.words.tolist())) - possible
+        assert not impossible, f"impossible results: {sorted(impossible)[:3]}"
+    events = Events(values, chances * weights)
+    terms = events.indicators(values) * weights / z
+    expected = terms @ chances
+    variances = np.maximum(terms**2 @ chances - expected**2, 0) / (RUNS * PARTICLES)
+    events.compare(events.estimates(result, math.log(z)), expected, variances / 2)
+
+
+def check_continuous(program, way):
+    evaluator.rehearse(complete(program))
+    plain = run(program, Variant(), particles=4 * PARTICLES)
+    if plain.ess < RUNS * PARTICLES / 10:
+        raise Unsuitable("its weights are too uneven")
+    first = plain.runs[0]
+    events = Events(first.words, _normalised(first.log_weights))
+    reference = events.estimates(plain, plain.log_z)
+    variances = reference.var(axis=0, ddof=1) / RUNS + 1 / (RUNS * PARTICLES) ** 2
+    found = events.estimates(run(program, way), plain.log_z)
+    events.compare(found, reference.mean(axis=0), variances)
+
+
+CHECKS = {
+    "deterministic": check_deterministic,
+    "finite": check_finite,
+    "pruned": check_finite,
+    "continuous": check_continuous,
+}

@@ -1,0 +1,1 @@
+"""Generated programs and what they mean, owing nothing to the compiler."""

@@ -1,0 +1,98 @@
+"""Hypothesis strategies for programs that the evaluator accepts, and a way to make them small."""
+
+import random
+
+from hypothesis import strategies as st
+
+from oracle import evaluator
+from oracle.evaluator import Unsuitable
+from oracle.generator import Generator
+from oracle.models import ContinuousGenerator, FiniteGenerator, PrunedGenerator
+from oracle.terms import Term, let, pair, recursive, show
+from oracle.typed import HELPERS, plain
+
+GENERATORS = {
+    "deterministic": Generator,
+    "finite": FiniteGenerator,
+    "pruned": PrunedGenerator,
+    "continuous": ContinuousGenerator,
+}
+LONGEST_TEXT = 6_000
+
+
+def complete(program):
+    """With the helpers that it uses."""
+    used = {tree.attr for tree in subterms(program) if tree.op == "name"}
+    for name in sorted(used & HELPERS.keys()):
+        is_recursive = any(tree.attr == name for tree in subterms(HELPERS[name]))
+        program = (
+            recursive({name: HELPERS[name]}, program)
+            if is_recursive
+            else let(name, HELPERS[name], program)
+        )
+    return program
+
+
+def subterms(tree):
+    yield tree
+    for arg in tree.args:
+        yield from subterms(arg)
+
+
+def _is_interesting(kind, program):
+    if len(show(program)) > LONGEST_TEXT:
+        return False
+    if kind == "continuous":
+        weights = evaluator.rehearse(complete(program))
+        return len(set(weights)) == len(weights) and max(weights) < 1e4 * min(weights)
+    paths = evaluator.paths(complete(program))
+    return kind == "deterministic" or len({path.weight for path in paths}) > 1
+
+
+def program(kind, seed):
+    source = random.Random(f"{kind} {seed}")
+    while True:
+        try:
+            made = GENERATORS[kind](source).program()
+            if _is_interesting(kind, made):
+                return made
+        except (Unsuitable, RecursionError):
+            continue
+
+
+def packed(programs):
+    """Several deterministic programs as one, since compiling costs more than running."""
+    return pair(*(made._replace(type=("record", ())) for made in programs))
+
+
+def programs(kind):
+    return st.integers(0, 2**32).map(lambda seed: program(kind, seed))
+
+
+def _simpler(tree, states):
+    """Each term that differs from this one by one simplification, the boldest first."""
+    if tree.op == "let":
+        yield tree.args[1]._replace(type=tree.type)
+    if tree.type is not None:
+        yield plain(tree.type, states)._replace(type=tree.type)
+        yield from (inner for inner in subterms(tree) if inner.type == tree.type)
+    for index, arg in enumerate(tree.args):
+        for simpler in _simpler(arg, states):
+            yield tree._replace(args=(*tree.args[:index], simpler, *tree.args[index + 1 :]))
+
+
+def shrink(tree: Term, fails):
+    """A smaller program of which `fails` holds. It must be false of those that do not compile.
+
+    Hypothesis would shrink only the seed, and needs far more compilations than this does.
+    """
+    skipped = 0
+    while True:
+        size = len(show(tree))
+        candidates = (c for states in (2, 3) for c in _simpler(tree, states) if len(show(c)) < size)
+        for position, candidate in enumerate(candidates):
+            if position >= skipped and fails(candidate):
+                tree, skipped = candidate, position
+                break
+        else:
+            return tree
