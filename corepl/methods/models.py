@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from corepl.core.builder import Builder, rewrite
+from corepl.core.effects import Effects
 from corepl.core.ir import Block, Const, External, Function, Global, Program, Stmt, Var, walk
+from corepl.core.primitives import CHECKPOINT, WEIGHT
 from corepl.core.types import Type
+from corepl.errors import CompileError
 from corepl.options import CompileOptions
 from corepl.specialise import specialise
 from corepl.specialise.inference import Model, ModelSettings, tuple_type
@@ -51,9 +54,19 @@ def detach_models(program: Program) -> list[Detached]:
         stmt.attr = models[stmt.attr]
     for model in models.values():
         model.program = specialise(model.program)
+        _check_callbacks(model.program)
         for stmt in _launches(model.program):
             stmt.attr.is_nested = True
     return list(models.values())
+
+
+def _check_callbacks(program: Program) -> None:
+    """A particle cannot be resampled while a chain that it started is under way."""
+    effects = Effects(program)
+    for stmt in (stmt for body in program.bodies() for stmt in walk(body) if stmt.op == "call"):
+        if stmt.attr.name == "follow chain" and effects.of(stmt) & (WEIGHT | CHECKPOINT):
+            message = "the functions in the fields of `LightweightMCMC` cannot weigh or resample"
+            raise CompileError(message, stmt.span)
 
 
 def _as_program(model: Model, outer: Program) -> Detached:

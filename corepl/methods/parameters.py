@@ -20,8 +20,6 @@ from corepl.methods.draws import checked, from_coordinates, is_continuous
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
 
-_PARAMETER = Global("internal/methods/parameters.mc", "parameter")
-
 
 def lift_parameters(program: Program) -> tuple[Program, bool]:
     """Also says whether particles have anything left to draw before their last weight."""
@@ -36,15 +34,21 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
     if not any(effects.of(stmt) & DRAW for stmt in lifted):
         lifted = []
     moved = set(lifted)
-    draws = {draw for stmt in lifted for _, draw in _draws(Block([], [stmt], []), effects, set())}
+    own = [stmt for stmt in main.stmts[begin:] if stmt not in moved]
+    parameters, latent = (
+        {draw for _, draw in _draws(Block([], stmts, []), effects, set())}
+        for stmts in (lifted, own)
+    )
     needs_particles = any(effects.of(stmt) & DRAW for stmt in relevant if stmt not in moved)
-    main.stmts[begin:] = [*lifted, *(stmt for stmt in main.stmts[begin:] if stmt not in moved)]
+    main.stmts[begin:] = lifted + own
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
-        if stmt not in draws:
+        if stmt not in parameters:
             return None
         code = checked(stmt)
-        code.bind(stmt.results, [from_coordinates(code, stmt, _PARAMETER)])
+        name = "parameterOrDraw" if stmt in latent else "parameter"
+        coordinate = Global("internal/methods/parameters.mc", name)
+        code.bind(stmt.results, [from_coordinates(code, stmt, coordinate)])
         return code.stmts
 
     rewrite(program, replace)

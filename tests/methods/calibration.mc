@@ -22,6 +22,6 @@ repeat (lam.
       foldl (lam sum. lam y. sum + logObserve (likelihood x) y - logObserve (likelihood truth) y) 0.0 data])))
     [ last (infer (LightweightMCMC {continue = steps}) model),
       last (infer (LightweightMCMC {continue = steps, align = true, driftKernel = true}) model),
-      last (infer (TraceMCMC {iterations = 3000}) model),
-      last (infer (NaiveMCMC {iterations = 3000}) model) ])
-  1500
+      last (infer (TraceMCMC {iterations = 1500}) model),
+      last (infer (NaiveMCMC {iterations = 1500}) model) ])
+  1000

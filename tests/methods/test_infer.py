@@ -72,3 +72,21 @@ def test_default_is_the_chosen_method(method, capfd):
       (lam. observe 1.0 (Laplace (assume (Gaussian 0.0 1.0)) 1.0)))))"""
     corepl.compile_source(text, method=method).run(seed=1)
     assert 0.2 < float(capfd.readouterr().out) < 1
+
+
+def test_a_chain_cannot_resample_the_particle_that_runs_it():
+    text = """mexpr infer (BPF {}) (lam.
+      infer (LightweightMCMC {keepSample = lam. resample; true}) (lam. 1))"""
+    with pytest.raises(corepl.CoreplError, match=":2:.*cannot weigh or resample"):
+        corepl.compile_source(text)
+
+
+def test_particles_that_die_before_an_inner_run(capfd):
+    text = """mexpr print (float2string (distEmpiricalNormConst (
+      infer (Importance {particles = 40000}) (lam.
+      let x = assume (Uniform 0.0 1.0) in
+      weight (if x < 0.5 then negf inf else 0.0);
+      weight (log (expectation (infer (Importance {particles = ceilfi (9.0 * x)})
+        (lam. assume (Exponential (1.0 / x))))))))))"""
+    corepl.compile_source(text, delay="none").run(seed=1)
+    assert float(capfd.readouterr().out) == pytest.approx(math.log(3 / 8), abs=4 * 1.2 / 200)

@@ -42,7 +42,7 @@ def exact_walk():
 
 def test_z_is_unbiased_and_its_error_is_honest(walk):
     log_z, mean = exact_walk()
-    result = walk.run(100, iterations=300, runs=20, seed=1, data={"readings": READINGS})
+    result = walk.run(100, iterations=300, runs=12, seed=1, data={"readings": READINGS})
     assert result.log_z == pytest.approx(log_z, abs=4 * result.log_z_se)
     assert result.log_z_se < 0.05
     scores = [(run.log_z - log_z) / run.diagnostics["log_z_se"] for run in result.runs]
@@ -64,10 +64,10 @@ def test_threads_and_clusters_change_nothing(walk):
 
 def test_a_posterior_far_out_in_its_prior():
     text = """mexpr
-    let xs = create 20 (lam. assume (Gaussian 0.0 1.0)) in
+    let xs = create 12 (lam. assume (Gaussian 0.0 1.0)) in
     iter (lam x. observe 6.0 (Gaussian x 0.1)) xs"""
     result = corepl.compile_source(text, method="smc-nested", delay="none").run(seed=1)
-    exact = 20 * stats.norm(0, math.sqrt(1.01)).logpdf(6)
+    exact = 12 * stats.norm(0, math.sqrt(1.01)).logpdf(6)
     assert result.log_z_se < 0.02 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
 
 

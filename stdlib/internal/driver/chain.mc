@@ -21,7 +21,9 @@ let chainJointShare = 168
 let chainBytes = 176
 
 let globalShare = 0.1
-let mostStarts = 10000000
+
+-- A model with an empty trace varies only by draws that inference does not see, if at all.
+let mostStarts = lam length. if length > 0 then 1000000 else 1000
 
 -- Memory that need not be zero.
 let reserveArray = lam team. lam bytes.
@@ -178,7 +180,7 @@ let startChain = outlined (lam chain. lam warmUpSteps.
   recursive let search = lam tries.
     let weight = propose chain 0 0 false in
     if weight > minusInfinity then adopt chain weight
-    else if tries < mostStarts && lengthOf chain chainProposed > 0 then search (tries + 1)
+    else if tries < mostStarts (lengthOf chain chainProposed) then search (tries + 1)
     else raise (abi "fault.retries") (own "diedAt") tries 0 0
   in
   search 1;

@@ -89,18 +89,20 @@ let traceChain = lam style. lam fields. lam start.
   match fields.continue with (begin, continue) in
   let temperature = lam progress. floatBits (fields.temperature progress) in
   let progress = begin () in
+  let firstTemperature = temperature progress in
   let run = start () in
-  recursive let follow = lam values. lam value. lam index. lam accepted. lam progress.
+  -- `corepl/methods/models.py` finds this function by its name.
+  recursive let #var"follow chain" = lam values. lam value. lam index. lam accepted. lam progress.
     let values = if fields.keepSample index then snoc values value else values in
     let weights = {weight = logWeightOf run 0, priorWeight = peekFloat run.0 runPriorWeight} in
     match continue progress weights value with (progress, goesOn) in
     if not goesOn then (values, int2float accepted / int2float (index + 1))
     else if ask run jobStep (temperature progress) 0 0
-    then follow values (resultOf run 0) (index + 1) (accepted + 1) progress
-    else follow values value (index + 1) accepted progress
+    then #var"follow chain" values (resultOf run 0) (index + 1) (accepted + 1) progress
+    else #var"follow chain" values value (index + 1) accepted progress
   in
-  let started = ask run jobStart style (floatBits fields.driftScale) (temperature progress) in
-  match if started then follow [] (resultOf run 0) 0 0 progress else ([], 0.0)
+  let started = ask run jobStart style (floatBits fields.driftScale) firstTemperature in
+  match if started then #var"follow chain" [] (resultOf run 0) 0 0 progress else ([], 0.0)
   with (values, acceptance) in
   close run;
   empiricalOf (equallyWeighted values) nan acceptance
