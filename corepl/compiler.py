@@ -33,9 +33,10 @@ from corepl.passes.checkpoints import (
 from corepl.passes.distributions import expand_distributions
 from corepl.passes.fusion import fuse_loops
 from corepl.passes.hoisting import hoist_invariants
+from corepl.passes.paths import share_paths
 from corepl.passes.plates import improve_plates
 from corepl.passes.short_sequences import flatten_short_sequences
-from corepl.passes.suspension import Suspension, collect_across_checkpoints
+from corepl.passes.suspension import Suspension
 from corepl.prune import prune
 from corepl.runtime import jit
 from corepl.runtime.image import Image
@@ -130,7 +131,7 @@ def _for_particles(program: Program, method: str, hoists: bool) -> Program:
     """Leaves open Core."""
     if method in ("is-lw", "program"):
         remove_checkpoints(program)
-    if collect_across_checkpoints(program):
+    if share_paths(program):
         program = specialise(program)
     hoist_invariants(program, hoists)
     if method not in ("mcmc-lightweight", "program"):
@@ -205,8 +206,17 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
 
         return pretty(transform(loaded, options)[0])
 
+    def network() -> str:
+        from corepl.delay.network import network_as_dot
+
+        program = specialise(loaded.program, options.method)
+        plain = _is_plain_program(loaded, options)
+        models = [model.program for model in detach_models(program)] if plain else [program]
+        return network_as_dot(models, transform(loaded, options)[1])
+
     writers: dict[str, Callable[[], str]] = {
         "transformed": transformed,
+        "network": network,
         "llvm": lambda: jit.optimise_ir(_lowered(loaded, options)[0].text),
     }
     return deep_call(writers[what])

@@ -11,7 +11,7 @@ constructor that holds just its live variables.
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from corepl.core.builder import NOTHING, Builder, rewrite
+from corepl.core.builder import NOTHING, Builder
 from corepl.core.effects import Effects
 from corepl.core.graph import recursive_functions, tail_calls
 from corepl.core.ir import Atom, Block, Const, Function, Global, Program, Stmt, Var, walk
@@ -20,26 +20,6 @@ from corepl.core.primitives import CHECKPOINT
 
 def _library(name: str) -> Global:
     return Global("internal/particle.mc", name)
-
-
-def collect_across_checkpoints(program: Program) -> bool:
-    """A sequence cannot be set aside half made. Says whether the program had any such."""
-    effects, found = Effects(program), []
-
-    def replace(stmt: Stmt) -> list[Stmt] | None:
-        if stmt not in found:
-            return None
-        code = Builder(stmt.span)
-        item = code.op("lambda", attr="", blocks=stmt.blocks)
-        code.bind(
-            stmt.results, [code.apply(_library("createAcrossCheckpoints"), stmt.args[0], item)]
-        )
-        return code.stmts
-
-    for body in program.bodies():
-        found += [s for s in walk(body) if s.op == "create" and effects.of(s) & CHECKPOINT]
-    rewrite(program, replace)
-    return bool(found)
 
 
 class Suspension:

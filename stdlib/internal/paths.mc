@@ -1,0 +1,36 @@
+-- Sequences that grow across checkpoints, kept as linked lists so that resampled particles share
+-- their past. `corepl/passes/paths.py` puts them in.
+include "./machine.mc"
+
+type Trail item
+con TrailEnd : all item. () -> Trail item
+con TrailStep : all item. (item, Trail item) -> Trail item
+
+let startPath = lam items. {start = items, trail = opaque (TrailEnd ()), added = 0}
+let pathLength = lam path. length path.start + path.added
+let extendPath = lam path. lam item.
+  {path with trail = TrailStep (item, path.trail), added = path.added + 1}
+
+-- It takes time in proportion to the distance from the growing end.
+let pathItem = lam growsAtFront. lam path. lam index.
+  let distance = if growsAtFront then index else pathLength path - 1 - index in
+  if index < 0 || index >= pathLength path then error "the index is outside the sequence"
+  else if distance >= path.added
+  then itemAt path.start (if growsAtFront then index - path.added else index)
+  else
+    match loop distance path.trail (lam trail. lam. match trail with TrailStep (_, rest) in rest)
+    with TrailStep (item, _) in item
+
+let pathItems = lam growsAtFront. lam path.
+  let rest = ref path.trail in
+  let latestFirst = create path.added (lam.
+    match deref rest with TrailStep (item, earlier) in
+    modref rest earlier;
+    item) in
+  if growsAtFront then concat latestFirst path.start
+  else concat path.start (create path.added (lam i. itemAt latestFirst (path.added - 1 - i)))
+
+-- A sequence cannot be set aside half made.
+let createAcrossCheckpoints = lam count. lam item.
+  (if count < 0 then error "a sequence cannot have a negative length" else ());
+  pathItems false (loop count (startPath []) (lam path. lam i. extendPath path (item i)))
