@@ -1,5 +1,6 @@
 """What the compiler did with a random variable."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ SAMPLED, PRUNED = "sampled", "pruned"
 DELAYED_STATICALLY, DELAYED_DYNAMICALLY = "delayed statically", "delayed dynamically"
 
 _LONGEST_NAME = 40
+_OPEN_LET = re.compile(r"\blet (\w+) =\s+(?:create|mapi?)\b(?:(?!\b(?:let|in)\b)[^;])*\Z")
 
 
 class Fate(NamedTuple):
@@ -33,6 +35,12 @@ def excerpt(span: Span) -> str:
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
 
 
+def _enclosing_let(span: Span) -> str:
+    """The name in `let name = create n (lam. assume ...)`, which unrolling the loop loses."""
+    found = _OPEN_LET.search(span.source.text, max(0, span.start - 200), span.start)
+    return found[1] if found else ""
+
+
 def random_variables(program: Program) -> Iterator[tuple[Stmt, Span, str]]:
     """Each statement of closed Core that draws a variable of the source, with its name there."""
 
@@ -41,7 +49,7 @@ def random_variables(program: Program) -> Iterator[tuple[Stmt, Span, str]]:
             name = stmt.results[0].name if len(stmt.results) == 1 else ""
             name = name or (outer if stmt.results == block.results else "")
             if stmt.op in ("assume", "prune", "delay") and stmt.span:
-                yield stmt, stmt.span, name
+                yield stmt, stmt.span, name or _enclosing_let(stmt.span)
             for inner in stmt.blocks:
                 yield from within(inner, name)
 

@@ -14,7 +14,7 @@ from corepl.delay.forms import library
 from corepl.delay.kinds import DRAWS, is_child, is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reasons import Reasons, sampled_plainly
-from corepl.delay.rewrite import Rewriter
+from corepl.delay.rewriter import Rewriter
 from corepl.fates import Fate, fates_of
 from corepl.options import CompileOptions
 from corepl.passes.cells import promote_cells

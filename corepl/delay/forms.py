@@ -11,7 +11,7 @@ from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Block, Const, Function, Global, Stmt, Var
 from corepl.core.types import ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import Node, Value, label_order
-from corepl.delay.gaussians import LONE
+from corepl.delay.gaussians import JOINT, LONE, SCALED
 from corepl.delay.kinds import BETA, DIRICHLET, GAUSSIAN, INVERSE, INVERSE_ROOT, KINDS, KNOWN, ROOT
 from corepl.delay.plan import Plan
 from corepl.delay.wiring import EXIT, Position, node_keys
@@ -44,6 +44,10 @@ class Forms:
             return self._plan.forms[self._plan.gaussians.group_of(sites)]
         return _FILES.get(kind, "gamma")
 
+    def arithmetic(self, kind: str, sites: int, name: str) -> Global:
+        file = self.file(kind, sites)
+        return library(JOINT if file == SCALED else file, name)
+
     def is_plain(self, position: Position) -> bool:
         return not self._flow.sites_at(position)
 
@@ -67,8 +71,8 @@ class Forms:
             held = inner.op("payload", value, attr=_TAGS[kind]) if len(kinds) > 1 else value
             if kind != KNOWN and not self._flow.is_altered(position):
                 # Its factor is then a constant, which need not be stored or passed.
-                file = self.file(kind, self._flow.sites_at(position, kind))
-                held = inner.apply(library(file, "bare"), held)
+                sites = self._flow.sites_at(position, kind)
+                held = inner.apply(self.arithmetic(kind, sites, "bare"), held)
             return then(inner, kind, held)
 
         def chain(inner: Builder, index: int) -> Atom:

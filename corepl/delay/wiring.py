@@ -42,6 +42,8 @@ class Wiring:
         self.births: dict[Var, int] = {}
         self.repeated: set[Stmt] = set()
         """Those that one run may pass more than once."""
+        self.owners: dict[Block, Stmt] = {}
+        self._homes: dict[Stmt, Block] = {}
         self._same: Partition[Position] = Partition()
         self._made: list[Position] = []
         self._fixed: list[Position] = []
@@ -89,6 +91,13 @@ class Wiring:
         """Its statements, then its exit."""
         return [*block.stmts, self.exits[block]]
 
+    def around(self, stmt: Stmt) -> list[Block]:
+        """The blocks that it is in, innermost first."""
+        blocks = [self._homes[stmt]]
+        while blocks[-1] in self.owners:
+            blocks.append(self._homes[self.owners[blocks[-1]]])
+        return blocks
+
     def _raw_parts(self, type_: Type) -> list[Position]:
         if type_.kind in SCALARS:
             return []
@@ -108,6 +117,9 @@ class Wiring:
         given = [] if fails else list(block.results)
         self.exits[block] = Stmt(EXIT, [], given, None, (), last.span if last else None)
         self._add(self.exits[block], [] if fails else list(targets), repeats)
+        self._homes.update(dict.fromkeys(self.steps(block), block))
+        if owner:
+            self.owners[block] = owner
 
     def _add(self, stmt: Stmt, targets: list[Position], repeats: bool) -> None:
         self.statements.append(stmt)

@@ -49,11 +49,18 @@ let poisson = lam mayBeDrawn. lam act. lam x : Power.
     (lam shape. lam rate. NegativeBinomial shape (rate / (rate + x.factor)))
     (lam k. (int2float k, x.factor))
 
-let exponential = lam mayBeDrawn. lam act. lam x : Power.
+let waitingTime = lam mayBeDrawn. lam act. lam x : Power. lam gains.
   exponentialFamily.check x.factor;
   update mayBeDrawn act x (lam value. Exponential (x.factor * value))
-    (lam shape. lam rate. Lomax shape (rate / x.factor))
-    (lam wait. (1.0, x.factor * wait))
+    (lam shape. lam rate. Lomax shape (rate / x.factor)) gains
+
+let exponential = lam mayBeDrawn. lam act. lam x : Power.
+  waitingTime mayBeDrawn act x (lam wait. (1.0, x.factor * wait))
+
+-- Of a wait beyond the horizon, the program learns only that it is.
+let censoredExponential = lam mayBeDrawn. lam act. lam x : Power. lam horizon.
+  waitingTime mayBeDrawn act x (lam wait.
+    if wait > horizon then (0.0, x.factor * atLeast 0.0 horizon) else (1.0, x.factor * wait))
 
 -- The standard deviation is the factor over the root of the variable.
 let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.

@@ -2,9 +2,10 @@
 
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
+from corepl.delay.censoring import Censoring
 from corepl.delay.forms import Forms, library, unreachable
 from corepl.delay.gaussians import LONE
-from corepl.delay.kinds import CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
+from corepl.delay.kinds import ARITHMETIC, CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
 from corepl.delay.wiring import TOP, WHOLE, Position
 
@@ -13,6 +14,7 @@ class Rewriter:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._flow, self._wiring = plan, plan.flow, plan.wiring
         self._forms = Forms(plan)
+        self._censoring = Censoring(plan.flow)
         self._needs_clock = any(form != LONE for form in plan.forms.values())
         self._clock: Atom = NOTHING
 
@@ -135,8 +137,15 @@ class Rewriter:
         elif rule.role == CHILD:
             context.append(library("uses", "drawing"))
         others = [i for i in range(len(values)) if i not in rule.kept and i != rule.observed]
-        function = library(forms.file(kind, sites), rule.function)
-        value = code.apply(function, *context, *(values[index] for index in (*rule.kept, *others)))
+        name, operands = rule.function, [values[index] for index in (*rule.kept, *others)]
+        if rule.role == CHILD and stmt.attr == "Exponential" and stmt.results:
+            horizon = self._censoring.horizon(code, stmt.results[0])
+            if horizon is not None:
+                name, operands = "censoredExponential", [*operands, horizon]
+        if rule.role == ARITHMETIC:
+            value = code.apply(forms.arithmetic(kind, sites, name), *operands)
+        else:
+            value = code.apply(library(forms.file(kind, sites), name), *context, *operands)
         if not stmt.results:
             return NOTHING
         result = stmt.results[0]
