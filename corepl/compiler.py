@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from corepl import paths
 from corepl.backend import Lowered, lower
-from corepl.core.ir import Program, type_of, walk
+from corepl.core.ir import Program, Stmt, type_of, walk
 from corepl.core.types import Type
 from corepl.delay import delay_sampling
 from corepl.errors import Source
@@ -33,6 +33,7 @@ from corepl.passes.checkpoints import (
 from corepl.passes.distributions import expand_distributions
 from corepl.passes.fusion import fuse_loops
 from corepl.passes.hoisting import hoist_invariants
+from corepl.passes.in_place import update_in_place
 from corepl.passes.paths import share_paths
 from corepl.passes.plates import improve_plates
 from corepl.passes.short_sequences import flatten_short_sequences
@@ -138,10 +139,12 @@ def _for_particles(program: Program, method: str, hoists: bool) -> Program:
         pause_before_first_draws(program)
     expand_distributions(program)
     program = specialise(program)
-    if flatten_short_sequences(program):
-        program = specialise(program)
-    if fuse_loops(program):
-        program = specialise(program)
+    for improve in update_in_place, flatten_short_sequences, fuse_loops:
+        if improve(program):
+            program = specialise(program)
+    if method not in _IN_LANES:
+        begin = next(i for i, stmt in enumerate(program.main.stmts) if stmt.op == "begin")
+        program.main.stmts.insert(begin + 1, Stmt("oneByOne", [], []))
     suspension = Suspension(program)
     improve_plates(program)
     suspension.apply()
@@ -152,7 +155,7 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, _P
     prepared = _prepare(loaded, options)
     program = specialise(prepared.program)
     launch = next(stmt for stmt in walk(program.main) if stmt.op == "particleCode")
-    lanes = prepared.method in _IN_LANES and os.environ.get("COREPL_LANES") != "0"
+    lanes = os.environ.get("COREPL_LANES") != "0"
     return lower(program, lanes=lanes), type_of(launch.args[0]), prepared
 
 
