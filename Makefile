@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format clean
+.PHONY: demo test bench lint format clean
 
 demo: .venv/.corepl
 	$(BIN)/corepl run examples/applied/nile.mc --data examples/data/nile.csv --runs 4 --seed 1
 
 test: .venv/.corepl-test
 	$(BIN)/python -m pytest -n auto -q
+
+bench: .venv/.corepl-benchmarks
+	$(BIN)/python benchmarks/run.py
 
 lint: .venv/.corepl-lint
 	$(BIN)/ruff check .
@@ -31,6 +34,10 @@ $(BIN)/pip:
 
 .venv/.corepl-test: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[test]'
+	touch $@
+
+.venv/.corepl-benchmarks: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[benchmarks]'
 	touch $@
 
 .venv/.corepl-lint: pyproject.toml | $(BIN)/pip
