@@ -11,6 +11,7 @@ _INSTRUCTIONS = {
     **{"gti": "icmp sgt", "geqi": "icmp sge", "eqc": "icmp eq"},
     **{"eqf": "fcmp oeq", "neqf": "fcmp une", "ltf": "fcmp olt", "leqf": "fcmp ole"},
     **{"gtf": "fcmp ogt", "geqf": "fcmp oge"},
+    "addInOrder": "fadd contract",
     "addAnyOrder": "fadd reassoc nsz contract",
     "mulAnyOrder": "fmul reassoc nsz contract",
 }

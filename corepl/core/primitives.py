@@ -79,6 +79,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "subf": Primitive("FF", "F", 0, operator.sub),
     "mulf": Primitive("FF", "F", 0, operator.mul),
     "divf": Primitive("FF", "F", 0, _divide),
+    "addInOrder": Primitive("FF", "F", 0, operator.add),
     "addAnyOrder": Primitive("FF", "F", 0, operator.add),
     "mulAnyOrder": Primitive("FF", "F", 0, operator.mul),
     "pow": Primitive("FF", "F", 0, math.pow),
@@ -112,6 +113,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "deref": Primitive("r", "a", READ),
     "modref": Primitive("ra", "", WRITE),
     "publish": Primitive("ra", "", FAULT),  # likewise only a shortcut
+    "oneByOne": Primitive("", "", WRITE),  # keeps a model out of vector lanes
     "seldom": Primitive("", "", FAULT),
     "sameRef": Primitive("rr", "B"),
     "thaw": Primitive("s", "b", NEW_CELL),

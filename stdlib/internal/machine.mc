@@ -78,5 +78,8 @@ external hostFloat : all a. String -> a -> Float
 external addAnyOrder : Float -> Float -> Float
 external mulAnyOrder : Float -> Float -> Float
 
+-- In a loop that only weighs, the library's other arithmetic may be regrouped too, but not this.
+external addInOrder : Float -> Float -> Float
+
 -- The same value, of which the specialiser then knows nothing.
 external opaque : all a. a -> a

@@ -18,8 +18,8 @@ let splitPolynomial = lam even. lam odd. lam x : Float.
 
 -- e^x as a factor near 1, and a power of two in the low bits of an Int.
 let expParts = lam x : Float.
-  let shifted = x * 1.4426950408889634 + roundingShift in
-  let power = shifted - roundingShift in
+  let shifted = addInOrder (x * 1.4426950408889634) roundingShift in
+  let power = addInOrder shifted (negf roundingShift) in
   let r = x - power * ln2High - power * ln2Low in
   let tail = splitPolynomial
     [0.5000000000000001, 0.04166666666662413, 0.0013888888917213717, 2.4801521295954376e-5,
@@ -48,9 +48,9 @@ let vectorLog = lam x : Float.
   -- Split at sqrt 1/2, so that the fraction is as near 1 as can be.
   let split = floatBits 0.7071067811865476 in
   let bits = floatBits (if isTiny then scaled else x) + (floatBits 1.0 - split) in
-  let power = bitsFloat (srli bits 52 + floatBits roundingShift)
-    - (if isTiny then roundingShift + 1077.0 else roundingShift + 1023.0) in
-  let f = bitsFloat (andi bits 4503599627370495 + split) - 1.0 in
+  let power = addInOrder (bitsFloat (srli bits 52 + floatBits roundingShift))
+    (if isTiny then -1077.0 - roundingShift else -1023.0 - roundingShift) in
+  let f = addInOrder (bitsFloat (andi bits 4503599627370495 + split)) -1.0 in
   let s = f / (2.0 + f) in
   let series = s * s * splitPolynomial
     [0.666666666666667, 0.28571428626001427, 0.18182889433757515, 0.14616576421644387]
