@@ -1,5 +1,6 @@
 """Which functions share an LLVM function, which allocate, and which are still to be written."""
 
+import itertools
 import re
 
 from corepl.backend.layout import Layouts
@@ -32,6 +33,7 @@ class CallGraph:
         self.groups = components(functions, lambda f: [call.attr for call in tail_calls(f.body)])
         self.group_of = {function: group for group in self.groups for function in group}
         self._names: dict[tuple[Function, bool], str] = {}
+        self._numbers = itertools.count()
         self._entries: dict[Function, str] = {}
         self.unwritten: list[tuple[list[Function], bool]] = []
         self._allocating: set[Function] = set()
@@ -45,9 +47,13 @@ class CallGraph:
         group = self.group_of[function]
         if (group[0], in_lanes) not in self._names:
             name = re.sub(r"[^A-Za-z]", "", group[0].name) or "f"  # for profilers
-            self._names[group[0], in_lanes] = f"@{name}.{len(self._names)}"
+            self._names[group[0], in_lanes] = f"@{name}.{next(self._numbers)}"
             self.unwritten.append((group, in_lanes))
         return self._names[group[0], in_lanes]
+
+    def forget_lanes(self) -> None:
+        """In the next model, other words of the same function may vary."""
+        self._names = {key: name for key, name in self._names.items() if not key[1]}
 
     def entry_name(self, function: Function) -> str:
         """Of the function or table through which native code outside the module reaches it."""

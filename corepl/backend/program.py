@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 from corepl.backend.call_graph import CallGraph
 from corepl.backend.functions import Functions
-from corepl.backend.lanes import Declined, Forms, LaneFunctions, define_advance_in_lanes
+from corepl.backend.lanes import (
+    Declined,
+    Forms,
+    LaneFunctions,
+    define_advance_in_lanes,
+    may_suit_lanes,
+)
 from corepl.backend.layout import Layouts
 from corepl.backend.particles import define_advance
 from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, define_support
@@ -27,13 +33,15 @@ class Lowered(NamedTuple):
 
 def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
     """With `lanes`, particles run several to a vector instruction if the program allows it."""
-    if lanes:
+    models = [s for body in program.bodies() for s in walk(body) if s.op == "particleCode"]
+    in_lanes = {stmt.attr: stmt for stmt in models if lanes and may_suit_lanes(program, stmt)}
+    while True:
         with suppress(Declined):
-            return _lowered(program, Module(program, polls), in_lanes=True)
-    return _lowered(program, Module(program, polls), in_lanes=False)
+            return _lowered(program, Module(program, polls), in_lanes)
 
 
-def _lowered(program: Program, module: Module, in_lanes: bool) -> Lowered:
+def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -> Lowered:
+    """A model that is `Declined` is first taken out of `in_lanes`."""
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     entries = {stmt.attr: stmt.op for stmt in stmts if stmt.op in ("addressOf", "particleCode")}
     for function, op in entries.items():
@@ -41,26 +49,34 @@ def _lowered(program: Program, module: Module, in_lanes: bool) -> Lowered:
             module.layouts.keep_unboxed(function.body.params[0].type)
     externals = _place_externals(module, program, stmts)
     graph = CallGraph(program, module.layouts)
-    forms = Forms(program, module, graph) if in_lanes else None
+    math: dict[str, str] = {}
 
     def code() -> Functions:
         return Functions(Writer(module), graph)
+
+    def write_callees(forms: Forms | None) -> None:
+        while graph.unwritten:
+            group, wide = graph.unwritten.pop()
+            (LaneFunctions(forms) if wide and forms else code()).define(group)
 
     define_support(module)
     for function, op in entries.items():
         if op == "addressOf":
             _define_entry(code(), function, graph.entry_name(function))
-        elif forms:
+        elif function in in_lanes:
+            launch = in_lanes.pop(function)
+            forms = Forms(program, launch, module, graph, math)
             define_advance_in_lanes(LaneFunctions(forms), function, graph.entry_name(function))
+            write_callees(forms)
+            graph.forget_lanes()
+            in_lanes[function] = launch
         else:
             define_advance(code(), function, graph.entry_name(function))
     _define_setup(code(), program, {stmt.attr for stmt in stmts if stmt.op == "once"})
-    while graph.unwritten:
-        group, wide = graph.unwritten.pop()
-        (LaneFunctions(forms) if wide and forms else code()).define(group)
+    write_callees(None)
     spans = list(module.places)
     return Lowered(
-        module.text(), module.layouts, externals, spans, module.global_words, bool(forms)
+        module.text(), module.layouts, externals, spans, module.global_words, bool(in_lanes)
     )
 
 

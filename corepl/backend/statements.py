@@ -175,6 +175,9 @@ class Statements:
         descriptor = self.heap.descriptor(type_of(stmt.args[1]))
         self.out.service("publish", cell[0], content[0], descriptor)
 
+    def op_oneByOne(self, stmt: Stmt) -> None:
+        """Only a mark."""
+
     def op_seldom(self, stmt: Stmt) -> None:
         pass
 

@@ -90,3 +90,18 @@ def test_particles_that_die_before_an_inner_run(capfd):
         (lam. assume (Exponential (1.0 / x))))))))))"""
     corepl.compile_source(text, delay="none").run(seed=1)
     assert float(capfd.readouterr().out) == pytest.approx(math.log(3 / 8), abs=4 * 1.2 / 200)
+
+
+def test_models_in_lanes_share_values_with_their_program(capfd):
+    text = """mexpr
+    let ys = create 40 (lam. assume (Uniform 1.0 2.0)) in
+    let first = infer (Importance {particles = 40000}) (lam.
+      let x = assume (Gaussian 0.0 1.0) in {x = x, xs = map (mulf x) ys}) in
+    let second = infer (BPF {particles = 40000}) (lam.
+      let r = assume first in
+      observe 1.0 (Gaussian (get r.xs 39 / get ys 39) 1.0);
+      resample;
+      assume (Gaussian r.x 0.1)) in
+    print (float2string (expectation second))"""
+    corepl.compile_source(text, delay="none").run(seed=1)
+    assert float(capfd.readouterr().out) == pytest.approx(0.5, abs=4 * 0.72 / math.sqrt(12_000))

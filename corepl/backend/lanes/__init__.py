@@ -8,7 +8,7 @@ the heap across one, grow sequences, or ask Python for anything.
 """
 
 from corepl.backend.lanes.advance import define_advance_in_lanes
-from corepl.backend.lanes.forms import Declined, Forms
+from corepl.backend.lanes.forms import Declined, Forms, may_suit_lanes
 from corepl.backend.lanes.functions import LaneFunctions
 
-__all__ = ["Declined", "Forms", "LaneFunctions", "define_advance_in_lanes"]
+__all__ = ["Declined", "Forms", "LaneFunctions", "define_advance_in_lanes", "may_suit_lanes"]

@@ -39,15 +39,26 @@ def _lockstep_flows(program: Program) -> Iterator[tuple[Hashable, Hashable]]:
                 yield from ((test, param) for test in tests)
 
 
+def _model_alone(program: Program, launch: Stmt) -> Program:
+    """What runs before the particles is the same for them all, even if it draws."""
+    return Program(Block([], [launch], []), program.library)
+
+
+def may_suit_lanes(program: Program, launch: Stmt) -> bool:
+    ops = {stmt.op for body in _model_alone(program, launch).bodies() for stmt in walk(body)}
+    return "randomBits" in ops and ops.isdisjoint(("oneByOne", "callAddress"))
+
+
 class Forms:
-    def __init__(self, program: Program, module: Module, graph: CallGraph) -> None:
-        self.program, self.module, self.graph = program, module, graph
+    """Of the model that one `particleCode` launches. `math` names the module's vector functions."""
+
+    def __init__(
+        self, whole: Program, launch: Stmt, module: Module, graph: CallGraph, math: dict[str, str]
+    ) -> None:
+        program = _model_alone(whole, launch)
+        self.program, self.module, self.graph, self.math = program, module, graph, math
         self.variation = Variation(program, also=_lockstep_flows(program))
-        self.math: dict[str, str] = {}
-        steps = [stmt.attr for stmt in walk(program.main) if stmt.op == "particleCode"]
-        if len(steps) != 1 or not module.effects.of_function(steps[0]) & DRAW:
-            raise Declined
-        self._check_setup()
+        self._check_setup(whole, launch.attr)
 
     def _reached_by_calls(self, bodies: list[Block]) -> list[Block]:
         for body in bodies:
@@ -67,12 +78,15 @@ class Forms:
             for result in stmt.results
         }
 
-    def _check_setup(self) -> None:
-        """What is made before the particles start has the ordinary layout."""
-        stmts = [stmt for body in self.program.bodies() for stmt in walk(body)]
-        made = self._made_in([self.program.main, *(s.attr.body for s in stmts if s.op == "once")])
+    def _check_setup(self, whole: Program, step: Function) -> None:
+        """What is made outside these particles has the ordinary layout."""
+        stmts = [stmt for body in whole.bodies() for stmt in walk(body)]
+        others = (s.attr for s in stmts if s.op in ("once", "particleCode") and s.attr is not step)
+        made = self._made_in([whole.main, *(function.body for function in others)])
         made.update(t for s in stmts if s.op == "external" for t in s.results[0].type.reachable())
-        if any(map(self.has_lanes, made)):
+        own = [stmt for body in self.program.bodies() for stmt in walk(body)]
+        used = {type_of(atom).find() for stmt in own for atom in (*stmt.args, *stmt.results)}
+        if any(map(self.has_lanes, made & {t for outer in used for t in outer.reachable()})):
             raise Declined
 
     def made_by(self, function: Function) -> set[Type]:

@@ -3,17 +3,17 @@ include "../raw.mc"
 
 let fieldAt = lam name. abi (concat "draw." name)
 
--- The coordinate is always read from memory, so the compiler sees that particles share it.
 let parameter = lam draw. lam logDensity.
   let row = own "draw" in
   let field = lam name. peekFloat row (fieldAt name) in
   -- The first draw only counts the coordinates, and has no room for them.
   let isHeld = field "used" < field "room" in
-  let offset = if isHeld then fieldAt "coordinates" + 8 * floorfi (field "used") else fieldAt "spare" in
-  (if isHeld && field "fromPrior" == 0.0 then () else pokeFloat row offset (draw ()));
-  let u = peekFloat row offset in
+  let offset = fieldAt "coordinates" + 8 * floorfi (field "used") in
+  let u = if isHeld && field "fromPrior" == 0.0 then peekFloat row offset else draw () in
   pokeFloat row (fieldAt "used") (field "used" + 1.0);
-  (if isHeld then pokeFloat row (fieldAt "logPrior") (field "logPrior" + logDensity u) else ());
+  (if isHeld == false then () else
+   pokeFloat row offset u;
+   pokeFloat row (fieldAt "logPrior") (field "logPrior" + logDensity u));
   u
 
 -- For a draw in a function that particles call too.
