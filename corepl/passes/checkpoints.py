@@ -9,7 +9,7 @@ from corepl.passes.variation import Variation
 _WEIGHING = frozenset({"observe", "weight", "cancel"})
 
 
-def _checkpoint(after: Stmt) -> Stmt:
+def checkpoint_after(after: Stmt) -> Stmt:
     return Stmt("resample", [], [], None, (), after.span)
 
 
@@ -18,7 +18,9 @@ def place_checkpoints(program: Program, placement: str) -> None:
     if placement == "auto":
         placement = "manual" if effects.of_block(program.main) & CHECKPOINT else "align"
     if placement == "likelihood":
-        rewrite(program, lambda s: [s, _checkpoint(s)] if s.op in ("observe", "weight") else None)
+        rewrite(
+            program, lambda s: [s, checkpoint_after(s)] if s.op in ("observe", "weight") else None
+        )
     elif placement == "align":
         variation = Variation(program)
         for body in program.bodies():
@@ -35,7 +37,7 @@ def _align(block: Block, variation: Variation, effects: Effects) -> None:
         found = effects.of(stmt)
         if found & (DRAW | CHECKPOINT):
             if due and stmt.op != "resample":
-                stmts.insert(due[0], _checkpoint(due[1]))
+                stmts.insert(due[0], checkpoint_after(due[1]))
             due = None
             for inner in stmt.blocks:
                 _align(inner, variation, effects)
@@ -45,7 +47,7 @@ def _align(block: Block, variation: Variation, effects: Effects) -> None:
             weighing = [s for s in walk(Block([], [stmt], [])) if s.op in _WEIGHING]
             due = len(stmts), weighing[-1] if weighing else stmt
     if due and not _is_tail_call(stmts[due[0] - 1], block):
-        stmts.insert(due[0], _checkpoint(due[1]))
+        stmts.insert(due[0], checkpoint_after(due[1]))
     block.stmts = stmts
 
 

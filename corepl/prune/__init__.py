@@ -11,7 +11,8 @@ another prior. Any other use draws the variables from their exact conditional la
 
 from corepl.core.ir import Program
 from corepl.fates import Fate
-from corepl.prune.choice import choose, fates_of
+from corepl.prune.choice import choose, overridden
+from corepl.prune.local import sum_out_locals
 from corepl.prune.rewrite import rewrite_pruned
 from corepl.specialise import specialise
 
@@ -23,6 +24,11 @@ def prune(program: Program, mode: str, fates: list[Fate]) -> tuple[Program, list
     flow = choose(program, mode) if mode != "off" else None
     if flow is None:
         return program, fates
-    decided = {fate.place: fate for fate in (*fates, *fates_of(flow))}
-    rewrite_pruned(program, flow)
-    return specialise(program), sorted(decided.values(), key=lambda fate: fate.place)
+    fates = overridden(fates, flow)
+    if sum_out_locals(flow):
+        program = specialise(program)
+        flow = choose(program, mode)
+    if flow is not None:
+        rewrite_pruned(program, flow)
+        program = specialise(program)
+    return program, fates

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from corepl.core.effects import Effects
 from corepl.core.ir import Const, Program, Stmt, walk
 from corepl.core.values import Node
-from corepl.fates import PRUNED, SAMPLED, Fate
+from corepl.errors import Span
+from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.flow import Flow
 from corepl.prune.places import Place
 
@@ -19,7 +20,7 @@ def table_limit(flow: Flow) -> int:
     return MARKED_LIMIT if any(s.op == "prune" for s in flow.sources) else UNMARKED_LIMIT
 
 
-def _states(stmt: Stmt) -> int | None:
+def state_count(stmt: Stmt) -> int | None:
     """How many values it has, if the compiler knows."""
     known = [arg.value if type(arg) is Const else None for arg in stmt.args]
     match stmt.attr, known:
@@ -37,10 +38,10 @@ def _states(stmt: Stmt) -> int | None:
 def _is_candidate(stmt: Stmt, mode: str) -> bool:
     if stmt.op == "prune":
         any_size = stmt.attr in ("Categorical", "UniformDiscrete")
-        return any_size or (_states(stmt) or MARKED_LIMIT) < MARKED_LIMIT
+        return any_size or (state_count(stmt) or MARKED_LIMIT) < MARKED_LIMIT
     if stmt.op != "assume" or mode != "auto":
         return False
-    states = _states(stmt)
+    states = state_count(stmt)
     return stmt.attr == "Categorical" if states is None else 1 < states <= _FEW_STATES
 
 
@@ -78,31 +79,34 @@ def choose(program: Program, mode: str) -> Flow | None:
     return None
 
 
-def fates_of(flow: Flow) -> list[Fate]:
+def overridden(fates: list[Fate], flow: Flow) -> list[Fate]:
+    """The fates, with what pruning does to the variables that were to be sampled."""
     drawn, joined = _reached(flow, flow.drawn), _reached(flow, flow.joined, parents=True)
     weighed = _reached(flow, flow.weighed, parents=True)
 
-    def decision(stmt: Stmt) -> tuple[str, str, Stmt | None]:
+    def decision(stmt: Stmt) -> Decision:
         if stmt not in flow.sources:
-            return SAMPLED, f"this {stmt.attr} has no small, fixed set of values to sum over", None
+            return Decision(SAMPLED, f"this {stmt.attr} has too many values to sum over", None)
         if stmt in drawn:
             reason = "its value is needed before the last weight, so it is drawn there"
-            return SAMPLED, f"{reason} from its exact conditional", drawn[stmt]
-        reason = (
-            "it is summed out" if stmt.op == "prune" else "it has few values, so it is summed out"
-        )
+            return Decision(SAMPLED, f"{reason} from its exact conditional", drawn[stmt].span)
+        reason = "it is marked" if stmt.op == "prune" else "it has few values"
+        reason += ", so it is summed out"
         if stmt in joined:
-            limit = f"where a table would pass {table_limit(flow):,} entries, it is sampled instead"
-            return PRUNED, f"{reason} jointly with others; {limit}", joined[stmt]
-        return PRUNED, reason, weighed.get(stmt)
+            limit = f"it is sampled where a table would pass {table_limit(flow):,} entries"
+            return Decision(PRUNED, f"{reason} jointly with others; {limit}", joined[stmt].span)
+        return Decision(PRUNED, reason, weighed[stmt].span if stmt in weighed else None)
 
-    fates = []
-    for stmt in (stmt for body in flow.program.bodies() for stmt in walk(body)):
-        if stmt.span and (stmt.op == "prune" or stmt in flow.sources):
-            fate, reason, use = decision(stmt)
-            where = use.span.place() if use and use.span else None
-            fates.append(
-                Fate(stmt.results[0].name or stmt.attr, stmt.span.place(), fate, reason, where)
-            )
-    # Of the copies that inlining made of one line, a sampled one has the last word.
-    return sorted(fates, key=lambda fate: fate.fate == SAMPLED)
+    decisions: dict[Span, Decision] = {}
+    for stmt, span, _ in random_variables(flow.program):
+        # Of the copies that inlining made of one line, a pruned one speaks for all.
+        is_open = span not in decisions or decisions[span].fate == SAMPLED
+        if is_open and (stmt.op == "prune" or stmt in flow.sources):
+            decisions[span] = decision(stmt)
+    by_place = {span.place(): decided for span, decided in decisions.items()}
+    return [
+        Fate(old.name, old.place, new.fate, new.reason, new.at.place() if new.at else None)
+        if old.fate == SAMPLED and (new := by_place.get(old.place))
+        else old
+        for old in fates
+    ]

@@ -7,6 +7,7 @@ from corepl.core.builder import Builder
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, WEIGHT
+from corepl.passes.checkpoints import checkpoint_after
 from corepl.prune import places
 from corepl.prune.conversion import Conversions
 from corepl.prune.flow import PURE, Flow, Role
@@ -14,7 +15,7 @@ from corepl.prune.library import lifted, on_handles, on_plates, to_int
 from corepl.prune.pending import Names, Pending
 from corepl.prune.places import Place
 from corepl.prune.plates import Plates
-from corepl.prune.tables import copied, law, law_of_block
+from corepl.prune.tables import law, law_of_block, without_checkpoints
 
 # These are safe only after the guards that precede them.
 _UNCHECKED = frozenset({"bufferGet", "payload", "slice"})
@@ -135,7 +136,7 @@ class _BlockWriter:
         if self._flow.effects.of(stmt) & CHECKPOINT:
             self._pending.finish()
             self._settle()
-            self._code.stmts.append(Stmt("resample", [], [], None, (), stmt.span))
+            self._code.stmts.append(checkpoint_after(stmt))
 
     def _derived(self, stmt: Stmt) -> Atom:
         def entry(code: Builder) -> Atom:
@@ -221,7 +222,7 @@ class _BlockWriter:
         blocks = self._inner_blocks(stmt)
         idle = stmt.op == "for" and draws == shared.draws and self._only_sums(stmt)
         if idle:
-            blocks = list(map(_without_checkpoints, blocks))
+            blocks = list(map(without_checkpoints, blocks))
         makes_plate = stmt.op in places.SEQUENCE_OPS - {"get", "itemAt"} and self._is_plate(
             results[0]
         )
@@ -249,7 +250,3 @@ class _BlockWriter:
         written = replace(stmt, args=args, blocks=self._inner_blocks(stmt))
         self._code.stmts.append(written)
         written.results = self._lift_results(stmt.results)
-
-
-def _without_checkpoints(block: Block) -> Block:
-    return copied(block, lambda stmt: [] if stmt.op == "resample" else None)
