@@ -8,8 +8,6 @@ from corepl.core.types import (
     BOOL,
     RECORD,
     SCALAR,
-    SCALARS,
-    SEQUENCE,
     UNKNOWN,
     VARIANT,
     Constructor,
@@ -50,13 +48,6 @@ class _Dispatcher:
     handle: Callable[[Node, list[Value]], Value]
     span: Span | None
     arms: dict[Constructor, Block] = field(default_factory=dict)
-
-
-def fingerprint(type_: Type) -> Hashable:
-    """Equal only for types that are certainly the same in the source."""
-    if type_.kind == SEQUENCE and all(t.kind in (SEQUENCE, *SCALARS) for t in type_.reachable()):
-        return tuple(t.kind for t in type_.reachable())
-    return type_.find()
 
 
 class Calls:
@@ -112,7 +103,8 @@ class Calls:
         # An argument whose shape changes in the recursion might change for ever.
         caller = copies.unfinished.get(code)
         for i, is_fixed in enumerate(fixed):
-            if not is_fixed and (crowded or (caller and caller.argument_keys[i] != keys[i])):
+            changed = caller and (caller.argument_keys[i] != keys[i] or self._emitter.wary)
+            if not is_fixed and (crowded or changed):
                 known[i] = keys[i] = shapes.HOLE
 
         args: list[Atom] = []

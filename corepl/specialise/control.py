@@ -57,7 +57,7 @@ class Control:
             return survivor
         if first is True and second is False and not scopes[0].stmts and not scopes[1].stmts:
             return test
-        shape = shapes.common(first, second)
+        shape = shapes.common(first, second, emitter.wary)
         blocks = [
             Block([], scope.stmts, self._give(scope, shape, value))
             for scope, value in zip(scopes, (first, second), strict=True)
@@ -125,7 +125,7 @@ class Control:
                 except Diverged:
                     ends = emitter.close_diverged(scope, [param.type for param in params[1:]])
                     break
-                wider = shapes.common(shape, final)
+                wider = shapes.common(shape, final, emitter.wary)
                 if shapes.key(wider) == shapes.key(shape):
                     ends = [emitter.reify(leaf) for leaf in shapes.leaves(shape, final)]
                     break

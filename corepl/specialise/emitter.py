@@ -29,6 +29,9 @@ _COSTS = {
     "launch": 1000,
 }
 
+# A recursion may make closures over new flow classes for ever.
+_MOST_TYPINGS = 32
+
 _closure_numbers = itertools.count()
 
 
@@ -48,7 +51,14 @@ class Scope:
 
 
 class Emitter:
-    def __init__(self) -> None:
+    """If `wary`, two closures of one lambda are not taken to capture values of the same types.
+
+    They need not, as `compose f g` hides the type between its functions, but nearly always do.
+    """
+
+    def __init__(self, wary: bool) -> None:
+        self.wary = wary
+        self._typings: dict[Hashable, list[Hashable]] = {}
         self.span: Span | None = None
         self.cost = 0
         self.definitions: dict[Var, Stmt] = {}
@@ -176,7 +186,9 @@ class Emitter:
                 return self._constant(value)
         if value.kind == RECORD:
             fields = [self.reify(part) for part in value.parts]
-            record = Type(RECORD, dict(zip(value.tag, map(type_of, fields), strict=True)))
+            record = Type(
+                RECORD, dict(zip(value.tag, map(type_of, fields), strict=True)), complete=True
+            )
             return self.emit("record", [record], fields, value.tag)[0]
         return self._shared.get(value) or self._allocate(value)
 
@@ -214,7 +226,13 @@ class Emitter:
         captured = {id(leaf): leaf for leaf in leaves}
         numbers = {identity: number for number, identity in enumerate(captured)}
         positions = [numbers[id(leaf)] for leaf in leaves]
-        identity = (shapes.key(shape), *positions)
+        identity: Hashable = (shapes.key(shape), *positions)
+        if self.wary:
+            typing = [types.fingerprint(type_of(self.reify(leaf))) for leaf in captured.values()]
+            typings = self._typings.setdefault(identity, [])
+            if tuple(typing) not in typings and len(typings) < _MOST_TYPINGS:
+                typings.append(tuple(typing))
+            identity = (identity, tuple(typing) if tuple(typing) in typings else None)
         if identity not in self._closure_constructors:
             name = f"Closure{len(self._closure_constructors)}"
             # Constructors from earlier rounds of specialising are still in the program.
@@ -252,8 +270,8 @@ def _describe(type_: Type, value: Value, seen: set[tuple[Type, Node]]) -> None:
             return
         seen.add((type_.find(), value))
     if value.kind == RECORD:
-        if type_.kind != RECORD:
-            unify(type_, Type(RECORD))
+        if type_.kind != RECORD or len(type_.parts) != len(value.tag):
+            unify(type_, Type(RECORD, {label: Type() for label in value.tag}, complete=True))
         for label, part in zip(value.tag, value.parts, strict=True):
             _describe(type_.part(RECORD, label), part, seen)
     elif value.kind == VARIANT:

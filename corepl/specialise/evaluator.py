@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from corepl.core.abi import ABI, ADDRESS_ARGUMENTS
 from corepl.core.check import check
 from corepl.core.graph import FreeVariables
 from corepl.core.ir import (
@@ -22,14 +22,11 @@ from corepl.core.ir import (
     Var,
     type_of,
 )
-from corepl.core.primitives import LOOSE, NAMED, PRIMITIVES
-from corepl.core.types import FLOAT, INT, RECORD, SCALAR, SEQUENCE, VARIANT, Clash, Type, unify
+from corepl.core.types import RECORD, SEQUENCE, VARIANT, Clash, Type, fingerprint, unify
 from corepl.core.values import (
-    CLOSURE,
     UNIT,
     Node,
     Value,
-    constant_text,
     family_constructor,
     make_record,
     make_string,
@@ -37,12 +34,13 @@ from corepl.core.values import (
 )
 from corepl.errors import CompileError
 from corepl.specialise import inference, shapes
-from corepl.specialise.calls import Calls, Copies, Copy, fingerprint
+from corepl.specialise.builtins import Builtins, closure, missing
+from corepl.specialise.calls import Calls, Copies, Copy
 from corepl.specialise.code import Code, function_code, lambda_code, letrec_codes
 from corepl.specialise.control import Control
 from corepl.specialise.dead_code import remove_dead_code
 from corepl.specialise.distributions import emit_distribution_op
-from corepl.specialise.emitter import Diverged, Emitter
+from corepl.specialise.emitter import Emitter
 from corepl.specialise.folding import Folding
 
 MOST_STEPS = 5_000_000
@@ -51,57 +49,42 @@ MOST_STEPS = 5_000_000
 _COPYING_LIMIT = 2_000
 _ALWAYS_COPIED = 40
 
-_ARITIES = {name: max(1, len(p.params)) + (name in NAMED) for name, p in PRIMITIVES.items()} | {
-    **dict.fromkeys(("assume", "prune", "delay", "expectation", "error", "show", "weighed"), 1),
-    **dict.fromkeys(("outlined", "once", "isConstant", "unsafeCoerce", "abi", "addressOf"), 1),
-    **dict.fromkeys(("observe", "cancel", "logObserve", "create"), 2),
-    **inference.ARITIES,
-    **dict.fromkeys(("equal", "particleCode"), 2),
-    "loop": 3,
-}
-_MAY_BE_LOOSE = frozenset({"addf", "subf", "mulf", "divf", "log", "exp"})
-
 Env = dict[Var, Value]
 
 
 def specialise(program: Program, default_method: str = "auto") -> Program:
     """`default_method` is what `infer (Default ())` means."""
-    evaluator = _Evaluator(program, default_method)
-    try:
-        closed = evaluator.run()
-    except Clash:
-        message = (
-            "a value computed at run time is used here at two different types, which compiled code "
-            "cannot do; define it once for each type, or as a function"
-        )
-        raise CompileError(message, evaluator.emitter.span) from None
-    remove_dead_code(closed)
-    if os.environ.get("COREPL_CHECK"):
-        check(closed)
-    return closed
-
-
-def _closure(code: Code | Builtin, copies: Copies | None, parts: Sequence[Value]) -> Node:
-    """Its parts are what it captures, then the arguments that it has been given."""
-    return Node(CLOSURE, (code, copies), tuple(parts))
+    for wary in (False, True):
+        evaluator = _Evaluator(program, default_method, wary)
+        with suppress(Clash):
+            closed = evaluator.run()
+            remove_dead_code(closed)
+            if os.environ.get("COREPL_CHECK"):
+                check(closed)
+            return closed
+    message = (
+        "a value computed at run time is used here at two different types, which compiled code "
+        "cannot do; define it once for each type, or as a function"
+    )
+    raise CompileError(message, evaluator.emitter.span)
 
 
 class _Evaluator:
-    def __init__(self, program: Program, default_method: str) -> None:
+    def __init__(self, program: Program, default_method: str, wary: bool) -> None:
         self.program = program
-        self.emitter = Emitter()
+        self.emitter = Emitter(wary)
         self.control = Control(self.emitter)
         self.folding = Folding(self.emitter, self.control)
         self.calls = Calls(self.emitter)
         self.inference = inference.Inference(
             self.emitter, self.calls, self.apply, lambda name: self.atom(name, {}), default_method
         )
+        self.builtins = Builtins(self.folding, self.calls, self.inference, self.apply)
         self.in_library = False
         self.free = FreeVariables()
         self.codes: dict[Stmt | Function, list[Code]] = {}
         self.globals: dict[Global, Value] = {}
         self.shared: dict[Hashable, Copies] = {}
-        self.onces: dict[Hashable, Copy] = {}
         self.stored_types: dict[Slot | External, Type] = {}
         self.handlers: dict[str, Callable[[Stmt, list[Value], Env], Value]] = {
             name.removeprefix("op_"): getattr(self, name) for name in dir(self) if name[:3] == "op_"
@@ -126,7 +109,7 @@ class _Evaluator:
                 return make_string(value)
             return UNIT if type(value) is tuple else value
         if type(atom) is Builtin:
-            return _closure(atom, None, ())
+            return closure(atom, None, ())
         assert type(atom) is Global
         if atom in self.globals:
             return self.globals[atom]
@@ -243,22 +226,23 @@ class _Evaluator:
         return self.control.create(args[0], item)
 
     def op_weighed(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
-        return self.weighed(lambda: self.block(stmt.blocks[0], env))
+        return self.builtins.weighed(lambda: self.block(stmt.blocks[0], env))
 
     def op_lambda(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         if stmt not in self.codes:
             self.codes[stmt] = [lambda_code(stmt, self.free)]
         code = self.codes[stmt][0]
-        return _closure(code, None, [env[var] for var in code.captures])
+        return closure(code, None, [env[var] for var in code.captures])
 
     def op_letrec(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         if stmt not in self.codes:
             self.codes[stmt] = letrec_codes(stmt, self.free)
         captured = [env[var] for var in self.codes[stmt][0].captures]
-        return _packed([_closure(code, None, captured) for code in self.codes[stmt]])
+        return _packed([closure(code, None, captured) for code in self.codes[stmt]])
 
     def op_apply(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
-        self.in_library = stmt.span is None
+        # A builtin that the user passed to the library is still the user's.
+        self.in_library = stmt.span is None and type(stmt.args[0]) is Builtin
         return self.apply(args[0], args[1:])
 
     def op_call(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
@@ -269,7 +253,7 @@ class _Evaluator:
         return _packed(self.call_copy(code, self.shared.setdefault(code, Copies()), args))
 
     def op_once(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
-        return self.once(stmt.attr, lambda: self.block(stmt.attr.body, {}))
+        return self.builtins.once(stmt.attr, lambda: self.block(stmt.attr.body, {}))
 
     def op_external(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         if stmt.attr not in self.stored_types:
@@ -298,13 +282,13 @@ class _Evaluator:
                 continue
             assert type(function) is Node
             code, copies = function.tag
-            wanted = len(function.parts) + self.missing(function)
+            wanted = len(function.parts) + missing(function)
             values = [*function.parts, *args]
             if len(values) < wanted:
-                return _closure(code, copies, values)
+                return closure(code, copies, values)
             values, args = values[:wanted], values[wanted:]
             if type(code) is Builtin:
-                function = self.builtin(code.name, values)
+                function = self.builtins.run(code.name, values, self.in_library)
             else:
                 function = self.enter(code, copies, values)
         return function
@@ -337,7 +321,7 @@ class _Evaluator:
 
     def inline(self, code: Code, copies: Copies | None, values: list[Value]) -> list[Value]:
         captured = values[: len(code.captures)]
-        env: Env = {var: _closure(other, copies, captured) for var, other in code.siblings.items()}
+        env: Env = {var: closure(other, copies, captured) for var, other in code.siblings.items()}
         for var, value in zip((*code.captures, *code.body.params), values, strict=True):
             _bind(env, var, value, code.is_users)
         return self.results(code.body, env)
@@ -348,129 +332,6 @@ class _Evaluator:
         return self.calls.call_copy(
             code, copies, values, span, lambda inner: self.inline(code, copies, inner)
         )
-
-    # Builtins
-
-    def builtin(self, name: str, args: list[Value]) -> Value:
-        if name in NAMED:
-            return self.folding.primitive(name, args[1:], constant_text(args[0]))
-        if name in PRIMITIVES:
-            attr = LOOSE if self.in_library and name in _MAY_BE_LOOSE else None
-            return self.folding.primitive(name, args[: len(PRIMITIVES[name].params)], attr)
-        if name == "logObserve" or name in ("observe", "cancel"):
-            return self.with_distribution(name, args[1], args[:1])
-        if name in DISTRIBUTION_OPS:
-            return self.with_distribution(name, args[0], [])
-        if name in inference.ARITIES:
-            return self.inference.builtin(name, args)
-        return self.special(name, args)
-
-    def special(self, name: str, args: list[Value]) -> Value:
-        first = args[0]
-        match name:
-            case "loop":
-                return self.control.loop(first, args[1], lambda *given: self.apply(args[2], given))
-            case "create":
-                return self.control.create(first, lambda index: self.apply(args[1], [index]))
-            case "error":
-                raise self.emitter.fail(first)
-            case "show":
-                return self.folding.primitive("pureHost", args, "show")
-            case "weighed":
-                return self.weighed(lambda: self.apply(first, [UNIT]))
-            case "once":
-                return self.once(shapes.key(first), lambda: self.apply(first, [UNIT]))
-            case "outlined":
-                assert type(first) is Node
-                code = first.tag[0]
-                code.apart = not code.is_users
-                return _closure(code, self.shared.setdefault(code, Copies()), first.parts)
-            case "equal":
-                return self.folding.equal(first, args[1])
-            case "abi":
-                return ABI[constant_text(first) or ""]
-            case "addressOf":
-                assert type(first) is Node
-                integers = [SCALAR[INT]] * ADDRESS_ARGUMENTS
-                return self.entry("addressOf", first, [], integers, SCALAR[INT])
-            case "particleCode":
-                state = self.emitter.reify(first)
-                return self.entry(
-                    "particleCode", args[1], [state], [type_of(state)], type_of(state)
-                )
-            case "isConstant":
-                return first.constant if type(first) is Node else type(first) is not Var
-            case "unsafeCoerce":
-                return first
-        raise NotImplementedError(name)
-
-    def with_distribution(self, op: str, distribution: Value, rest: list[Value]) -> Value:
-        if type(distribution) is Var:
-            return self.calls.dispatch(
-                distribution, rest, lambda case, inner: self.with_distribution(op, case, inner)
-            )
-        assert type(distribution) is Node
-        parameters = distribution.parts[0]
-        assert type(parameters) is Node
-        return emit_distribution_op(
-            self.emitter, op, distribution.tag.name, [*parameters.parts, *rest]
-        )
-
-    def weighed(self, run: Callable[[], Value]) -> Value:
-        emitter = self.emitter
-        scope = emitter.new_scope()
-        try:
-            with emitter.inside(scope):
-                run()
-        except Diverged:
-            emitter.scope.stmts += scope.stmts
-            raise
-        weights = [stmt for stmt in scope.stmts if stmt.op not in PRIMITIVES or stmt.op == "weight"]
-        if any(stmt.op != "weight" and not _is_guard(stmt) for stmt in weights):
-            return emitter.emit("weighed", [SCALAR[FLOAT]], [], None, [Block([], scope.stmts, [])])[
-                0
-            ]
-        # In straight-line code it is a plain sum.
-        emitter.scope.stmts += [stmt for stmt in scope.stmts if stmt.op != "weight"]
-        total: Value = 0.0
-        for stmt in weights:
-            if stmt.op == "weight":
-                amount = stmt.args[0] if type(stmt.args[0]) is Var else self.atom(stmt.args[0], {})
-                total = self.folding.primitive("addf", [total, amount], LOOSE)
-        return total
-
-    def entry(
-        self, op: str, code: Value, args: list[Atom], params: list[Type], result: Type
-    ) -> Var:
-        """The address of native code made from a function that captures no variable."""
-        identity = (op, shapes.key(code), *args)
-        copy = self.onces.get(identity)
-        if copy is None:
-            copy = self.onces[identity] = Copy(Function(op, Block([], [], [])), [result], [])
-            variables = [Var("", param) for param in params]
-            assert type(code) is Node
-            given = variables if op != "addressOf" else variables[: self.missing(code)]
-            self.calls.define(copy, variables, None, lambda: [self.apply(code, given)])
-        return self.emitter.pure(op, SCALAR[INT], args, copy.function)
-
-    def missing(self, function: Node) -> int:
-        """How many more arguments it takes."""
-        code = function.tag[0]
-        if type(code) is Builtin:
-            return _ARITIES[code.name] - len(function.parts)
-        return len(code.captures) + len(code.body.params) - len(function.parts)
-
-    def once(self, identity: Hashable, compute: Callable[[], Value]) -> Value:
-        copy = self.onces.get(identity)
-        if copy is None:
-            copy = self.onces[identity] = Copy(Function("once", Block([], [], [])), [Type()], [])
-            self.calls.define(copy, [], None, lambda: [compute()])
-        return self.emitter.pure("once", copy.result_types[0], [], copy.function)
-
-
-def _is_guard(stmt: Stmt) -> bool:
-    """A check that fails or does nothing."""
-    return stmt.op == "if" and all(not b.stmts or b.stmts[-1].op == "fail" for b in stmt.blocks)
 
 
 def _bind(env: Env, var: Var, value: Value, named_by_user: bool) -> None:

@@ -35,36 +35,36 @@ def _sequence(parts: tuple[Value, ...], like: Node | None = None) -> Node:
 
 class Folding:
     def __init__(self, emitter: Emitter, control: Control) -> None:
-        self._emitter, self._control = emitter, control
+        self.emitter, self.control = emitter, control
 
     def project(self, record: Value, label: str) -> Value:
         if type(record) is Node:
             return record.parts[record.tag.index(label)]  # type: ignore[no-any-return]
         assert type(record) is Var
-        return self._emitter.pure("project", record.type.part(RECORD, label), [record], label)
+        return self.emitter.pure("project", record.type.part(RECORD, label), [record], label)
 
     def is_case(self, variant: Value, constructor: Constructor) -> Value:
         if type(variant) is Node:
             return bool(variant.tag == constructor)
         assert type(variant) is Var
-        return self._emitter.pure("is", SCALAR[BOOL], [variant], constructor)
+        return self.emitter.pure("is", SCALAR[BOOL], [variant], constructor)
 
     def payload(self, variant: Value, constructor: Constructor) -> Value:
         if type(variant) is Node:
             if variant.tag != constructor:
-                raise self._emitter.fail(make_string("no value can reach this point"))
+                raise self.emitter.fail(make_string("no value can reach this point"))
             return variant.parts[0]
         assert type(variant) is Var
         payload = variant.type.part(VARIANT, constructor)
-        return self._emitter.pure("payload", payload, [variant], constructor)
+        return self.emitter.pure("payload", payload, [variant], constructor)
 
     def equal(self, left: Value, right: Value) -> Value:
-        kind = type_of(self._emitter.reify(left)).kind
+        kind = type_of(self.emitter.reify(left)).kind
         if kind == BOOL:
-            return self._control.branch(
+            return self.control.branch(
                 left,
                 lambda: right,
-                lambda: self._control.branch(right, lambda: False, lambda: True),
+                lambda: self.control.branch(right, lambda: False, lambda: True),
             )
         if kind in SCALARS:
             return self.primitive(f"eq{kind[0]}", [left, right])
@@ -83,7 +83,7 @@ class Folding:
                 folded = fold(*args)
             except (ArithmeticError, ValueError):
                 folded = None
-        return self._emitter.primitive(name, args, attr) if folded is None else folded
+        return self.emitter.primitive(name, args, attr) if folded is None else folded
 
     def _simplified(self, name: str, args: list[Value], loose: bool) -> Value | None:
         neutral, commutes = (_LOOSELY_NEUTRAL if loose else _NEUTRAL).get(name, (None, False))
@@ -92,7 +92,7 @@ class Folding:
         if commutes and args[0] == neutral:
             return args[1]
         if loose and name in _INVERSES and type(args[0]) is Var:
-            inner = self._emitter.definitions.get(args[0])
+            inner = self.emitter.definitions.get(args[0])
             if inner is not None and inner.op == _INVERSES[name] and type(inner.args[0]) is Var:
                 return inner.args[0]
         return None
@@ -101,7 +101,7 @@ class Folding:
         if type(sequence) is Node:
             return len(sequence.parts)
         assert type(sequence) is Var
-        return self._emitter.lengths.get(sequence)
+        return self.emitter.lengths.get(sequence)
 
     def _get(self, sequence: Value, index: Value) -> Value | None:
         length = self._length(sequence)
@@ -110,17 +110,17 @@ class Folding:
         if type(index) is Var and self._is_few(sequence):
             assert type(length) is int
             # `get` on as many units checks the index, with the usual message.
-            self._emitter.primitive("get", [_sequence((UNIT,) * length), index])
+            self.emitter.primitive("get", [_sequence((UNIT,) * length), index])
             return self._itemAt(sequence, index)
         return self._row_of("get", sequence, index)
 
     def _itemAt(self, sequence: Value, index: Value) -> Value | None:
         if type(sequence) is Node and type(index) is int:
             if not 0 <= index < len(sequence.parts):
-                raise self._emitter.fail(make_string("no value can reach this point"))
+                raise self.emitter.fail(make_string("no value can reach this point"))
             return sequence.parts[index]
         if type(index) is Var and type(sequence) is Node and self._is_few(sequence):
-            return self._control.choose(index, sequence.parts)
+            return self.control.choose(index, sequence.parts)
         return self._row_of("itemAt", sequence, index)
 
     def _is_few(self, sequence: Value) -> bool:
@@ -133,19 +133,19 @@ class Folding:
 
     def _row_of(self, name: str, table: Value, index: Value) -> Value:
         """Keeps the length that all rows of a known table have."""
-        row = self._emitter.primitive(name, [table, index])
+        row = self.emitter.primitive(name, [table, index])
         if type(table) is Node and table.parts and type(row) is Var and row.type.kind == SEQUENCE:
             lengths = set(map(self._length, table.parts))
             if len(lengths) == 1 and type(length := lengths.pop()) is int:
-                self._emitter.lengths[row] = length
+                self.emitter.lengths[row] = length
         return row
 
     def _slice(self, sequence: Value, start: Value, count: Value) -> Value | None:
         if type(sequence) is Node and type(start) is int and type(count) is int:
             return _sequence(sequence.parts[start : start + count], sequence)
-        part = self._emitter.primitive("slice", [sequence, start, count])
+        part = self.emitter.primitive("slice", [sequence, start, count])
         assert type(part) is Var
-        self._emitter.lengths[part] = count
+        self.emitter.lengths[part] = count
         return part
 
     def _cons(self, item: Value, rest: Value) -> Value | None:

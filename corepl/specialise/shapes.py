@@ -41,8 +41,8 @@ def _is_open(node: Node) -> bool:
     return node.kind in (RECORD, CLOSURE) or node.size <= _SMALL
 
 
-def common(first: Value, second: Value) -> Value:
-    """The most detailed shape that both have."""
+def common(first: Value, second: Value, wary: bool) -> Value:
+    """The most detailed shape that both have. If `wary`, closures must be the same to be kept."""
     if first is second:
         return first
     if type(first) is not Node or type(second) is not Node:
@@ -51,7 +51,10 @@ def common(first: Value, second: Value) -> Value:
         return HOLE
     if len(first.parts) != len(second.parts) or (first.parts and not _is_open(first)):
         return HOLE
-    return Node(first.kind, first.tag, tuple(map(common, first.parts, second.parts)))
+    if wary and first.kind == CLOSURE and key(first) != key(second):
+        return HOLE
+    parts = (common(a, b, wary) for a, b in zip(first.parts, second.parts, strict=True))
+    return Node(first.kind, first.tag, tuple(parts))
 
 
 def exact(value: Value) -> Value:
