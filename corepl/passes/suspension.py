@@ -13,9 +13,10 @@ from functools import partial
 
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.effects import Effects
-from corepl.core.graph import recursive_functions, tail_calls
-from corepl.core.ir import Atom, Block, Const, Function, Global, Program, Stmt, Var, walk
+from corepl.core.graph import blocks_in, ends, recursive_functions, tail_calls
+from corepl.core.ir import Atom, Block, Const, Function, Global, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT
+from corepl.core.types import RECORD
 
 
 def _library(name: str) -> Global:
@@ -41,6 +42,20 @@ class Suspension:
             stopping = (stmt for stmt in walk(function.body) if stmt in self._stopping)
             if any(s.op == "call" and s.attr in cycle and s not in tails for s in stopping):
                 self._stacking.update(cycle)
+        self._last = {
+            block.stmts[-1]
+            for body in program.bodies()
+            for block in blocks_in(body)
+            if ends(block)
+            or (block.stmts and _is_unit(block.results) and _is_unit(block.stmts[-1].results))
+        }
+        self._walks = {
+            stmt
+            for stmt in self._stopping
+            if stmt.op == "for" and _is_unit(stmt.results)
+            if stmt.blocks[0].stmts[-1].op == "call"
+            and stmt.blocks[0].stmts[-1].attr in self._stacking
+        }
         self._converted: dict[Function, Function] = {}
 
     def apply(self) -> None:
@@ -59,7 +74,7 @@ class Suspension:
                 code.stmts.append(stmt)
                 continue
             code.span = stmt.span
-            if index + 1 < len(block.stmts) or stmt.results != block.results:
+            if stmt not in self._last:
                 rest = partial(self._continued, block=block, start=index + 1, then=then)
                 then = _function(code, stmt.results, rest)
                 if stmt.op == "if":
@@ -91,9 +106,15 @@ class Suspension:
         index, *carried = body.params
 
         def iteration(inner: Builder) -> Atom:
-            ends = [Var() for _ in carried]
+            finals = [Var() for _ in carried]
             following = inner.op("addi", index, Const(1))
-            repeat = _function(inner, ends, lambda c: c.apply(again, following, *ends))
+            repeat = _function(inner, finals, lambda c: c.apply(again, following, *finals))
+            if stmt in self._walks:
+                # A walk of a tree then needs no frame while it is below a last child.
+                more, repeating = inner.op("lti", following, stmt.args[0]), repeat
+                repeat = inner.branch(
+                    more, lambda c: c.op("opaque", repeating), lambda c: c.op("opaque", then)
+                )
             return self._continued(inner, body, 0, repeat)
 
         def test(inner: Builder) -> Atom:
@@ -113,6 +134,12 @@ class Suspension:
                 [*function.body.params, then], lambda c: self._continued(c, function.body, 0, then)
             )
         return self._converted[function]
+
+
+def _is_unit(atoms: Sequence[Atom]) -> bool:
+    return len(atoms) <= 1 and all(
+        type_of(a).kind == RECORD and not type_of(a).parts for a in atoms
+    )
 
 
 def _function(code: Builder, params: Sequence[Var], body: Callable[[Builder], Atom]) -> Var:
