@@ -4,6 +4,7 @@ Two aggregates have the same `Type` object only if values flow between them, so 
 flow class: a variant lists just the constructors that can reach it.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +24,17 @@ class Constructor:
 
 
 class Type:
-    """`parts` maps a record's labels, a variant's constructors, or `ITEM`, to types."""
+    """`parts` maps a record's labels, a variant's constructors, or `ITEM`, to types.
 
-    __slots__ = ("_kind", "_link", "_parts")
+    A record is `complete` once one has been made; until then it has just the fields that are read.
+    """
 
-    def __init__(self, kind: str = UNKNOWN, parts: "dict[Any, Type] | None" = None) -> None:
-        self._kind = kind
+    __slots__ = ("_complete", "_kind", "_link", "_parts")
+
+    def __init__(
+        self, kind: str = UNKNOWN, parts: "dict[Any, Type] | None" = None, complete: bool = False
+    ) -> None:
+        self._kind, self._complete = kind, complete
         self._parts: dict[Any, Type] = {} if parts is None else parts
         self._link: Type | None = None
 
@@ -58,6 +64,8 @@ class Type:
             raise Clash(root._kind, kind)
         found = root._parts.get(key)
         if found is None:
+            if root._complete:
+                raise Clash(kind, key)
             found = root._parts[key] = Type()
         return found.find()
 
@@ -98,6 +106,18 @@ def unify(first: Type, second: Type) -> None:
             kept, merged = merged, kept
         if merged._kind not in (UNKNOWN, kept._kind):
             raise Clash(kept._kind, merged._kind)
+        if kept._kind == RECORD:
+            for whole, other in ((kept, merged), (merged, kept)):
+                if whole._complete and not other._parts.keys() <= whole._parts.keys():
+                    raise Clash(RECORD, RECORD)
+            kept._complete |= merged._complete
         merged._link = kept
         for key, part in merged._parts.items():
             pending.append((kept._parts.setdefault(key, part), part))
+
+
+def fingerprint(type_: Type) -> Hashable:
+    """Equal only for types that are certainly the same in the source."""
+    if type_.kind == SEQUENCE and all(t.kind in (SEQUENCE, *SCALARS) for t in type_.reachable()):
+        return tuple(t.kind for t in type_.reachable())
+    return type_.find()

@@ -25,3 +25,27 @@ def test_regrouping_a_sum_of_weights_keeps_exp_and_log_accurate(lanes, monkeypat
     for p, found in zip(run.words.view(float)[:, 0], run.log_weights, strict=True):
         exact = 3 * math.log(p) + stats.gamma.logpdf(xs, 2, scale=np.exp(p * xs)).sum()
         assert found == pytest.approx(exact, abs=1e-12)
+
+
+def test_closures_of_one_lambda_may_capture_different_types():
+    text = """include "common.mc"
+        external k : Int
+        mexpr
+        let later = lam xs. lam. length xs in
+        let sizes = [later (make k 1), later (make 3 (int2float k)), later (make k [k])] in
+        let half = if eqi k 2 then compose floorfi (lam n. divf (int2float n) 2.0)
+          else compose length (lam n. make n k) in
+        recursive let turn = lam n. lam f. if eqi n 0 then f () else turn (subi n 1) (later [n, k]) in
+        (map (lam f. f ()) (join (make k sizes)), half 8, turn k (later (make k true)))"""
+    (sample,) = corepl.compile_source(text).run(1, data={"k": 2}).samples
+    assert (list(sample[0]), sample[1], sample[2]) == ([2, 3, 2] * 2, 4, 2)
+
+
+def test_closures_of_one_lambda_may_capture_different_records():
+    text = """external k : Int
+        mexpr
+        let reader = lam cell. lam read. lam. read (deref cell) in
+        let narrow = reader (ref {a = k}) (get (make k (lam r. r.a)) 1) in
+        let wide = reader (ref {b = 7, c = k}) (get (make k (lam r. addi r.b r.c)) 1) in
+        create k (lam i. (if eqi i 0 then narrow else wide) ())"""
+    assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [[2, 9]]
