@@ -158,7 +158,9 @@ class _Network:
 
         yield "digraph model {"
         yield from within(self._top, "  ")
-        arcs = ((numbers[source], numbers[key], style) for (source, key), style in self._arcs().items())
+        arcs = (
+            (numbers[source], numbers[key], style) for (source, key), style in self._arcs().items()
+        )
         yield from (f"  n{source} -> n{target}{style};" for source, target, style in sorted(arcs))
         yield "}"
 

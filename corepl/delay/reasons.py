@@ -29,6 +29,7 @@ _OPERATIONS = {
     **dict.fromkeys(("get", "itemAt"), "reading an entry"),
     "subf": "a difference",
     "divf": "a quotient",
+    "negf": "a negation",
     EXIT: "the result",
 }
 
@@ -38,7 +39,7 @@ def sampled_plainly(stmt: Stmt, delaying: bool) -> Decision:
         return Decision(SAMPLED, "delayed sampling is off", None)
     if is_prior(stmt):
         return Decision(SAMPLED, _REASONS[plans.CHILDLESS], None)
-    return Decision(SAMPLED, f"this {stmt.attr} distribution is not a conjugate prior", None)
+    return Decision(SAMPLED, f"this {stmt.attr} is not a conjugate prior", None)
 
 
 class Reasons:
@@ -74,7 +75,7 @@ class Reasons:
         child = self._children.get(site)
         reason = "its mean is a delayed Gaussian variable"
         if child:
-            use = "an observed" if child.op == "observe" else "a"
+            use = "an observed" if child.op == "observe" else "a drawn"
             reason = f"it is the conjugate prior of {use} {child.attr} variable"
         if stmt.attr == "Gaussian":
             reason += _FORMS.get(plan.forms[plan.gaussians.group_of(site)], "")
@@ -94,7 +95,7 @@ class Reasons:
         if any(target not in (TOP, WHOLE) for target in self._plan.wiring.targets[stmt]):
             return "a place that holds only plain values"
         if stmt.op in DISTRIBUTION_OPS:
-            return f"a use in `{stmt.op}` of {stmt.attr} that is not conjugate"
+            return f"a non-conjugate `{stmt.op}` ({stmt.attr})"
         return _OPERATIONS.get(stmt.op, f"`{stmt.op}`")
 
 

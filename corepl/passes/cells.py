@@ -35,7 +35,7 @@ def _refs(atoms: Iterable[Atom]) -> list[Var]:
 
 
 class _Cells:
-    """A ref and the parameters that it is passed to are one class, promoted together or not at all."""
+    """A ref and the parameters that it is passed to are promoted together or not at all."""
 
     def __init__(self, program: Program) -> None:
         bodies = program.bodies()
