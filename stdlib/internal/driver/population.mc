@@ -104,8 +104,12 @@ let advance = outlined (lam population. lam source. lam ancestors. lam target. l
   let copied = source != target && reachesCell state in
   (if copied then times count (lam i.
      let copy = target + i * bytesOf state in
-     copyBytes copy (source + peek ancestors (8 * i) * bytesOf state) (bytesOf state);
-     cloneCells (oldCursor ()) copy state)
+     let ancestor = peek ancestors (8 * i) in
+     copyBytes copy (source + ancestor * bytesOf state) (bytesOf state);
+     -- The first offspring keeps its parent's cells, unless another block may be cloning them.
+     let inherits = i > 0 && ancestor != peek ancestors (8 * i - 8) &&
+       ancestor != peek ancestors (8 * count - 8) in
+     if inherits then () else cloneCells (oldCursor ()) copy state)
    else ());
   let source = if copied then target else source in
   let ancestors = if copied then peek population ofInPlace else ancestors in
