@@ -127,11 +127,10 @@ class Builtins:
                 distribution, rest, lambda case, inner: self.with_distribution(op, case, inner)
             )
         assert type(distribution) is Node
-        parameters = distribution.parts[0]
-        assert type(parameters) is Node
-        return emit_distribution_op(
-            self.emitter, op, distribution.tag.name, [*parameters.parts, *rest]
-        )
+        family, packed = distribution.tag.name, distribution.parts[0]
+        labels = packed.tag if type(packed) is Node else sorted(type_of(packed).parts, key=int)
+        parameters = [self.folding.project(packed, label) for label in labels]
+        return emit_distribution_op(self.emitter, op, family, [*parameters, *rest])
 
     def weighed(self, run: Callable[[], Value]) -> Value:
         emitter = self.emitter

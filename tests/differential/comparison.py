@@ -114,8 +114,26 @@ def _normalised(log_weights):
     return weights / weights.sum()
 
 
+def _fair(way, paths):
+    """Does not resample where that would nearly always lose paths that matter in the end.
+
+    Z would still be unbiased, but only through runs too rare to see.
+    """
+    z = sum(path.chance * path.weight for path in paths)
+    for kinds in ({"resample"}, {"resample", "weight"})[: 1 if way.resample == "manual" else 2]:
+        stops = [[weight for kind, weight in path.stops if kind in kinds] for path in paths]
+        for weights in itertools.zip_longest(*stops):
+            so_far = [(p, weight or p.weight) for p, weight in zip(paths, weights, strict=True)]
+            mean = sum(path.chance * weight for path, weight in so_far)
+            if mean * sum(p.chance * (p.weight / z) ** 2 / weight for p, weight in so_far) > 100:
+                method = "smc-bpf" if way.method == "smc-apf" else way.method
+                return way._replace(method=method, threshold=0.0)
+    return way
+
+
 def check_finite(program, way):
     paths = evaluator.paths(complete(program))
+    way = _fair(way, paths)
     chances, weights = (np.array([path[i] for path in paths]) for i in range(2))
     z = chances @ weights
     values = np.array([_flat(path.value) for path in paths])
@@ -132,9 +150,9 @@ def check_finite(program, way):
 
 
 def check_continuous(program, way):
-    evaluator.rehearse(complete(program))
-    plain = run(program, Variant(), particles=4 * PARTICLES)
-    if plain.ess < RUNS * PARTICLES / 10:
+    way = _fair(way, evaluator.rehearse(complete(program)))
+    plain = run(program, Variant(), particles=2 * PARTICLES)
+    if plain.ess < RUNS * PARTICLES / 20:
         raise Unsuitable("its weights are too uneven")
     first = plain.runs[0]
     events = Events(first.words, _normalised(first.log_weights))

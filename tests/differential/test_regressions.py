@@ -49,3 +49,12 @@ def test_closures_of_one_lambda_may_capture_different_records():
         let wide = reader (ref {b = 7, c = k}) (get (make k (lam r. addi r.b r.c)) 1) in
         create k (lam i. (if eqi i 0 then narrow else wide) ())"""
     assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [[2, 9]]
+
+
+def test_a_distribution_may_change_in_a_recursion():
+    text = """external k : Int
+        mexpr
+        recursive let last = lam n. lam d.
+          if eqi n 0 then assume d else last (subi n 1) (UniformDiscrete n n)
+        in last k (UniformDiscrete 0 0)"""
+    assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [1]

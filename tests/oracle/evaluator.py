@@ -22,9 +22,12 @@ class _Died(Exception):
 
 
 class Path(NamedTuple):
+    """`stops` has the weight so far after each weighing and each `resample`, and says which."""
+
     chance: float
     weight: float
     value: object
+    stops: list[tuple[str, float]]
 
 
 def _wrapped(function):
@@ -187,7 +190,7 @@ class _Run:
 
     def __init__(self, steps, choices=()):
         self.steps, self.chance, self.weight = steps, 1.0, 1.0
-        self.choices, self.draws, self.untried = list(choices), 0, []
+        self.choices, self.draws, self.untried, self.stops = list(choices), 0, [], []
 
     def draw(self, distribution):
         outcomes = [item for item in _masses(distribution).items() if item[1] > 0]
@@ -205,6 +208,7 @@ class _Run:
             raise _Died
         if not 1e-100 < self.weight < 1e100:
             raise Unsuitable("the weight is extreme")
+        self.stops.append(("weight", self.weight))
         return {}
 
     def result(self, program):
@@ -264,6 +268,7 @@ class _Run:
             case "cancel":
                 return self.weigh(1 / _density(values[1], values[0]))
             case "resample":
+                self.stops.append(("resample", self.weight))
                 return {}
         raise Unsuitable("it reaches never")
 
@@ -275,7 +280,7 @@ def paths(program):
         run = _Run(steps, pending.pop())
         try:
             value = run.result(program)
-            found.append(Path(run.chance, run.weight, value))
+            found.append(Path(run.chance, run.weight, value, run.stops))
         except _Died:
             pass
         pending += run.untried
@@ -307,12 +312,11 @@ class _Rehearsal(_Run):
         return self.random.uniform(0.1, 0.9)
 
 
-def rehearse(program):
-    """A few weights of a continuous program. Raises `Unsuitable` if it is large or often dies."""
-    runs = [_Rehearsal(seed) for seed in range(5)]
+def rehearse(program, count=12):
+    """A few paths of a continuous program. Raises `Unsuitable` if it is large or often dies."""
+    runs = [_Rehearsal(seed) for seed in range(count)]
     try:
-        for run in runs:
-            run.result(program)
+        values = [run.result(program) for run in runs]
     except _Died:
         raise Unsuitable("it dies") from None
-    return [run.weight for run in runs]
+    return [Path(1 / count, r.weight, v, r.stops) for r, v in zip(runs, values, strict=True)]

@@ -43,7 +43,7 @@ def _is_interesting(kind, program):
     if len(show(program)) > LONGEST_TEXT:
         return False
     if kind == "continuous":
-        weights = evaluator.rehearse(complete(program))
+        weights = [path.weight for path in evaluator.rehearse(complete(program), 5)]
         return len(set(weights)) == len(weights) and max(weights) < 1e4 * min(weights)
     paths = evaluator.paths(complete(program))
     return kind == "deterministic" or len({path.weight for path in paths}) > 1
