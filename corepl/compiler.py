@@ -84,7 +84,7 @@ def _transform_model(
     else:
         remove_checkpoints(program)
     program, fates = delay_sampling(program, options)
-    return prune(program, options.prune, fates)
+    return prune(program, options, fates)
 
 
 def _is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:

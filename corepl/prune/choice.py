@@ -1,18 +1,20 @@
 """Which variables to prune, and what to tell the user about them."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 
 from corepl.core.effects import Effects
-from corepl.core.ir import Const, Program, Stmt, walk
-from corepl.core.values import Node
+from corepl.core.families import FAMILIES
+from corepl.core.ir import Program, Stmt
 from corepl.errors import Span
 from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.flow import Flow
 from corepl.prune.places import Place
+from corepl.prune.sizes import Sizes
 
 # The most entries in any table. Unmarked variables are not worth as much.
-MARKED_LIMIT, UNMARKED_LIMIT = 1 << 18, 1 << 10
-_FEW_STATES = 64
+MARKED_LIMIT, UNMARKED_LIMIT = 1 << 18, 1 << 12
+FEW_STATES = 64
 _FEW_JOINED = 6
 
 
@@ -20,29 +22,12 @@ def table_limit(flow: Flow) -> int:
     return MARKED_LIMIT if any(s.op == "prune" for s in flow.sources) else UNMARKED_LIMIT
 
 
-def state_count(stmt: Stmt) -> int | None:
-    """How many values it has, if the compiler knows."""
-    known = [arg.value if type(arg) is Const else None for arg in stmt.args]
-    match stmt.attr, known:
-        case "Bernoulli", _:
-            return 2
-        case "Categorical", [Node() as weights]:
-            return len(weights.parts)
-        case "UniformDiscrete", [int(low), int(high)]:
-            return high - low + 1
-        case "Binomial" | "BetaBinomial", [int(trials), *_]:
-            return trials + 1
-    return None
-
-
-def _is_candidate(stmt: Stmt, mode: str) -> bool:
+def _is_candidate(stmt: Stmt, sizes: Sizes) -> bool:
+    """A size that is known only at run time is checked there."""
+    states = sizes.of(stmt)
     if stmt.op == "prune":
-        any_size = stmt.attr in ("Categorical", "UniformDiscrete")
-        return any_size or (state_count(stmt) or MARKED_LIMIT) < MARKED_LIMIT
-    if stmt.op != "assume" or mode != "auto":
-        return False
-    states = state_count(stmt)
-    return stmt.attr == "Categorical" if states is None else 1 < states <= _FEW_STATES
+        return stmt.attr in ("Categorical", "UniformDiscrete") or states <= MARKED_LIMIT
+    return 1 < states <= FEW_STATES or (stmt.attr == "Categorical" and states == math.inf)
 
 
 def _reached(
@@ -63,12 +48,15 @@ def _reached(
 
 
 def choose(program: Program, mode: str) -> Flow | None:
-    """An unmarked variable is kept only if evidence reaches it, and nothing needs it before then."""
-    stmts = (stmt for body in program.bodies() for stmt in walk(body))
-    sources = {stmt for stmt in stmts if _is_candidate(stmt, mode)}
-    effects = Effects(program) if sources else None
-    while sources and effects:
-        flow = Flow(program, effects, sources)
+    """An unmarked variable stays if evidence reaches it, and nothing needs its value till then."""
+    ops = {"off": (), "marked": ("prune",), "auto": ("prune", "assume")}[mode]
+    drawn = [s for s, _, _ in random_variables(program) if s.op in ops and FAMILIES[s.attr].finite]
+    if not drawn:
+        return None
+    effects, sizes = Effects(program), Sizes(program)
+    sources = {stmt for stmt in drawn if _is_candidate(stmt, sizes)}
+    while sources:
+        flow = Flow(program, effects, sizes, sources)
         crowded = [use for use in flow.joined if len(use[1]) > _FEW_JOINED]
         costly = _reached(flow, (*flow.drawn, *flow.counted, *crowded))
         useful = _reached(flow, flow.weighed, parents=True)

@@ -17,6 +17,7 @@ from corepl.passes.variation import part
 from corepl.prune import places
 from corepl.prune.endings import last_statements
 from corepl.prune.places import Place, is_discrete
+from corepl.prune.sizes import Sizes
 
 PURE = FAULT | READ
 WEIGHING = frozenset({"observe", "cancel", "weight"})
@@ -43,8 +44,10 @@ class Role(Enum):
 class Flow:
     """`sources` are the statements to prune."""
 
-    def __init__(self, program: Program, effects: Effects, sources: set[Stmt]) -> None:
-        self.program, self.effects, self.sources = program, effects, sources
+    def __init__(
+        self, program: Program, effects: Effects, sizes: Sizes, sources: set[Stmt]
+    ) -> None:
+        self.program, self.effects, self.sizes, self.sources = program, effects, sizes, sources
         self.free = FreeVariables()
         self.last = last_statements(program, effects)
         self.handles: set[Place] = set()

@@ -13,6 +13,10 @@ def on_plates(code: Builder, name: str, *args: Atom) -> Var:
     return code.apply(Global("internal/prune/plates.mc", name), *args)
 
 
+def on_sums(code: Builder, name: str, *args: Atom) -> Atom:
+    return code.apply(Global("internal/prune/sums.mc", name), *args)
+
+
 def to_int(code: Builder, value: Atom, type_: Type) -> Atom:
     if type_.kind != BOOL:
         return value

@@ -1,21 +1,23 @@
-"""Sums out, on the spot, a variable that only the weights in its own block use.
+"""Sums out, on the spot, the variables that need no network.
+
+One that only the weights in its own block use leaves plain arithmetic, so a mixture runs in lanes:
 
     let z = assume (Categorical p) in           weight (summedOut (categoricalRow p) (lam z.
     observe x (Gaussian (get means z) 1.0)  =>    logObserve (Gaussian (get means z) 1.0) x))
 
-That leaves plain arithmetic, so a mixture needs no network and its particles can run in lanes.
+A loop that carries a hidden Markov chain, and keeps none of its states, carries their law instead.
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 
-from corepl.core.builder import Builder
-from corepl.core.ir import Atom, Block, Stmt, Var, walk
-from corepl.core.primitives import CHECKPOINT, DRAW, READ, WRITE
-from corepl.passes.checkpoints import checkpoint_after
-from corepl.prune.choice import state_count
+from corepl.core.builder import Builder, rewrite
+from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
+from corepl.core.primitives import CHECKPOINT, READ, WRITE
+from corepl.prune.choice import FEW_STATES
 from corepl.prune.flow import Flow, Role
-from corepl.prune.library import from_int, on_handles
-from corepl.prune.tables import law, log_weight, without_checkpoints
+from corepl.prune.library import from_int, on_sums, to_int
+from corepl.prune.tables import law, log_weight
 
 _MOST_STATES = 1024
 _MOST_STATEMENTS = 200
@@ -25,81 +27,175 @@ def sum_out_locals(flow: Flow) -> bool:
     """Says whether the program changed. If so it is open Core, and `flow` is out of date."""
     bodies = flow.program.bodies()
     blocks = [*bodies, *(block for body in bodies for stmt in walk(body) for block in stmt.blocks)]
-    sums = {source: users for block in blocks for source, users in _locals_in(block, flow).items()}
-    idle = {s for s in flow.roles if s.op == "for" and _draws_only(s, sums, flow)}
-    last_users = {users[-1]: source for source, users in sums.items()}
-    moved = {*sums, *(stmt for users in sums.values() for stmt in users)}
-    for block in reversed(blocks):
-        stmts: list[Stmt] = []
+    changes: dict[Stmt, list[Stmt]] = {}
+    scopes = {block: _Scope(block, flow, changes) for block in blocks}
+    for block, scope in scopes.items():
+        for stmt in reversed(block.stmts):
+            if stmt.op == "for" and flow.roles.get(stmt) is Role.ORDINARY:
+                _carry_chain(stmt, scope, scopes[stmt.blocks[0]])
+            elif scope.is_source(stmt):
+                _sum_out(stmt, scope)
+    rewrite(flow.program, changes.get)
+    return bool(changes)
+
+
+class _Scope:
+    """The statements of one block that depend on each handle."""
+
+    def __init__(self, block: Block, flow: Flow, changes: dict[Stmt, list[Stmt]]) -> None:
+        self.block, self.flow, self._changes = block, flow, changes
+        self._positions = {stmt: position for position, stmt in enumerate(block.stmts)}
+        self.users: dict[Atom, list[Stmt]] = defaultdict(list)
+        self.sources: dict[Atom, Stmt] = {s.results[0]: s for s in block.stmts if self.is_source(s)}
         for stmt in block.stmts:
-            if source := last_users.get(stmt):
-                stmts += _sum(source, sums[source], flow)
-            elif stmt in idle:
-                stmt.blocks = [without_checkpoints(stmt.blocks[0])]
-                stmts += [stmt, checkpoint_after(stmt)]
-            elif stmt not in moved:
-                stmts.append(stmt)
-        block.stmts = stmts
-    return bool(sums)
+            for root in self.roots([stmt]):
+                self.users[root].append(stmt)
+
+    def is_source(self, stmt: Stmt) -> bool:
+        return stmt in self.flow.sources and self.flow.roles.get(stmt) is Role.SOURCE
+
+    def roots(self, stmts: Sequence[Stmt]) -> set[Atom]:
+        return set(self.flow.roots_of(var for stmt in stmts for var in self.flow.free.of(stmt)))
+
+    def gives(self, handle: Atom) -> int:
+        """How many of the block's results depend on it."""
+        return sum(handle in self.flow.roots_of([atom]) for atom in self.block.results)
+
+    def can_gather(self, stmts: Sequence[Stmt]) -> bool:
+        """Whether they can all run where the last one is, as one table."""
+        if any(stmt in self._changes for stmt in stmts):
+            return False
+        first, last = self._positions[stmts[0]], self._positions[stmts[-1]]
+        if last - first > _MOST_STATEMENTS:
+            return False
+        effects, forbidden = self.flow.effects, 0
+        for stmt in self.block.stmts[first : last + 1]:
+            if stmt not in stmts and effects.of(stmt) & forbidden:
+                return False
+            if stmt in stmts and self.flow.roles[stmt] is Role.FACTOR:
+                forbidden = ~CHECKPOINT
+            elif stmt in stmts and effects.of(stmt) & READ:
+                forbidden |= WRITE
+        return True
+
+    def only_weigh(self, source: Stmt, users: Sequence[Stmt]) -> bool:
+        roles = {self.flow.roles[stmt] for stmt in users}
+        return roles <= {Role.FACTOR, Role.DEFERRED} and self.can_gather([source, *users])
+
+    def replace(self, stmts: Sequence[Stmt], code: Builder) -> None:
+        self._changes.update({stmt: [] for stmt in stmts} | {stmts[-1]: code.stmts})
 
 
-def _locals_in(block: Block, flow: Flow) -> dict[Stmt, list[Stmt]]:
-    """Each such variable, with the statements that depend on it."""
-    positions: dict[Var, list[int]] = defaultdict(list)
-    for position, stmt in enumerate(block.stmts):
-        for root in flow.roots_of(flow.free.of(stmt)):
-            positions[root].append(position)
-    given = flow.roots_of(block.results)
-    found: dict[Stmt, list[Stmt]] = {}
-    taken: set[Stmt] = set()
-    for start, source in reversed(list(enumerate(block.stmts))):
-        if source not in flow.sources or flow.roles.get(source) is not Role.SOURCE:
-            continue
-        at = positions[source.results[0]]
-        if at and source.results[0] not in given and at[-1] - start <= _MOST_STATEMENTS:
-            users = [block.stmts[position] for position in at]
-            span = block.stmts[start + 1 : at[-1] + 1]
-            if taken.isdisjoint(users) and _can_sum(source, users, span, flow):
-                found[source] = users
-                taken.update((source, *users))
-    return found
-
-
-def _can_sum(source: Stmt, users: list[Stmt], span: list[Stmt], flow: Flow) -> bool:
-    """`span` runs from the source to its last user, where the users are to be moved."""
-    roles = [flow.roles[stmt] for stmt in users]
-    if Role.FACTOR not in roles or not set(roles) <= {Role.FACTOR, Role.DEFERRED}:
-        return False
-    # Summing it out would tie together all that it is tied to.
-    if len(flow.roots_of(var for stmt in (source, *users) for var in flow.free.of(stmt))) > 2:
-        return False
-    looping = any(s.op in ("for", "create", "call") for s in walk(Block([], users, [])))
-    unknown = 0 if source.attr == "Categorical" and not looping else _MOST_STATES + 1
-    if (state_count(source) or unknown) > _MOST_STATES:
-        return False
-    effects = flow.effects
-    after_a_weight = span[span.index(users[roles.index(Role.FACTOR)]) :]
-    reads = any(effects.of(stmt) & READ for stmt in users)
-    return not (
-        any(effects.of(stmt) & ~CHECKPOINT for stmt in after_a_weight if stmt not in users)
-        or (reads and any(effects.of(stmt) & WRITE for stmt in span))
-    )
-
-
-def _draws_only(loop: Stmt, sums: dict[Stmt, list[Stmt]], flow: Flow) -> bool:
-    """Whether its checkpoints are for draws that are gone. Resampling there would add noise."""
-    draws = [s for s in walk(loop.blocks[0]) if not s.blocks and flow.effects.of(s) & DRAW]
-    return bool(draws and flow.effects.of(loop) & CHECKPOINT) and all(s in sums for s in draws)
-
-
-def _sum(source: Stmt, users: list[Stmt], flow: Flow) -> list[Stmt]:
-    code, state, (variable,) = Builder(source.span), Var(), source.results
+def _function_of(code: Builder, variable: Var, body: Callable[[Builder], Atom]) -> Var:
+    state = Var()
 
     def at_a_state(inner: Builder) -> Atom:
         inner.bind([variable], [from_int(inner, state, variable.type)])
-        return log_weight(inner, users)
+        return body(inner)
 
-    row = law(code, source, flow)
-    code.span = next(stmt.span for stmt in users if flow.roles[stmt] is Role.FACTOR)
-    code.op("weight", on_handles(code, "summedOut", row, code.function([state], at_a_state)))
-    return code.stmts
+    return code.function([state], at_a_state)
+
+
+def _evidence(code: Builder, source: Stmt, users: Sequence[Stmt], flow: Flow) -> Var:
+    code.span = next((stmt.span for stmt in users if flow.roles[stmt] is Role.FACTOR), source.span)
+    return _function_of(code, source.results[0], lambda inner: log_weight(inner, users))
+
+
+def _sum_out(source: Stmt, scope: _Scope) -> None:
+    flow, users = scope.flow, scope.users[source.results[0]]
+    looping = any(s.op in ("for", "create", "call") for s in walk(Block([], users, [])))
+    # Drawing from a Categorical also takes time in proportion to its length.
+    is_cheap = flow.sizes.of(source) <= _MOST_STATES or (
+        source.attr == "Categorical" and not looping
+    )
+    if (
+        is_cheap
+        and any(flow.roles[stmt] is Role.FACTOR for stmt in users)
+        and not scope.gives(source.results[0])
+        # Summing it out would tie together all that it is tied to.
+        and len(scope.roots([source, *users])) <= 2
+        and scope.only_weigh(source, users)
+    ):
+        code = Builder(source.span)
+        row = law(code, source, flow)
+        code.op("weight", on_sums(code, "summedOut", row, _evidence(code, source, users, flow)))
+        scope.replace([source, *users], code)
+
+
+def _is_link(source: Stmt | None, users: Sequence[Stmt], scope: _Scope) -> bool:
+    """Whether it can be a state of a chain, with its users as the evidence on it alone."""
+    return (
+        source is not None
+        and source.attr in ("Categorical", "Bernoulli")
+        and (source.op == "prune" or scope.flow.sizes.of(source) <= FEW_STATES)
+        and scope.roots(users) <= set(source.results)
+        and scope.only_weigh(source, users)
+    )
+
+
+def _carry_chain(loop: Stmt, outer: _Scope, inner: _Scope) -> None:
+    flow, body = outer.flow, inner.block
+    carried = [index for index, param in enumerate(body.params[1:]) if flow.is_handle(param)]
+    if len(carried) != 1 or not outer.can_gather([loop]):
+        return
+    (at,) = carried
+    start, before, after = loop.args[1 + at], body.params[1 + at], body.results[at]
+    final, step, first = loop.results[at], inner.sources.get(after), outer.sources.get(start)
+    moves, evidence, first_evidence = (
+        inner.users[before],
+        inner.users[after],
+        outer.users[start][:-1],
+    )
+    if not (
+        step is not None
+        and _is_link(step, evidence, inner)
+        and moves[-1:] == [step]
+        and all(flow.roles[stmt] is Role.DEFERRED for stmt in moves[:-1])
+        and inner.roots(moves) == {before}
+        and inner.can_gather(moves)
+        and (inner.gives(before), inner.gives(after)) == (0, 1)
+        and all(stmt in flow.last for stmt in outer.users[final])
+        and (outer.block in flow.last or not outer.gives(final))
+    ):
+        return
+    others = (*loop.args[: 1 + at], *loop.args[2 + at :], *flow.free.of_block(body))
+    if flow.roots_of([start]) and not (
+        first is not None
+        and outer.users[start][-1] is loop
+        and not (outer.gives(start) or outer.roots([first]) or start in flow.roots_of(others))
+        and _is_link(first, first_evidence, outer)
+    ):
+        return
+
+    def weighed(code: Builder, belief: Atom, source: Stmt, users: Sequence[Stmt]) -> Atom:
+        return on_sums(code, "conditioned", belief, _evidence(code, source, users, flow))
+
+    def next_row(code: Builder) -> Atom:
+        code.stmts += moves[:-1]
+        return law(code, step, flow)
+
+    around = Builder(loop.span)
+    if first is None:
+        loop.args[1 + at] = on_sums(around, "certainly", to_int(around, start, type_of(start)))
+    else:
+        code = Builder(first.span)
+        prior = on_sums(code, "beliefOf", law(code, first, flow))
+        loop.args[1 + at] = weighed(code, prior, first, first_evidence)
+        outer.replace([first, *first_evidence], code)
+
+    belief = body.params[1 + at] = Var()
+    code = Builder(step.span)
+    predicted = on_sums(code, "advanced", belief, _function_of(code, before, next_row))
+    if evidence:
+        later = Builder(step.span)
+        predicted = weighed(later, predicted, step, evidence)
+        inner.replace(evidence, later)
+    inner.replace(moves, code)
+    body.results[at], loop.results[at] = predicted, Var()
+
+    around.stmts.append(loop)
+    if outer.users[final] or outer.gives(final):
+        around.bind(
+            [final], [from_int(around, on_sums(around, "drawFrom", loop.results[at]), final.type)]
+        )
+    outer.replace([loop], around)

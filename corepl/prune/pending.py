@@ -29,7 +29,6 @@ class Names:
         self.handle_of: dict[Var, Var] = defaultdict(Var)
         self.computed: set[Var | Stmt] = set()
         """The handles that are drawn, and the statements that have run, at this point."""
-        self.draws = 0
 
 
 class Pending:
@@ -171,7 +170,6 @@ class Pending:
             self._code.bind(
                 [root], [drawn(self._code, self._names.handle_of[root], root.type, limit)]
             )
-            self._names.draws += 1
         self._note(roots)
         self._run(self._slice(atoms, checks))
 

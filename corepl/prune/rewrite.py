@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from corepl.core.builder import Builder
 from corepl.core.graph import tail_calls
-from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
-from corepl.core.primitives import CHECKPOINT, DRAW, WEIGHT
+from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of
+from corepl.core.primitives import CHECKPOINT
 from corepl.passes.checkpoints import checkpoint_after
 from corepl.prune import places
 from corepl.prune.conversion import Conversions
@@ -15,7 +15,7 @@ from corepl.prune.library import lifted, on_handles, on_plates, to_int
 from corepl.prune.pending import Names, Pending
 from corepl.prune.places import Place
 from corepl.prune.plates import Plates
-from corepl.prune.tables import law, law_of_block, without_checkpoints
+from corepl.prune.tables import law, law_of_block
 
 # These are safe only after the guards that precede them.
 _UNCHECKED = frozenset({"bufferGet", "payload", "slice"})
@@ -100,7 +100,6 @@ class _BlockWriter:
         for atom in atoms:
             if type(atom) is Var and self._flow.holds(atom.type):
                 self._pending.finish()
-                self._shared.draws += 1
                 atom = self._shared.conversions.drawn(self._code, atom, atom.type, limit)
             plain.append(atom)
         return plain
@@ -174,7 +173,7 @@ class _BlockWriter:
         """Whether a plate's weight can be added after the statement."""
         if stmt in self._shared.plates.loops:
             return True
-        tail = stmt is self._block.stmts[-1] and any(tail_calls(Block([], [stmt], stmt.results)))
+        tail = stmt is self._block.stmts[-1] and any(tail_calls(Block([], [stmt], [*stmt.results])))
         return not (tail or stmt.op == "weighed" or self._flow.effects.of(stmt) & CHECKPOINT)
 
     def _ordinary(self, stmt: Stmt) -> None:
@@ -217,12 +216,7 @@ class _BlockWriter:
             for index, (atom, target) in enumerate(zip(stmt.args, targets, strict=True)):
                 if target is None:
                     args[index] = shared.conversions.as_sequence(code, args[index], type_of(atom))
-        draws = shared.draws
-        shared.draws += stmt.op == "call" and bool(self._flow.effects.of(stmt) & DRAW)
         blocks = self._inner_blocks(stmt)
-        idle = stmt.op == "for" and draws == shared.draws and self._only_sums(stmt)
-        if idle:
-            blocks = list(map(without_checkpoints, blocks))
         makes_plate = stmt.op in places.SEQUENCE_OPS - {"get", "itemAt"} and self._is_plate(
             results[0]
         )
@@ -232,21 +226,9 @@ class _BlockWriter:
         code.stmts.append(replace(stmt, results=results, args=args, blocks=blocks))
         if makes_plate:
             code.bind(stmt.results, [on_plates(code, "plateOf", results[0])])
-        if idle:
-            self._checkpoint_after(stmt)
-
-    def _only_sums(self, loop: Stmt) -> bool:
-        """Whether it steps through a small network. Resampling there would only add noise."""
-        flow, body = self._flow, loop.blocks[0]
-        return (
-            any(flow.roles.get(stmt) is Role.FACTOR for stmt in walk(body))
-            and not flow.touches(loop)
-            and bool(flow.effects.of(loop) & WEIGHT)
-        )
 
     def _foreign(self, stmt: Stmt) -> None:
         args = self._plain(stmt.args, stmt in self._flow.last)
-        self._shared.draws += bool(self._flow.effects.of(stmt) & DRAW)
         written = replace(stmt, args=args, blocks=self._inner_blocks(stmt))
         self._code.stmts.append(written)
         written.results = self._lift_results(stmt.results)

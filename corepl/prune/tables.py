@@ -33,10 +33,6 @@ def copied(block: Block, change: Callable[[Stmt], list[Stmt] | None]) -> Block:
     return replace(block, stmts=stmts)
 
 
-def without_checkpoints(block: Block) -> Block:
-    return copied(block, lambda stmt: [] if stmt.op == "resample" else None)
-
-
 def log_weight(code: Builder, stmts: Sequence[Stmt]) -> Atom:
     """What the statements would add to the weight. Nothing runs after it has become zero."""
     for index, stmt in enumerate(stmts):

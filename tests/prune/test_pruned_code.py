@@ -30,6 +30,12 @@ def normal(x, mean, sd=1.0):
     return stats.norm.pdf(x, mean, sd)
 
 
+def forward(belief, likelihoods):
+    for likelihood in likelihoods:
+        belief = belief @ MOVES * likelihood
+    return belief.sum()
+
+
 EXACT = {
     "under itself": ("observe y (Categorical (get moves y))", mean(lambda x, y: MOVES[y][y])),
     "a Bool": (
@@ -68,13 +74,26 @@ EXACT = {
         " observe (walk y 50) (Categorical p)",
         P @ np.linalg.matrix_power(MOVES, 51) @ P,
     ),
+    "a hidden Markov chain": (
+        "let first = pruned (prune (Categorical p)) in weight (int2float first);"
+        " foldl (lam s. lam i. let t = pruned (prune (Categorical (get moves s))) in"
+        " weight (if t == i % 3 then 1.0 else 0.0); t) first (create 40 (lam i. i)); ()",
+        forward(P * np.exp([0, 1, 2]), [np.exp(np.eye(3)[i % 3]) for i in range(40)]),
+    ),
+    "a chain that leaves a state and needs it again": (
+        "foldl (lam s. lam i. let t = pruned (prune (Bernoulli (if s then 1.0 else 0.5))) in"
+        " weight (if t == (i < 20) then 50.0 else if i < 20 then -50.0 else -100.0); t)"
+        " false (create 40 (lam i. i)); ()",
+        0.5**40,
+    ),
     "a count carried through a loop": (
         "let total = foldl (lam n. lam. if pruned (prune (Bernoulli 0.4)) then n + 1 else n) x"
         " (make 30 ()) in observe 11.0 (Gaussian (int2float total) 1.0)",
         mean(lambda x, y: stats.binom.pmf(range(31), 30, 0.4) @ normal(11, x + np.arange(31))),
     ),
     "stored with plain values": (
-        "let cell = ref [] in repeati (lam i. modref cell (cons {v = if i < 20 then i else y} (deref cell))) 22;"
+        "let cell = ref [] in repeati (lam i."
+        " modref cell (cons {v = if i < 20 then i else y} (deref cell))) 22;"
         " iter (lam item. weight (0.01 * int2float item.v)) (deref cell)",
         mean(lambda x, y: math.exp(1.9 + 0.02 * y)),
     ),
@@ -111,13 +130,15 @@ SAMPLED = {
         mean(lambda x, y: normal(x, y, math.sqrt(2))),
     ),
     "an effect under a branch": (
-        "let cell = ref 0.0 in (if y == 1 then repeati (lam. modref cell (deref cell + 0.5)) which else ());"
+        "let cell = ref 0.0 in"
+        " (if y == 1 then repeati (lam. modref cell (deref cell + 0.5)) which else ());"
         " weight (deref cell * int2float x / int2float which)",
         mean(lambda x, y: math.exp(0.5 * x * (y == 1))),
     ),
     "a read that a write overtakes": (
-        "let t = tensorCreateDense [3] (lam i. int2float (head i)) in let old = tensorGetExn t [y] in"
-        " repeati (lam i. tensorSetExn t [i % 3] 9.0) which; weight (old + 0.01 * tensorGetExn t [x])",
+        "let t = tensorCreateDense [3] (lam i. int2float (head i)) in"
+        " let old = tensorGetExn t [y] in repeati (lam i. tensorSetExn t [i % 3] 9.0) which;"
+        " weight (old + 0.01 * tensorGetExn t [x])",
         mean(lambda x, y: math.exp(y + 0.09)),
     ),
     "a sequence that is observed": (
@@ -230,3 +251,17 @@ def test_pruning_composes_with_delay(delay):
     first = 0.5 * 0.9 + 0.5 * 0.2
     z = 0.4 * (first * normal(1, 0, math.sqrt(2)) + (1 - first) * normal(1, 3, math.sqrt(5)))
     check_log_z(build(text, delay=delay, prune="auto").run(500, seed=1, runs=30), z)
+
+
+def test_the_last_state_of_a_chain_has_its_posterior():
+    text = f"""mexpr
+    let final = foldl (lam s. lam i.
+      let t = assume (Categorical (get {MOVES} s)) in
+      weight (int2float (t * (i % 2))); t) 0 (create 40 (lam i. i)) in
+    [final]"""
+    table = np.array([1.0, 0, 0])
+    for i in range(40):
+        table = table @ MOVES * np.exp(np.arange(3) * (i % 2))
+    result = corepl.compile_source(text).run(20000, seed=1)
+    assert result.log_z == pytest.approx(math.log(table.sum()), abs=1e-10)
+    check_law(result, table)

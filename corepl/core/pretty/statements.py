@@ -100,13 +100,13 @@ class _Printer:
         for group in components(functions, callees.__getitem__):
             for function in group:
                 self._names[function] = Text(self._namer.fresh(function.name or "function"))
-            lets = []
+            lets, is_recursive = [], len(group) > 1 or group[0] in callees[group[0]]
             for function in group:
-                lets.append(
-                    f"let {self._names[function].text} = {self._lambda(function.body).text}"
-                )
+                code = self._lambda(function.body).text
+                if function.apart and not is_recursive:
+                    code = f"{self._library_name('outlined')} ({code})"
+                lets.append(f"let {self._names[function].text} = {code}")
                 self._namer.forget_locals()
-            is_recursive = len(group) > 1 or group[0] in callees[group[0]]
             printed.append(["recursive", *lets, "end"] if is_recursive else lets)
         return printed
 

@@ -15,12 +15,13 @@ let touch = lam cell. lam address. lam descriptor. lam count.
   0
 
 -- Points a ref at a value of one word. Other threads may be reading an old ref, so it gets a copy
--- outside the nursery. A ref that outlives the run is left alone.
+-- outside the nursery. It is left alone if it outlives the run, or while the old space is lent
+-- to the nursery.
 let publish = lam cell. lam value. lam descriptor.
   (if cell >= own "nursery" && cell < own "top" then
      poke cell 8 value;
      touch cell (cell + 8) descriptor 1; ()
-   else if cell >= own "oldLow" && cell < own "oldHigh" then
+   else if own "shelvedLimit" == 0 && cell >= own "oldLow" && cell < own "oldHigh" then
      setOwn "outBuffer" value;
      forgetClones (own "cloneTable");
      copyReached sharing (own "nursery") (own "top") (oldCursor ())

@@ -95,16 +95,10 @@ let uniformRow = lam low. lam high.
 let certainRow = lam value. uniformRow value value
 let countsRow = lam most. lam logMass. categoricalRow (create (most + 1) (lam k. exp (logMass k)))
 
-let _weightIn = lam row : Row. lam i. if null row.weights then 1.0 else itemAt row.weights i
+let weightIn = lam row : Row. lam i. if null row.weights then 1.0 else itemAt row.weights i
 
 let chanceIn = lam row : Row. lam i.
-  if i < 0 || i >= row.count then 0.0 else shareOf (_weightIn row i) row.total
-
--- The log of the mean of e^f over a variable that nothing else uses.
-let summedOut = lam row : Row. lam f.
-  let logs = create row.count (lam i. if _weightIn row i > 0.0 then f (row.low + i) else impossible) in
-  let scale = atMost largestFloat (scaleOf logs) in
-  scale + log (sumOver row.count (lam i. _weightIn row i * exp (itemAt logs i - scale)) / row.total)
+  if i < 0 || i >= row.count then 0.0 else shareOf (weightIn row i) row.total
 
 let fitsIn = lam limit. lam row : Row. row.count > 0 && int2float row.count <= limit
 

@@ -1,0 +1,70 @@
+"""How many values each finite variable can have."""
+
+import math
+
+from corepl.core.ir import Const, Program, Stmt, type_of, walk
+from corepl.core.types import ITEM, SEQUENCE, Type
+from corepl.core.values import Node, Value
+from corepl.prune.places import SEQUENCE_OPS, STRUCTURAL
+
+_LENGTHENING = SEQUENCE_OPS - {"get", "itemAt", "slice"}
+
+
+class Sizes:
+    def __init__(self, program: Program) -> None:
+        # For each flow class of sequences: lengths, or other classes that it is as long as.
+        self._lengths: dict[Type, set[float | Type]] = {}
+        constants: set[Const] = set()
+        for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
+            given = (atom for block in stmt.blocks for atom in block.results)
+            constants.update(atom for atom in (*stmt.args, *given) if type(atom) is Const)
+            self._note(stmt)
+        for body in program.bodies():
+            constants.update(atom for atom in body.results if type(atom) is Const)
+        for constant in constants:
+            self._measure(constant.value, constant.type)
+
+    def _add(self, type_: Type, length: float | Type) -> None:
+        self._lengths.setdefault(type_.find(), set()).add(length)
+
+    def _note(self, stmt: Stmt) -> None:
+        if stmt.op == "sequence":
+            self._add(stmt.results[0].type, len(stmt.args))
+        elif stmt.op == "create" and type(stmt.args[0]) is Const:
+            self._add(stmt.results[0].type, stmt.args[0].value)
+        elif stmt.attr == "Dirichlet" and stmt.results:
+            self._add(stmt.results[0].type, type_of(stmt.args[0]).find())
+        elif stmt.op in _LENGTHENING:
+            self._add(stmt.results[0].type, math.inf)
+        elif stmt.op not in STRUCTURAL:
+            for inner in (t for result in stmt.results for t in result.type.reachable()):
+                self._add(inner, math.inf)
+
+    def _measure(self, value: Value, type_: Type) -> None:
+        if type(value) is Node and value.kind == SEQUENCE:
+            self._add(type_, len(value.parts))
+            for item in value.parts:
+                self._measure(item, type_.parts[ITEM])
+        elif type(value) is Node:
+            keys = value.tag if isinstance(value.tag, tuple) else [value.tag]
+            for key, part in zip(keys, value.parts, strict=True):
+                self._measure(part, type_.parts[key])
+
+    def _longest(self, type_: Type, seen: frozenset[Type] = frozenset()) -> float:
+        lengths = self._lengths.get(type_, {math.inf}) - seen
+        bounds = (self._longest(n, seen | {type_}) if isinstance(n, Type) else n for n in lengths)
+        return max(bounds, default=0)
+
+    def of(self, source: Stmt) -> float:
+        """A bound, which is infinite if the compiler knows none."""
+        known = [arg.value if type(arg) is Const else None for arg in source.args]
+        match source.attr, known:
+            case "Bernoulli", _:
+                return 2
+            case "Categorical", _:
+                return self._longest(type_of(source.args[0]).find())
+            case "UniformDiscrete", [int(low), int(high)]:
+                return high - low + 1
+            case "Binomial" | "BetaBinomial", [int(trials), *_]:
+                return trials + 1
+        return math.inf

@@ -1,0 +1,36 @@
+-- Sums over variables that need no network.
+include "./handles.mc"
+
+-- The log of the mean of e^f over a variable that nothing else uses.
+let summedOut = lam row : Row. lam f.
+  let logs = create row.count (lam i. if weightIn row i > 0.0 then f (row.low + i) else impossible) in
+  let scale = atMost largestFloat (scaleOf logs) in
+  scale + log (sumOver row.count (lam i. weightIn row i * exp (itemAt logs i - scale)) / row.total)
+
+-- The forward algorithm. A belief is the law of a hidden chain's state, given the evidence so far.
+type Belief = {low : Int, chances : [Float]}
+
+let certainly = lam value. {low = value, chances = [1.0]}
+let beliefOf = lam row : Row. {low = row.low, chances = create row.count (chanceIn row)}
+let drawFrom = lam belief : Belief. belief.low + outlined (lam p. assume (Categorical p)) belief.chances
+
+-- The next state's law. Every row starts at 0.
+let advanced = lam belief : Belief. lam rowAt : Int -> Row.
+  let add = lam sums. lam i.
+    let p = itemAt belief.chances i in
+    if p == 0.0 then sums else
+    let row = rowAt (belief.low + i) in
+    create (if row.count > length sums then row.count else length sums) (lam state.
+      chancePlus (if state < length sums then itemAt sums state else 0.0)
+        (chanceTimes p (chanceIn row state))) in
+  {low = 0, chances = loop (length belief.chances) [0.0] add}
+
+-- Weights the particle by the mean of e^f.
+let conditioned = lam belief : Belief. lam f.
+  let logs = mapi (lam i. lam p. if p > 0.0 then checkedLog (f (belief.low + i)) else impossible)
+    belief.chances in
+  let scale = scaleOf logs in
+  let weighted = mapi (lam i. lam p. chanceTimes p (chanceOfLog (itemAt logs i - scale))) belief.chances in
+  let total = chanceSum (length weighted) (itemAt weighted) in
+  weight (scale + logOfChance total);
+  {belief with chances = map (lam p. chanceOver p total) weighted}
