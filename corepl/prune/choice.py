@@ -10,16 +10,10 @@ from corepl.errors import Span
 from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.flow import Flow
 from corepl.prune.places import Place
-from corepl.prune.sizes import Sizes
+from corepl.prune.resampling import made_while_resampling
+from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes, table_limit
 
-# The most entries in any table. Unmarked variables are not worth as much.
-MARKED_LIMIT, UNMARKED_LIMIT = 1 << 18, 1 << 12
-FEW_STATES = 64
 _FEW_JOINED = 6
-
-
-def table_limit(flow: Flow) -> int:
-    return MARKED_LIMIT if any(s.op == "prune" for s in flow.sources) else UNMARKED_LIMIT
 
 
 def _is_candidate(stmt: Stmt, sizes: Sizes) -> bool:
@@ -60,7 +54,10 @@ def choose(program: Program, mode: str) -> Flow | None:
         crowded = [use for use in flow.joined if len(use[1]) > _FEW_JOINED]
         costly = _reached(flow, (*flow.drawn, *flow.counted, *crowded))
         useful = _reached(flow, flow.weighed, parents=True)
-        kept = {s for s in sources if s.op == "prune" or (s in useful and s not in costly)}
+        # A growing record of them would be copied at every checkpoint.
+        hoarded = made_while_resampling(flow) & _reached(flow, flow.collected).keys()
+        gaining = {s for s in sources - hoarded if s in useful and s not in costly}
+        kept = gaining | {s for s in sources if s.op == "prune"}
         if kept == sources:
             return flow
         sources = kept
@@ -81,7 +78,7 @@ def overridden(fates: list[Fate], flow: Flow) -> list[Fate]:
         reason = "it is marked" if stmt.op == "prune" else "it has few values"
         reason += ", so it is summed out"
         if stmt in joined:
-            limit = f"it is sampled where a table would pass {table_limit(flow):,} entries"
+            limit = f"it is sampled where a table would pass {table_limit(flow.sources):,} entries"
             return Decision(PRUNED, f"{reason} jointly with others; {limit}", joined[stmt].span)
         return Decision(PRUNED, reason, weighed[stmt].span if stmt in weighed else None)
 

@@ -21,6 +21,7 @@ from corepl.prune.sizes import Sizes
 
 PURE = FAULT | READ
 WEIGHING = frozenset({"observe", "cancel", "weight"})
+_COLLECTING = frozenset({"cons", "snoc", "concat", "create", "construct", "bufferSet"})
 
 # An Int that depends on more handles than this, or on a longer chain of statements, gets its own.
 _FEW_ROOTS, _SHORT_CHAIN = 6, 100
@@ -78,6 +79,8 @@ class Flow:
         """Where several handles meet in one table."""
         self.counted: list[tuple[Stmt, Sequence[Place]]] = []
         """Where an Int that is computed from several handles becomes one."""
+        self.collected: list[tuple[Stmt, Sequence[Place]]] = []
+        """Where handles go into something that can grow."""
         self._depths: dict[Var, int] = {}
         self._holds: dict[Type, bool] = {}
         self._touches: dict[Stmt, bool] = {}
@@ -265,6 +268,9 @@ class Flow:
             # Code that was put off may call it too, with plain values.
             targets = [None] * len(targets)
         self._pass(stmt.args, targets, stmt, stmt)
+        if stmt.op in _COLLECTING:
+            held = (self.handle_parts(type_of(atom)) for atom in (*stmt.args, *stmt.results))
+            self.collected += [(stmt, parts) for parts in held]
         if stmt.op not in places.STRUCTURAL:
             self._inspect(stmt.args, stmt, stmt)
         if stmt.op in ("thaw", "freeze"):

@@ -14,9 +14,9 @@ from collections.abc import Callable, Sequence
 from corepl.core.builder import Builder, rewrite
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, READ, WRITE
-from corepl.prune.choice import FEW_STATES
 from corepl.prune.flow import Flow, Role
 from corepl.prune.library import from_int, on_sums, to_int
+from corepl.prune.sizes import FEW_STATES
 from corepl.prune.tables import law, log_weight
 
 _MOST_STATES = 1024

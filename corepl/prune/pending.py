@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Const, Stmt, Var
 from corepl.core.primitives import FAULT
-from corepl.prune.choice import table_limit
 from corepl.prune.flow import Flow
 from corepl.prune.library import drawn, from_int, on_handles, to_int
+from corepl.prune.sizes import table_limit
 from corepl.prune.tables import log_weight
 
 # Each merged factor nests the next one deeper.
@@ -24,7 +24,7 @@ class Names:
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
-        self.limit = Const(float(table_limit(flow)))
+        self.limit = Const(float(table_limit(flow.sources)))
         self.order = {stmt: position for position, stmt in enumerate(flow.roles)}
         self.handle_of: dict[Var, Var] = defaultdict(Var)
         self.computed: set[Var | Stmt] = set()

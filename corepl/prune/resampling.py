@@ -1,25 +1,30 @@
-"""Drops the checkpoints that were placed for variables that are now summed out.
+"""What pruning means for checkpoints.
 
-Resampling with no draw before the next weight only adds noise.
+Resampling with no draw before the next weight only adds noise, so such checkpoints go. Each one
+that stays copies the pruned variables that a particle holds.
 """
 
 import math
+from collections.abc import Iterator
 
+from corepl.core.graph import recursive_functions
 from corepl.core.ir import Block, Program, Stmt, walk
 from corepl.core.primitives import CHECKPOINT, DRAW
 from corepl.passes.checkpoints import checkpoint_after, remove_checkpoints
-from corepl.prune.choice import table_limit
 from corepl.prune.flow import Flow
 from corepl.prune.plates import Plates
+from corepl.prune.sizes import table_limit
+
+
+def _run_by(stmts: list[Stmt], flow: Flow) -> Iterator[Stmt]:
+    for body in Program(Block([], stmts, []), flow.program.library).bodies():
+        yield from walk(body)
 
 
 def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
     """Says whether the program changed. `keep_some` is for when the user asked for a filter."""
-    program, effects, drawing = flow.program, flow.effects, _drawing(flow)
-
-    def is_idle(stmts: list[Stmt]) -> bool:
-        bodies = Program(Block([], stmts, []), program.library).bodies()
-        return all(stmt not in drawing for body in bodies for stmt in walk(body))
+    program, effects = flow.program, flow.effects
+    drawing = _sure_to_draw(flow) | _may_pass_the_limit(flow)
 
     def thin(block: Block) -> bool:
         changed, stmts = False, []
@@ -27,7 +32,8 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
             stmts.append(stmt)
             if not effects.of(stmt) & CHECKPOINT:
                 continue
-            if stmt.op == "for" and effects.of(stmt) & DRAW and is_idle([stmt]):
+            drew = stmt.op == "for" and effects.of(stmt) & DRAW
+            if drew and drawing.isdisjoint(_run_by([stmt], flow)):
                 for inner in (b for s in walk(Block([], [stmt], [])) for b in s.blocks):
                     inner.stmts = [s for s in inner.stmts if s.op != "resample"]
                 stmts.append(checkpoint_after(stmt))
@@ -39,22 +45,42 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
 
     stmts = program.main.stmts
     first = next((i for i, stmt in enumerate(stmts) if effects.of(stmt) & CHECKPOINT), None)
-    if first is not None and not keep_some and is_idle(stmts[first:]):
+    if first is not None and not keep_some and drawing.isdisjoint(_run_by(stmts[first:], flow)):
         remove_checkpoints(program)
         return True
     return any(list(map(thin, program.bodies())))
 
 
-def _drawing(flow: Flow) -> set[Stmt]:
-    """The statements that may still draw something before the last weight."""
+def made_while_resampling(flow: Flow) -> set[Stmt]:
+    """The sources in loops and recursions that go on resampling particles that differ."""
+    drawing = _sure_to_draw(flow)
+    if not drawing:
+        return set()
+    drawing |= _may_pass_the_limit(flow)
+    recursive = recursive_functions(flow.program)
+    found: set[Stmt] = set()
+    for stmt in flow.roles:
+        repeats = stmt.op in ("for", "create") or (stmt.op == "call" and stmt.attr in recursive)
+        if repeats and flow.effects.of(stmt) & CHECKPOINT:
+            inside = set(_run_by([stmt], flow))
+            found |= inside & flow.sources if inside & drawing else set()
+    return found
+
+
+def _sure_to_draw(flow: Flow) -> set[Stmt]:
+    """The statements that still draw something before the last weight."""
     found = {stmt for stmt, used in flow.drawn if used}
     for stmt in flow.roles.keys() - flow.sources:
         if not stmt.blocks and stmt.op != "call" and flow.effects.of(stmt) & DRAW:
             found.add(stmt)
-    # Draws are also made where a table would pass the limit.
-    limit, unmarked = table_limit(flow), [s for s in flow.sources if s.op != "prune"]
-    found.update(stmt for stmt in unmarked if flow.sizes.of(stmt) == math.inf)
+    return found - flow.last
+
+
+def _may_pass_the_limit(flow: Flow) -> set[Stmt]:
+    found = {s for s in flow.sources if s.op != "prune" and flow.sizes.of(s) == math.inf}
+    found.update(stmt for stmt, _ in flow.counted)
     states = max((n for n in map(flow.sizes.of, flow.sources) if n < math.inf), default=2)
+    limit = table_limit(flow.sources)
     in_plates = {stmt for loop in Plates(flow).loops for stmt in walk(loop.blocks[0])}
     for stmt, roots in flow.joined:
         # Variables that come from memory can form any graph.
@@ -62,5 +88,4 @@ def _drawing(flow: Flow) -> set[Stmt]:
         from_memory = any(isinstance(origin, tuple) for origin in origins)
         if stmt not in in_plates and (from_memory or states ** (len(roots) + 1) > limit):
             found.add(stmt)
-    found.update(stmt for stmt, _ in flow.counted)
     return found - flow.last

@@ -7,7 +7,14 @@ from corepl.core.types import ITEM, SEQUENCE, Type
 from corepl.core.values import Node, Value
 from corepl.prune.places import SEQUENCE_OPS, STRUCTURAL
 
+# The most entries in any table. Unmarked variables are not worth as much.
+MARKED_LIMIT, UNMARKED_LIMIT = 1 << 18, 1 << 12
+FEW_STATES = 64
 _LENGTHENING = SEQUENCE_OPS - {"get", "itemAt", "slice"}
+
+
+def table_limit(sources: set[Stmt]) -> int:
+    return MARKED_LIMIT if any(stmt.op == "prune" for stmt in sources) else UNMARKED_LIMIT
 
 
 class Sizes:

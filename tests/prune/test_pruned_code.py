@@ -265,3 +265,16 @@ def test_the_last_state_of_a_chain_has_its_posterior():
     result = corepl.compile_source(text).run(20000, seed=1)
     assert result.log_z == pytest.approx(math.log(table.sum()), abs=1e-10)
     check_law(result, table)
+
+
+@pytest.mark.parametrize(
+    ("noise", "fate"), [("1.0", "pruned"), ("assume (Exponential 1.0)", "sampled")]
+)
+def test_a_recorded_path_is_left_alone_where_resampling_would_copy_it(write, noise, fate):
+    text = f"""external readings : [Float]
+    mexpr
+    foldl (lam path. lam reading.
+      let state = assume (Categorical (get {MOVES} (last path))) in
+      observe reading (Gaussian (int2float state) ({noise}));
+      snoc path state) [0] readings"""
+    assert explain(write("path.mc", text))[0].fate == fate
