@@ -29,7 +29,7 @@ _SCALAR_LETTERS = {"I": INT, "F": FLOAT, "B": BOOL, "C": CHAR}
 _CONTAINER_LETTERS = {"s": SEQUENCE, "r": REF, "b": BUFFER}
 _SEQUENCE_LETTERS = {"T": CHAR, "V": FLOAT, "N": INT}
 _BLOCKS = {"if": 2, "for": 1, "create": 1, "weighed": 1}
-_ONE_RESULT = frozenset({"external", "is", "addressOf", "particleCode", "weighed"})
+_ONE_RESULT = frozenset({"external", "is", "addressOf", "particleCode", "weighed", "launch"})
 
 
 class MalformedCore(AssertionError):
