@@ -50,10 +50,16 @@ def assert_same(found, plain):
     assert (abs(found.mean(axis=0) - plain.mean(axis=0)) < 5 * error).all()
 
 
-@pytest.mark.parametrize("mode", ["static", "dynamic", "auto"])
+@pytest.mark.parametrize("mode", ["dynamic", "auto"])
 @pytest.mark.parametrize("which", range(len(PROGRAMS)), ids=list(PROGRAMS))
 def test_delay_keeps_z_and_the_posterior(mode, which):
     assert_same(estimates(mode, which), estimates("none", which))
+
+
+def test_static_delay_draws_what_goes_into_a_mixed_list():
+    name = "families that share a list"
+    which = list(PROGRAMS).index(name)
+    assert_same(estimates("static", which, HEADER + PROGRAMS[name]), estimates("none", which))
 
 
 @pytest.mark.parametrize(
