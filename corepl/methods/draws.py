@@ -1,14 +1,31 @@
 """What the rewrites of draws have in common."""
 
 from corepl.core.builder import Builder
+from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
-from corepl.core.ir import Atom, Global, Stmt
+from corepl.core.graph import FreeVariables
+from corepl.core.ir import Atom, Block, Global, Stmt, Var
+from corepl.core.primitives import READ, WEIGHT, WRITE
 
 DRAWS = frozenset({"assume", "prune", "delay"})
 
 
 def is_continuous(stmt: Stmt) -> bool:
     return stmt.op in DRAWS and FAMILIES[stmt.attr].value in ("Float", "[Float]")
+
+
+def bearing_on_weight(block: Block, effects: Effects) -> set[Stmt]:
+    """Draws in its other statements are from their posterior already."""
+    free, reads_later = FreeVariables(), False
+    found: set[Stmt] = set()
+    needed: set[Var] = set()
+    for stmt in reversed(block.stmts):
+        does = effects.of(stmt)
+        if does & WEIGHT or (reads_later and does & WRITE) or not needed.isdisjoint(stmt.results):
+            found.add(stmt)
+            needed.update(free.of(stmt))
+            reads_later |= bool(does & READ)
+    return found
 
 
 def family_function(code: Builder, draw: Stmt, name: str) -> Atom:

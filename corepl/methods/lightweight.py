@@ -2,7 +2,8 @@
 
     let x = assume (Gamma k s) in   =>   let x = viaGamma (tracedCoordinate 0 true) k s in
 
-Draws that follow the last weight are left alone: made afresh at every step, they are exact.
+Draws that no weight depends on are left alone: made afresh at every step, they are exact.
+One checkpoint precedes the first draw, and the chain starts each step from there.
 """
 
 import itertools
@@ -11,8 +12,15 @@ from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
 from corepl.core.ir import Atom, Block, Const, Program, Stmt, walk
-from corepl.core.primitives import DRAW, WEIGHT
-from corepl.methods.draws import DRAWS, checked, family_function, from_coordinates, is_continuous
+from corepl.core.primitives import DRAW, IO
+from corepl.methods.draws import (
+    DRAWS,
+    bearing_on_weight,
+    checked,
+    family_function,
+    from_coordinates,
+    is_continuous,
+)
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
 from corepl.specialise.inference import FORMS, trace_library
@@ -54,8 +62,10 @@ def trace_draws(program: Program, notes_prior: bool) -> tuple[Program, int]:
 
     for body in program.bodies():
         survey(body)
-    last = itertools.takewhile(lambda s: not effects.of(s) & WEIGHT, reversed(program.main.stmts))
-    untraced = set() if notes_prior else set(walk(Block([], list(last), [])))
+    bearing = bearing_on_weight(program.main, effects)
+    idle = [stmt for stmt in program.main.stmts if stmt not in bearing]
+    untraced = set() if notes_prior else set(walk(Block([], idle, [])))
+    _pause_before_draws(program.main, effects)
     sites = itertools.count()
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
@@ -71,6 +81,19 @@ def trace_draws(program: Program, notes_prior: bool) -> tuple[Program, int]:
 
     rewrite(program, replace)
     return specialise(program), next(sites)
+
+
+def _pause_before_draws(main: Block, effects: Effects) -> None:
+    stmts = main.stmts
+    begin = next((i for i, stmt in enumerate(stmts) if stmt.op == "begin"), len(stmts))
+    for index in range(begin + 1, len(stmts) + 1):
+        if (
+            index == len(stmts)
+            or effects.of(stmts[index]) & (DRAW | IO)
+            or stmts[index].op == "fail"
+        ):
+            stmts.insert(index, Stmt("resample", [], []))
+            return
 
 
 def _traced(draw: Stmt, site: Atom, is_aligned: bool, notes_prior: bool) -> list[Stmt]:

@@ -15,22 +15,20 @@ from corepl.core.builder import rewrite
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables
 from corepl.core.ir import Block, Global, Program, Stmt
-from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
-from corepl.methods.draws import checked, from_coordinates, is_continuous
+from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WRITE
+from corepl.methods.draws import bearing_on_weight, checked, from_coordinates, is_continuous
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
 
 
 def lift_parameters(program: Program) -> tuple[Program, bool]:
-    """Also says whether particles have anything left to draw before their last weight."""
+    """Also says whether particles have anything left to draw that a weight depends on."""
     effects, main = Effects(program), program.main
     begin = next((i for i, stmt in enumerate(main.stmts) if stmt.op == "begin"), None)
     if begin is None:  # an included file always fails
         return program, False
-    weighing = [i for i, stmt in enumerate(main.stmts) if effects.of(stmt) & WEIGHT]
-    # Later draws are from their posterior already.
-    relevant = main.stmts[begin + 1 : max(weighing, default=0) + 1]
-    lifted = _movable(program, main.stmts[:begin], relevant, effects)
+    relevant = bearing_on_weight(main, effects)
+    lifted = _movable(program, begin, relevant, effects)
     if not any(effects.of(stmt) & DRAW for stmt in lifted):
         lifted = []
     moved = set(lifted)
@@ -39,7 +37,7 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
         {draw for _, draw in _draws(Block([], stmts, []), effects, set())}
         for stmts in (lifted, own)
     )
-    needs_particles = any(effects.of(stmt) & DRAW for stmt in relevant if stmt not in moved)
+    needs_particles = any(effects.of(stmt) & DRAW for stmt in own if stmt in relevant)
     main.stmts[begin:] = lifted + own
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
@@ -55,14 +53,15 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
     return specialise(program), needs_particles
 
 
-def _movable(program: Program, shared: list[Stmt], own: list[Stmt], effects: Effects) -> list[Stmt]:
+def _movable(program: Program, begin: int, relevant: set[Stmt], effects: Effects) -> list[Stmt]:
     variation, free = Variation(program), FreeVariables()
-    known = {var for stmt in shared for var in stmt.results}
+    known = {var for stmt in program.main.stmts[:begin] for var in stmt.results}
     found, barred = [], CHECKPOINT | IO
-    for stmt in own:
+    for stmt in program.main.stmts[begin + 1 :]:
         does = effects.of(stmt)
         if (
-            not does & barred
+            stmt in relevant
+            and not does & barred
             and stmt.op != "fail"
             and known.issuperset(free.of(stmt))
             and all(

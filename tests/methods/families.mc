@@ -1,4 +1,4 @@
--- A draw from each family, all before a weight that changes nothing.
+-- A draw from each family, and a weight that depends on them all but changes nothing.
 mexpr
 let draws = {
   beta = assume (Beta 0.3 2.0),
@@ -18,5 +18,5 @@ let draws = {
   multinomial = get (assume (Multinomial 5 [0.2, 0.8])) 0,
   empirical = assume (Empirical [(0.0, 1.0), (log 3.0, 5.0)])
 } in
-weight -1.0;
+weight (if length (make (floorfi draws.uniform) draws) > 0 then -1.0 else 0.0);
 draws

@@ -60,4 +60,14 @@ let tempered = infer (LightweightMCMC {
       + absf (weights.priorWeight - log (6.0 * p * (1.0 - p))));
     (made + 1, made < 200000))}) model in
 report "tempered" tempered;
-say "seen" [deref error]
+say "seen" [deref error];
+
+-- What a chain's model makes before its first draw outlives the collection of its samples.
+let tables = infer (LightweightMCMC {keepSample = lam i. i % 100 == 99}) (lam.
+  let calls = ref [0] in
+  let table = create 300 (lam i. modref calls [i]; i) in
+  let x = assume (Gaussian 0.0 1.0) in
+  modref calls (snoc (deref calls) 1);
+  observe 0.0 (Laplace x 1.0);
+  [table, make 500 (foldl addi 0 (deref calls))]) in
+say "tables" [int2float (foldl (foldl (foldl addi)) 0 (distEmpiricalSamples tables).0)]

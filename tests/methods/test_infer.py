@@ -43,6 +43,7 @@ def test_a_program_of_every_kind_of_use(capfd):
 
     assert found["tempered"][0] == pytest.approx(3.5 / 6, abs=4 * 0.187 / math.sqrt(15_000))
     assert found["tempered"][3] == 20_000 and found["seen"][0] < 1e-6
+    assert found["tables"] == [50 * (sum(range(300)) + 500 * 300)]
 
 
 def test_faults_are_located():

@@ -175,13 +175,28 @@ let warmUp = lam chain. lam steps.
      pokeFloat chain chainJointShare (if share < 0.15 then 0.15 else share));
     if 2 * window < windows then forgetCovariance joint else ())
 
+let giveUp = lam tries. raise (abi "fault.retries") (own "diedAt") tries 0 0
+
+-- Runs the model to its one checkpoint, which precedes its draws. What that leaves moves to
+-- `cursor`, and must stay there for as long as the chain runs.
+let runPrologue = lam chain. lam cursor.
+  let population = peek chain chainPopulation in
+  let weight = propose chain 0 0 false in
+  (if weight == minusInfinity then giveUp 1 else ());
+  pokeFloat chain chainInitialWeight weight;
+  copyBytes (peek chain chainInitial) (peek population ofStates) (stateBytes population);
+  copyReached moving (own "oldLow") (own "oldHigh") cursor (peek chain chainInitial)
+    (modelHas population "state") 1;
+  setOwn "nursery" (own "top")
+
 -- Faults as the alive filter does if no run has any weight.
-let startChain = outlined (lam chain. lam warmUpSteps.
+let startChain = outlined (lam chain. lam warmUpSteps. lam cursor.
   recursive let search = lam tries.
     let weight = propose chain 0 0 false in
     if weight > minusInfinity then adopt chain weight
     else if tries < mostStarts (lengthOf chain chainProposed) then search (tries + 1)
-    else raise (abi "fault.retries") (own "diedAt") tries 0 0
+    else giveUp tries
   in
+  runPrologue chain cursor;
   search 1;
   if warmUpSteps > 0 then warmUp chain warmUpSteps else ())

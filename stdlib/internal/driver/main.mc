@@ -34,7 +34,7 @@ let sampleChain = lam team. lam start. lam key. lam cursor.
   let count = asked team "particles" in
   let bytes = stateBytes population in
   startStream key;
-  startChain chain (greater shortestWarmUp (count / 8));
+  startChain chain (greater shortestWarmUp (count / 8)) (nurseryCursor ());
   times count (lam i.
     let sample = asked team "states" + i * bytes in
     let accepted = stepChain chain false in

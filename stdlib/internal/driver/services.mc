@@ -49,7 +49,7 @@ let startRun = lam run. lam style. lam scale. lam temperature.
   poke run runChain chain;
   poke chain chainTemperature temperature;
   startStream (peek run runKey);
-  startChain chain (if style == redrawsOne then briefWarmUp else 0);
+  startChain chain (if style == redrawsOne then briefWarmUp else 0) (callersNursery run);
   handOverState run
 
 let stepRun = lam run. lam temperature.
