@@ -30,8 +30,11 @@ def gather(data: Data, *images: Image) -> dict[str, Given]:
         if isinstance(entry, str | os.PathLike):
             given.update(_whole_file(os.fspath(entry), list(declared)))
             continue
-        if not isinstance(entry, Mapping) and not hasattr(entry, "columns"):
-            raise TypeError("data must map names to values, or be the path of a JSON file")
+        if hasattr(entry, "columns"):
+            given.update(_whole_frame(entry, list(declared)))
+            continue
+        if not isinstance(entry, Mapping):
+            raise TypeError("data must map names to values, or be a data frame or a file's path")
         for name, value in entry.items():
             if name not in declared:
                 raise DataError(f"no external is named '{name}'{_hint(name, declared)}")
@@ -73,6 +76,16 @@ def _whole_file(path: str, declared: list[str]) -> dict[str, Given]:
             f"{path}: say what this file is with --data NAME={path}, NAME being {names}"
         )
     return {declared[0]: file}
+
+
+def _whole_frame(frame: Any, declared: list[str]) -> dict[str, Given]:
+    """Its columns are the externals of their names; failing that, it is the only external."""
+    if named := [name for name in declared if name in frame.columns]:
+        return {name: Given("", frame[name]) for name in named}
+    if len(declared) != 1:
+        names = ", ".join(declared) or "it has none"
+        raise DataError(f"no column of the data frame is named as an external is ({names})")
+    return {declared[0]: Given("", frame)}
 
 
 def _is_json(source: Source) -> bool:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from corepl.data.cells import BadCell, CellType, Column, convert, could_be
 from corepl.errors import DataError, Source
 from corepl.runtime.encode import Columns, fold_label
@@ -232,13 +234,45 @@ def _rows(source: Source, plan: _Plan, types: list[CellType]) -> Iterator[Row]:
         raise DataError(f"{source.path}:{reader.line_num}: {error}; is a quote open?") from None
 
 
+def _is_summary(cell: str, plan: _Plan) -> bool:
+    return 0 not in plan.positions and cell.strip().lower() in ("total", "sum", "mean", "average")
+
+
+def _tidy_numbers(source: Source, plan: _Plan, types: list[CellType]) -> list[Any] | None:
+    """NumPy reads a large, clean table of numbers many times faster. None for any other."""
+    if plan.delimiter == " " or (plan.delimiter == ";" and "." in source.text):
+        return None
+    if any(t.kind not in ("int", "float") for t in types) or all(t.optional for t in types):
+        return None
+    lines = source.text.split("\n")[plan.skipped :]
+    # Unused columns are read too, so that a row of the wrong width is noticed.
+    row = np.dtype([("", "f8" if at in plan.positions else "U12") for at in range(plan.width)])
+    if not any(lines) or source.text.count('"') % 2:
+        return None
+    try:
+        table = np.loadtxt(lines, row, None, plan.delimiter, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    columns = []
+    for at, wanted in zip(plan.positions, types, strict=True):
+        column, is_whole = table[f"f{at}"], wanted.kind == "int"
+        if not np.abs(column).max() < (2**53 if is_whole else np.inf):
+            return None
+        columns.append(column.astype(np.int64 if is_whole else np.float64))
+        if is_whole and not np.array_equal(columns[-1], column):
+            return None
+    return None if _is_summary(str(table[-1][0]), plan) else columns
+
+
 def _columns(source: Source, plan: _Plan, types: list[CellType]) -> list[Any]:
+    if columns := _tidy_numbers(source, plan, types):
+        return columns
     # Flat, since a million small lists would keep the garbage collector busy.
     flat: list[str] = []
     line, last = 0, [""]
     for line, last in _rows(source, plan, types):  # noqa: B007
         flat += last[: plan.width]
-    if 0 not in plan.positions and last[0].strip().lower() in ("total", "sum", "mean", "average"):
+    if _is_summary(last[0], plan):
         raise DataError(f"{source.path}:{line}: this row sums up the others; delete it")
     pairs = zip(plan.positions, types, strict=True)
     try:

@@ -255,3 +255,12 @@ def test_sequences_take_their_tips_spelling(bound, write):
     alignment = write("a.fasta", ">Pan chimpanzee, partial\nA\n>Homo sapiens\nC\n")
     _, rows = bound(tree=tree, alignment=alignment)
     assert rows == [{"name": "Pan", "sites": [1]}, {"name": "Homo_sapiens", "sites": [2]}]
+
+
+def test_a_data_frame_alone_binds_its_columns_or_the_only_external():
+    frame = pd.DataFrame({"x": [1.0, 2.0], "y": [10, 20]})
+    for declaration, total in {
+        "external rows : [{x : Float}] mexpr (last rows).x": 2,
+        "external y : [Int] mexpr last y": 20,
+    }.items():
+        assert corepl.compile_source(declaration).run(1, data=frame).samples[0] == total
