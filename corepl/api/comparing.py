@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corepl.api import compiling
-from corepl.api.model import COMPARED_RUNS, PARTICLES, Model, random_seed
+from corepl.api.model import COMPARED_RUNS, Model, random_seed
 from corepl.data import binding
 from corepl.errors import CompileError
 from corepl.files import PathLike
@@ -23,7 +23,7 @@ VARIANTS = {
 def compare(
     *paths: PathLike,
     over: str = "delay",
-    particles: int | Sequence[int] = PARTICLES,
+    particles: int | Sequence[int] | None = None,
     runs: int = COMPARED_RUNS,
     seed: int | None = None,
     data: binding.Data = None,
@@ -58,6 +58,8 @@ def compare(
     given = binding.gather(data, *(model.image for model in models))
     own = [_own_data(model, given) for model in models]
     seed = random_seed() if seed is None else seed
+    if particles is None:
+        particles = models[0].default_particles
     counts = list(dict.fromkeys(particles)) if isinstance(particles, Sequence) else [particles]
     rows = []
     for count in counts:

@@ -68,6 +68,10 @@ class Model:
         return self.image.method
 
     @property
+    def default_particles(self) -> int:
+        return PARTICLES_BY_METHOD.get(self.method, PARTICLES)
+
+    @property
     def externals(self) -> dict[str, str]:
         """The name and type of each piece of data that a run needs."""
         declared = self.image.externals.items()
@@ -112,7 +116,7 @@ class Model:
         if not 0 <= resample_frac <= 1:
             raise ValueError(f"resample_frac must be from 0 to 1, not {resample_frac}")
         if particles is None:
-            particles = PARTICLES_BY_METHOD.get(self.method, PARTICLES)
+            particles = self.default_particles
         settings = RunSettings(
             in_range("particles", particles),
             random_seed() if seed is None else in_range("seed", seed),

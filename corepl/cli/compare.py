@@ -35,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
         comparison = compare(
             *arguments.models,
             over=arguments.over,
-            particles=arguments.particles or PARTICLES,
+            particles=arguments.particles,
             **shared.compile_options(arguments),
             **settings,
         )

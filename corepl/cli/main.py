@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import NoReturn
 
 import corepl
-from corepl.cli import check, compare, compile, explain, run
+from corepl.cli import check, compare, compile, explain, miking, run
 from corepl.cli.arguments import UsageError, tell
 from corepl.errors import CoreplError
 
 FAULT, USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
-def _parser(argv: list[str]) -> argparse.ArgumentParser:
+def build_parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="corepl", description="Compiles and runs CorePPL models.")
     parser.add_argument("--version", action="version", version=f"corepl {corepl.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -36,7 +36,12 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
 
 def _dispatch(argv: list[str]) -> int:
     try:
-        arguments, rest = _parser(argv).parse_known_args(argv)
+        parser = build_parser(argv)
+        if argv and argv[0].endswith((".mc", ".cpl")):
+            parser.error(f"name a command first, as in: corepl run {argv[0]}")
+        arguments, rest = parser.parse_known_args(argv)
+        if advice := miking.advice(rest):
+            arguments.parser.error(advice)
         if rest:  # argparse stops taking model files at the first option
             arguments = arguments.parser.parse_intermixed_args(argv[1:])
         try:

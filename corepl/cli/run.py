@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = f"a source or compiled file (default {DEFAULT_OUTPUT})"
     parser.add_argument("model", nargs="?", metavar="MODEL", help=text)
     shared.add_compile_options(parser)
-    text = f"particles, or samples of mcmc-lightweight (default {PARTICLES})"
+    text = f"particles, or samples of mcmc-lightweight (default {PARTICLES} for most methods)"
     shared.add_run_options(parser, runs=1, type=shared.whole_number("particles"), help=text)
     output = parser.add_argument_group("output")
     form = output.add_mutually_exclusive_group().add_argument

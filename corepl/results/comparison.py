@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DISAGREEMENT = 4  # standard errors
+MEANINGS = {
+    "ND": "no delay",
+    "DD": "dynamic delay",
+    "SD": "static delay",
+    "NP": "no pruning",
+    "AP": "automated pruning",
+}
 
 
 @dataclass
@@ -46,6 +53,12 @@ class Row:
         return math.inf if self.sd < ROUNDING else 1 / (self.sd**2 * self.seconds)
 
 
+def _verdict(factor: Estimate, model: str, first: str) -> str:
+    if not abs(factor.value) > 2 * (factor.error or 0.0) + ROUNDING:
+        return "too close to call"
+    return f"favours {text.printable(model if factor.value > 0 else first)}"
+
+
 @dataclass
 class Comparison:
     rows: list[Row]
@@ -56,6 +69,11 @@ class Comparison:
 
     def label(self, row: Row) -> str:
         return row.name if len(self.counts) == 1 else f"{row.name}@{row.particles}"
+
+    def title(self, row: Row) -> str:
+        """Beside other models, a variant also says whose it is."""
+        is_plain = row.name == row.model or len(self._best_rows()) == 1
+        return text.printable(row.name if is_plain else f"{row.model} {row.name}")
 
     def _best_rows(self) -> dict[str, Row]:
         """For each model, the row whose log Z varies least."""
@@ -128,7 +146,7 @@ class Comparison:
             exact = sd < ROUNDING
             rows.append(
                 [
-                    row.name,
+                    self.title(row),
                     f"{row.particles:,}",
                     f"{mean:z.6f}" if exact else text.to_scale(mean, sd, 2),
                     "0" if exact else text.to_scale(sd, sd, 2),
@@ -141,9 +159,13 @@ class Comparison:
             f"{len(first.log_zs)} runs each, seed {first.json['seed']}. Pooled is the log of the "
             "mean Z; efficiency is 1 / (variance × time)."
         ]
+        variants = dict.fromkeys(row.name for row in self.rows if row.name != row.model)
+        if variants:
+            notes[0] += "\n" + "; ".join(f"{name}: {MEANINGS[name]}" for name in variants) + "."
         for model, factor in self.bayes_factors.items():
             names = f"{text.printable(model)} against {text.printable(first.model)}"
             notes.append(f"log Bayes factor, {names}: {text.estimate(factor)}")
+            notes[-1] += f"  ({_verdict(factor, model, first.model)})"
         return "\n\n".join([text.table(rows), *notes])
 
     def __repr__(self) -> str:

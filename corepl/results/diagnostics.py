@@ -6,12 +6,14 @@ import numpy as np
 
 from corepl.errors import Place
 from corepl.results.evidence import mean_and_sd
+from corepl.results.trees import TreeSummary
 from corepl.runtime.image import Image, RawRun
 
 FEW = 20  # particles, below which an estimate is not to be trusted
 NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
 MIXED_R_HAT = 1.05
 MIXED_ESS = 100
+MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
 
 NESTED = (
     "If the model has parameters that are drawn once, use -m smc-nested; "
@@ -97,6 +99,23 @@ def _first_ancestors(particles: int, run: RawRun) -> float:
     trace = run.trace
     thinned = (trace.survivors > 0) & (trace.survivors < particles)
     return 1 / (1 / particles + float((1 / trace.survivors[thinned] - 1 / particles).sum()))
+
+
+def clade_warnings(chains: list[dict[str, TreeSummary]]) -> list[str]:
+    """A chain can keep to one wrong topology while all its numbers mix well."""
+    if len(chains) == 1:
+        return ["one chain cannot show whether it is stuck on a few trees. Use --runs 4."]
+    supports = [
+        {(path, clade.tips): clade.support for path, tree in chain.items() for clade in tree.clades}
+        for chain in chains
+    ]
+    ranges = ([own.get(clade, 0.0) for own in supports] for clade in set().union(*supports))
+    low, high = max(((min(r), max(r)) for r in ranges), key=lambda r: r[1] - r[0], default=(0, 0))
+    message = (
+        f"the chains disagree on the tree: a clade has support {high:.2f} in one and {low:.2f} "
+        "in another. Use a filter (-m smc-bpf), or run longer chains."
+    )
+    return [message] if high - low > MIXED_SUPPORT else []
 
 
 def chain_warnings(runs: list[RawRun], convergence: dict[str, tuple[float, float]]) -> list[str]:

@@ -22,7 +22,7 @@ from corepl.results import text
 from corepl.results.comparison import Comparison
 from corepl.results.diagnostics import place_of
 from corepl.results.evidence import ROUNDING, Estimate
-from corepl.results.parts import Part
+from corepl.results.parts import ROOT, Part
 from corepl.results.quantiles import quantiles
 from corepl.results.report import method_and_size
 from corepl.results.result import MOST_VALUES, QUANTILES, Result
@@ -174,14 +174,17 @@ def _tree(name: str, root: Branching, axes: Axes) -> None:
         axes.plot([parent_age, node.age], [middle, middle], color="black", linewidth=1)
         label = f"{node.support:.2f}" if node.children else text.printable(node.name)
         shift: dict[str, Any] = {"xytext": (3, 0), "textcoords": "offset points", "va": "center"}
-        axes.annotate(label, (node.age, middle), color=BLUE if node.children else "black", **shift)
+        if node is not root:  # every tree has the root's clade
+            colour = BLUE if node.children else "black"
+            axes.annotate(label, (node.age, middle), color=colour, **shift)
         middles = []
         for child in node.children:
             pending.append((child, first, node.age))
             middles.append(first + (child.tips - 1) / 2)
             first += child.tips
         axes.plot([node.age] * len(middles), middles, color="black", linewidth=1)
-    axes.set(title=f"consensus of {text.printable(name)}, with support", xlabel="age", yticks=[])
+    of = "" if name == ROOT else f" of {text.printable(name)}"
+    axes.set(title=f"consensus{of}, with support", xlabel="age", yticks=[])
     axes.spines["left"].set_visible(False)
     axes.invert_xaxis()
     axes.invert_yaxis()
@@ -215,7 +218,10 @@ def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
     axes.set(title=title, xlabel="checkpoint")
     _few_ticks(axes, whole=True)
     if field != "log_z_increments":
-        axes.set_ylim(bottom=0)
+        if np.median(getattr(runs[0].trace, field)) < result.particles / 20:
+            axes.set(yscale="log", ylim=(1, 1.5 * result.particles))
+        else:
+            axes.set_ylim(bottom=0)
     if field == "ess":
         trace = runs[0].trace
         if place := place_of(result.image, int(trace.places[trace.ess.argmin()])):
@@ -226,7 +232,7 @@ def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
 def plot_comparison(comparison: Comparison, path: files.PathLike | None) -> Figure:
     rows = comparison.rows
     several = len(comparison.counts) > 1
-    labels = [text.printable(row.name) + f", {row.particles:,}" * several for row in rows]
+    labels = [comparison.title(row) + f", {row.particles:,}" * several for row in rows]
     names = list(dict.fromkeys(row.name for row in rows))
     colours = [f"C{names.index(row.name) % 10}" for row in rows]
     with _figure((9, 1.3 + 0.42 * len(rows)), path) as figure:

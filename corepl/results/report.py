@@ -8,7 +8,7 @@ import numpy as np
 from corepl.results import text
 from corepl.results.diagnostics import NOISY, place_of
 from corepl.results.evidence import ROUNDING, Estimate, mean_and_sd
-from corepl.results.parts import Part
+from corepl.results.parts import ROOT, Part
 from corepl.results.result import MOST_VALUES, QUANTILES, Result
 from corepl.results.trees import TreeSummary
 
@@ -16,6 +16,7 @@ MOST_PARTS = 40
 MOST_FREQUENCY_TABLES = 6
 MOST_FREQUENCIES = 12
 MOST_CLADES = 20
+MOST_NAMES = 5
 
 
 def report(result: Result) -> str:
@@ -29,7 +30,12 @@ def report(result: Result) -> str:
 
 def method_and_size(result: Result) -> str:
     noun = "sample" if result.method == "mcmc-lightweight" else "particle"
-    return f"{result.method}, {text.counted(result.particles, noun)}"
+    size = text.counted(result.particles, noun)
+    if iterations := result.runs[0].diagnostics.get("iterations"):
+        size = text.counted(int(iterations), "iteration") + (
+            f" of {size}" if result.image.sizes.get("needsParticles") else ""
+        )
+    return f"{result.method}, {size}"
 
 
 def _heading(result: Result) -> str:
@@ -42,9 +48,11 @@ def _heading(result: Result) -> str:
         spread = mean_and_sd([run.log_z or 0.0 for run in result.runs])[1]
         if spread > ROUNDING and math.isfinite(result.log_z):
             log_z += " or more" * (spread > NOISY) + f"  (sd {text.rough(spread, 2)} between runs)"
+        elif result.log_z_se is None and math.isfinite(result.log_z):
+            log_z += "  (several runs would give its error)"
         ess = _size(result.ess)
         lows = [run.trace.ess.min() for run in result.runs if len(run.trace.ess) > 1]
-        if lows and result.ess:
+        if lows and result.ess and min(lows) < result.particles - 0.5:
             ess += f"  (least at a checkpoint{' of a run' * (runs > 1)}: {_size(min(lows))})"
         rows += (["log Z", log_z], ["ESS", ess])
     rates = [
@@ -78,7 +86,9 @@ def _cell(part: Part, entry: dict[str, float], name: str) -> str:
         return ""
     if name in ("present", "r_hat"):
         return f"{value:.3f}"
-    if name == "ess" or (name.endswith("%") and part.kind != "float"):
+    if name == "ess":
+        return f"{value:,.0f}"
+    if name.endswith("%") and part.kind != "float":
         return f"{value:.0f}"
     if name == "sd" and value <= 1e-12 * abs(entry["mean"]):
         return "0"
@@ -92,7 +102,7 @@ def _frequencies(result: Result, parts: list[Part]) -> list[str]:
     tables = []
     for part in discrete[:MOST_FREQUENCY_TABLES]:
         found = list(result.pool.frequencies(part).items())
-        if part.kind == "int" and len(found) > MOST_VALUES:
+        if part.is_number and not 1 < len(found) <= MOST_VALUES:
             continue
         common = sorted(found, key=lambda pair: -pair[1])[:MOST_FREQUENCIES]
         rows = [[part.path, "probability"]]
@@ -106,15 +116,26 @@ def _frequencies(result: Result, parts: list[Part]) -> list[str]:
 
 
 def _tree(path: str, tree: TreeSummary) -> str:
-    rows = [["support", "age", f"clade of {path}"]]
+    of = "" if path == ROOT else f" of {path}"
+    rows = [["support", "age", f"clade{of}"]]
+    every_tip = max((clade.tips for clade in tree.clades), key=len, default=())
     for clade in [clade for clade in tree.clades if clade.support >= 0.05][:MOST_CLADES]:
-        tips = clade.tips
-        names = (
-            ", ".join(tips) if len(tips) <= 4 else f"{len(tips)} tips: {', '.join(tips[:3])}, ..."
-        )
+        names = _clade_name(clade.tips, every_tip)
         rows.append([f"{clade.support:.3f}", f"{clade.age:.4g}", names])
-    consensus = f"majority-rule consensus of {path}\n{text.printable(tree.consensus)}"
+    consensus = f"majority-rule consensus{of}\n{text.printable(tree.consensus)}"
     return f"{text.table(rows, left=(2,))}\n\n{consensus}"
+
+
+def _clade_name(tips: tuple[str, ...], every_tip: tuple[str, ...]) -> str:
+    """Large clades share their first names, so they are told apart by what they lack."""
+    outside = sorted(set(every_tip) - set(tips))
+    if len(tips) <= MOST_NAMES and (outside or len(tips) < 3):
+        return ", ".join(tips)
+    if not outside:
+        return f"all {len(tips)} tips"
+    if len(outside) <= MOST_NAMES:
+        return f"all but {', '.join(outside)}"
+    return f"{len(tips)} tips: {', '.join(tips[:MOST_NAMES])}, ..."
 
 
 def checkpoint_report(result: Result) -> str:

@@ -139,10 +139,7 @@ class Result:
     @cached_property
     def trees(self) -> dict[str, TreeSummary]:
         """Clade support and a consensus for each part that is a tree."""
-        if self._has_only(NUMBERS):
-            return {}
-        chosen = (part for part in self.pool.parts() if part.kind == "tree")
-        return {part.path: self.pool.tree_summary(part) for part in chosen}
+        return {} if self._has_only(NUMBERS) else self.pool.tree_summaries()
 
     def checkpoints(self, run: int = 0) -> dict[str, NDArray[Any]]:
         """Columns with a row for each checkpoint that one run passed."""
@@ -160,7 +157,11 @@ class Result:
     def warnings(self) -> list[str]:
         """Reasons to distrust this result, each with a remedy."""
         if self.is_mcmc:
-            return diagnostics.chain_warnings(self.runs, self.convergence)
+            found = diagnostics.chain_warnings(self.runs, self.convergence)
+            if self.trees:
+                by_chain = [chain.tree_summaries() for chain in self.pool.by_run()]
+                found += diagnostics.clade_warnings(by_chain)
+            return found
         return diagnostics.weight_warnings(self.image, self.particles, self.runs)
 
     def to_json(self) -> dict[str, Any]:

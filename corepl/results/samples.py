@@ -1,5 +1,6 @@
 """The living samples of all runs, as NumPy arrays or Python values."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -52,6 +53,11 @@ class Samples:
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
 
+    def by_run(self) -> Iterator["Samples"]:
+        for count, end in zip(self.counts, itertools.accumulate(self.counts), strict=True):
+            words, log_weights = self.words[end - count : end], self.log_weights[end - count : end]
+            yield Samples(self.layouts, self.type_index, words, log_weights, [count])
+
     def parts(self) -> Iterator[Part]:
         return parts(self.layouts, self.type_index, self.words)
 
@@ -90,7 +96,10 @@ class Samples:
                 found[label] = min(found.get(label, 0.0) + mass, 1.0)
         return found
 
-    def tree_summary(self, part: Part) -> trees.TreeSummary:
+    def tree_summaries(self) -> dict[str, trees.TreeSummary]:
+        return {part.path: self._tree_summary(part) for part in self.parts() if part.kind == "tree"}
+
+    def _tree_summary(self, part: Part) -> trees.TreeSummary:
         values, owners = self.distinct(part)
         masses = np.bincount(owners, part.of(self.weights)).tolist()
         return trees.summarise(zip(values, masses, strict=True))

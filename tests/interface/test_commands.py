@@ -135,6 +135,8 @@ def test_the_cache_spares_the_compiler_and_survives_damage(cli, coin, monkeypatc
         (["run", "coin.mc", "--samples", "s.xls"], 2, "must end in .csv"),
         (["run", "coin.mc", "--data", "flips=s.csv", "--samples", "s.csv"], 2, "overwritten"),
         (["run", "coin.mc", "--nonsense"], 2, "unrecognized"),
+        (["run", "coin.mc", "--static-delay"], 2, "use --delay static"),
+        (["coin.mc"], 2, "corepl run coin.mc"),
         (["compile", "coin.mc", "-o", "coin.mc"], 2, "overwritten"),
         (["compare", "coin.mc", "--runs", "1"], 2, "2 or more"),
         (["run", "absent.mc"], 1, "absent.mc: cannot read it"),
@@ -225,7 +227,9 @@ def test_compare(cli, coin, write):
     assert factor["log_bayes_factor"] == pytest.approx(wanted, abs=4 * factor["se"] + 1e-9)
     assert answer["warnings"] == []
     assert Path("c.png").read_bytes().startswith(b"\x89PNG")
-    assert "log Bayes factor, fair against coin: " in cli(*arguments).out
+    table = cli(*arguments).out
+    assert "\ncoin ND " in table
+    assert f"log Bayes factor, fair against coin: {wanted:.6f} ± 0  (favours fair)" in table
 
 
 def test_compare_says_when_variants_disagree():

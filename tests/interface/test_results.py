@@ -222,3 +222,22 @@ def test_chains_are_pooled_equally_and_checked_for_agreement():
     assert str(mixed).splitlines()[-2].split()[-2:] == ["R-hat", "ESS"]
     assert np.array_equal(mixed.to_arviz().posterior["result"], draws)
     assert "the chains disagree" in chains_result(draws + [[0], [1]]).warnings[0]
+
+
+def test_chains_that_keep_to_different_trees_are_reported():
+    model = corepl.compile_source(
+        """include "phylo/tree.mc" external barrier : Float mexpr
+        let x = assume (Gaussian 0.0 1.0) in
+        observe (absf x) (Gaussian 1.0 barrier);
+        let tips = map (lam name. Leaf {name = name, age = 0.0}) in
+        let pair = Node {age = 1.0, children = tips ["a", if x < 0.0 then "b" else "c"]} in
+        Node {age = 2.0, children = cons pair (tips [if x < 0.0 then "c" else "b"])}""",
+        method="mcmc-lightweight",
+    )
+
+    def warnings(barrier, runs):
+        return model.run(2000, seed=1, runs=runs, data={"barrier": barrier}).warnings
+
+    assert warnings(1.0, 8) == []
+    assert "support 1.00 in one and 0.00 in another" in warnings(1e-6, 8)[-1]
+    assert "--runs 4" in warnings(1.0, 1)[0]
