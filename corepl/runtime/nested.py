@@ -14,7 +14,7 @@ from corepl.runtime import batches
 from corepl.runtime.batches import COLUMN, Batch, Floats, Order, RunBatch
 from corepl.runtime.image import Image, RawRun
 
-ITERATIONS = 500
+ITERATIONS = 1000
 # Without particles to simulate, a draw costs one pass over the data.
 _EXACT_ITERATIONS, _EXACT_ROUND = 20_000, 1000
 _LEAST_ROUND, _ROUND_PER_PARAMETER, _LARGEST_ROUND = 120, 15, 1000
