@@ -21,6 +21,9 @@ from corepl.core.graph import components
 from corepl.core.ir import Block, Function, Program, Stmt, walk
 from corepl.errors import Span
 
+# Longer vector code takes LLVM more time than it is likely to save.
+_MOST_LINES_PER_MODEL = 20_000
+
 
 class Lowered(NamedTuple):
     text: str
@@ -37,7 +40,10 @@ def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
     in_lanes = {stmt.attr: stmt for stmt in models if lanes and may_suit_lanes(program, stmt)}
     while True:
         with suppress(Declined):
-            return _lowered(program, Module(program, polls), in_lanes)
+            lowered = _lowered(program, Module(program, polls), in_lanes)
+            if not in_lanes or lowered.text.count("\n") <= _MOST_LINES_PER_MODEL * len(models):
+                return lowered
+            in_lanes.clear()
 
 
 def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -> Lowered:

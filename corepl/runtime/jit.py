@@ -8,6 +8,12 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+# LLVM's time grows faster than the code does. In lines of IR: a longer function is not optimised,
+# and past either of the other two, machine code is generated quickly instead of well.
+_LONGEST_OPTIMISED = 15_000
+_LONGEST_FUNCTION = 40_000
+_LONGEST_MODULE = 120_000
+
 _library_numbers = itertools.count()
 # llvmlite's default context and its JIT are shared by all threads.
 _lock = threading.RLock()
@@ -19,12 +25,17 @@ def host_cpu() -> str:
     return f"{llvm.get_host_cpu_name()}:{llvm.get_host_cpu_features().flatten()}"
 
 
-def _target_machine(cpu: str) -> Any:
+def _target_machine(cpu: str, level: int = 2) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name, _, features = cpu.partition(":")
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
+    return target.create_target_machine(name, features, opt=level, reloc="pic", codemodel="small")
+
+
+def _function_lengths(text: str) -> dict[str, int]:
+    definitions = text.split("\ndefine ")[1:]
+    return {d[d.index("@") + 1 : d.index("(")]: d.count("\n") for d in definitions}
 
 
 def _optimised(text: str, machine: Any) -> Any:
@@ -32,6 +43,12 @@ def _optimised(text: str, machine: Any) -> Any:
     module.triple = machine.triple
     module.data_layout = str(machine.target_data)
     module.verify()
+    lengths = _function_lengths(text)
+    is_vast = sum(lengths.values()) > _LONGEST_MODULE
+    for name, length in lengths.items():
+        if length > _LONGEST_OPTIMISED or is_vast:
+            for attribute in ("noinline", "optnone"):
+                module.get_function(name).add_function_attribute(attribute)
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
@@ -46,7 +63,9 @@ def optimise_ir(text: str, cpu: str | None = None) -> str:
 
 def compile_ir(text: str, cpu: str | None = None) -> bytes:
     with _lock:
-        machine = _target_machine(cpu or host_cpu())
+        lengths = _function_lengths(text).values()
+        quickly = max(lengths, default=0) > _LONGEST_FUNCTION or sum(lengths) > _LONGEST_MODULE
+        machine = _target_machine(cpu or host_cpu(), 0 if quickly else 2)
         return bytes(machine.emit_object(_optimised(text, machine)))
 
 
