@@ -21,7 +21,7 @@ from corepl.methods.models import (
     forbid_weights,
     keep_dead_runs,
 )
-from corepl.methods.parameters import lift_parameters
+from corepl.methods.parameters import has_parameters, lift_parameters
 from corepl.options import CompileOptions
 from corepl.passes.cells import promote_cells
 from corepl.passes.checkpoints import (
@@ -59,6 +59,7 @@ class _Prepared(NamedTuple):
     method: str
     sites: int = 0
     needs_particles: bool = True
+    has_parameters: bool = False
 
 
 def transform(loaded: Loaded, options: CompileOptions) -> tuple[Program, list[Fate]]:
@@ -96,6 +97,7 @@ def _prepare_model(
 ) -> _Prepared:
     program, _ = _transform_model(program, options, settings.uses_kernels)
     method, sites, needs_particles = options.method, 0, True
+    parametric = has_parameters(program)  # for the remedy that a warning gives
     if method == "auto":
         method = "smc-bpf" if filtering_helps(program) else "is-lw"
     elif method == "mcmc-lightweight":
@@ -104,7 +106,8 @@ def _prepare_model(
         program, needs_particles = lift_parameters(program)
     if not settings.stops_early:
         program = keep_dead_runs(program)
-    return _Prepared(_for_particles(program, method, hoists), method, sites, needs_particles)
+    program = _for_particles(program, method, hoists)
+    return _Prepared(program, method, sites, needs_particles, parametric)
 
 
 def _prepare(loaded: Loaded, options: CompileOptions) -> _Prepared:
@@ -197,6 +200,8 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "stateWords": len(layouts.words(state)),
                 "sites": prepared.sites,
                 "needsParticles": int(prepared.needs_particles),
+                "hasParameters": int(prepared.has_parameters),
+                "filterDeclined": int(options.method == "is-lw"),
             },
         )
 

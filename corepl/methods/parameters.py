@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from corepl.core.builder import rewrite
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables
-from corepl.core.ir import Block, Global, Program, Stmt
-from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WRITE
+from corepl.core.ir import Block, Global, Program, Stmt, Var
+from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
 from corepl.methods.draws import bearing_on_weight, checked, from_coordinates, is_continuous
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
@@ -51,6 +51,23 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
 
     rewrite(program, replace)
     return specialise(program), needs_particles
+
+
+def has_parameters(program: Program) -> bool:
+    """Whether `smc-nested` would lift more than the first state of a chain."""
+    effects, free, stmts = Effects(program), FreeVariables(), program.main.stmts
+    begin = next((i for i, stmt in enumerate(stmts) if stmt.op == "begin"), len(stmts))
+    relevant = bearing_on_weight(program.main, effects)
+    moved, drawn = set(_movable(program, begin, relevant, effects)), set[Var]()
+    for stmt in filter(relevant.__contains__, stmts):
+        used = free.of_block(stmt.blocks[0]) if stmt.op == "for" else free.of(stmt)
+        does, depends = effects.of(stmt), not drawn.isdisjoint(used)
+        if stmt in moved and (depends or does & DRAW):
+            drawn.update(stmt.results)
+            depends = bool(does & WEIGHT)
+        if depends:
+            return True
+    return False
 
 
 def _movable(program: Program, begin: int, relevant: set[Stmt], effects: Effects) -> list[Stmt]:

@@ -8,17 +8,13 @@ from corepl.errors import Place
 from corepl.results.evidence import mean_and_sd
 from corepl.results.trees import TreeSummary
 from corepl.runtime.image import Image, RawRun
+from corepl.runtime.layouts import reachable
 
 FEW = 20  # particles, below which an estimate is not to be trusted
 NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
 MIXED_R_HAT = 1.05
 MIXED_ESS = 100
 MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
-
-NESTED = (
-    "If the model has parameters that are drawn once, use -m smc-nested; "
-    "otherwise use more particles."
-)
 
 
 def place_of(image: Image, number: int) -> Place | None:
@@ -50,11 +46,13 @@ def weight_warnings(image: Image, particles: int, runs: list[RawRun]) -> list[st
 
 
 def _remedy(image: Image) -> str:
-    if image.method == "is-lw":
-        return "Use more particles, or a filter (-m smc-bpf) if the data arrive in steps."
     if image.method == "smc-nested":
         return "Use more --iterations, or more --particles for each."
-    return NESTED
+    if image.sizes["hasParameters"]:
+        return "Use -m smc-nested, which learns where the parameters lie, or more particles."
+    if image.sizes["filterDeclined"]:
+        return "Use more particles, or a filter (-m smc-bpf) if the data arrive in steps."
+    return "Use more particles."
 
 
 def _deaths(image: Image, dead: list[RawRun], runs: int) -> str:
@@ -86,12 +84,21 @@ def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
     if run.ess < min(FEW, particles / 4):
         message = f"the estimate rests on an effective {run.ess:.1f} of {particles:,} particles."
         return [f"{message} {_remedy(image)}"]
-    if (ancestors := _first_ancestors(particles, run)) < min(FEW / 4, particles / 4):
+    ancestors = _first_ancestors(particles, run)
+    if ancestors < min(FEW / 4, particles / 4) and _keeps_early_draws(image):
         return [
             f"after so much resampling, all particles descend from about {max(ancestors, 1):.0f} "
-            f"of the first {particles:,}, so what was drawn early is poorly estimated. {NESTED}"
+            f"of the first {particles:,}, so what was drawn early is poorly estimated. "
+            + _remedy(image)
         ]
     return []
+
+
+def _keeps_early_draws(image: Image) -> bool:
+    """Every long filter loses its first particles. That harms parameters and paths, not a state."""
+    parts = (image.layouts[index] for index in reachable(image.layouts, image.result))
+    grows = any(part["kind"] == "sequence" or part.get("boxed") for part in parts)
+    return grows or bool(image.sizes["hasParameters"])
 
 
 def _first_ancestors(particles: int, run: RawRun) -> float:

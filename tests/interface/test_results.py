@@ -241,3 +241,25 @@ def test_chains_that_keep_to_different_trees_are_reported():
     assert warnings(1.0, 8) == []
     assert "support 1.00 in one and 0.00 in another" in warnings(1e-6, 8)[-1]
     assert "--runs 4" in warnings(1.0, 1)[0]
+
+
+@pytest.mark.parametrize(
+    ("step", "result", "remedy"),
+    [
+        ("1.0", "last path", None),
+        ("1.0", "path", "Use more particles."),
+        ("assume (Uniform 0.5 1.5)", "last path", "Use -m smc-nested"),
+    ],
+)
+def test_losing_the_first_particles_matters_only_to_paths_and_parameters(step, result, remedy):
+    model = corepl.compile_source(
+        f"""mexpr let step = {step} in
+        let path = (mapAccumL (lam x. lam y.
+          observe y (Gaussian x 3.0); resample;
+          (assume (Gaussian x step), x)) (assume (Gaussian 0.0 1.0)) (make 2000 0.0)).1 in
+        {result}""",
+        delay="none",
+    )
+    warnings = model.run(300, seed=1).warnings
+    assert len(warnings) == bool(remedy)
+    assert all("descend from" in warning and remedy in warning for warning in warnings)
