@@ -14,7 +14,7 @@ from corepl.core.primitives import WEIGHT
 from corepl.core.types import INT, ITEM
 from corepl.prune.flow import Flow, Role
 from corepl.prune.library import from_int, on_plates
-from corepl.prune.tables import copied, log_weight
+from corepl.prune.tables import copied, law_of_block, log_weight
 
 
 @dataclass
@@ -33,9 +33,15 @@ class Plates:
         self._flow = flow
         makers = [stmt for stmt in flow.roles if self._makes_a_plate(stmt)]
         self.classes = {stmt.results[0].type.find() for stmt in makers}
-        found = (self._as_plate_loop(stmt) for stmt in flow.roles if stmt.op == "for")
-        self.loops = {loop.loop: loop for loop in found if loop}
-        self.classes = {p.type.find() for loop in self.loops.values() for p in loop.plates}
+        self.loops: dict[Stmt, PlateLoop] = {}
+        """Those that weigh plates, and those that make one plate from another."""
+        count = -1
+        while count < (count := len(self.classes)):
+            found = map(self._as_plate_loop, flow.roles)
+            self.loops = {loop.loop: loop for loop in found if loop}
+            self.classes.update(var.type.find() for loop in self.loops for var in loop.results)
+        used = (var for loop in self.loops.values() for var in (*loop.plates, *loop.loop.results))
+        self.classes = {var.type.find() for var in used}
         """The flow classes whose sequences are represented as plates."""
         self.makers = {stmt for stmt in makers if stmt.results[0].type.find() in self.classes}
 
@@ -43,21 +49,25 @@ class Plates:
         flow = self._flow
         return flow.roles[stmt] is Role.ORDINARY and not flow.roots_of(flow.free.of(stmt))
 
-    def _makes_a_plate(self, stmt: Stmt) -> bool:
-        if stmt.op != "create" or not self._is_on_its_own(stmt):
-            return False
-        flow, body = self._flow, stmt.blocks[0]
+    def _creates_variables(self, stmt: Stmt) -> bool:
         return (
-            ends(body) in flow.sources
-            and all(flow.is_pure(s) and not flow.touches(s) for s in body.stmts[:-1])
-            and all(body.params[0] not in flow.free.of(s) for s in body.stmts)
+            stmt.op == "create"
+            and ends(stmt.blocks[0]) in self._flow.sources
+            and all(map(self._flow.is_pure, stmt.blocks[0].stmts[:-1]))
         )
 
+    def _makes_a_plate(self, stmt: Stmt) -> bool:
+        if not (self._creates_variables(stmt) and self._is_on_its_own(stmt)):
+            return False
+        flow, body = self._flow, stmt.blocks[0]
+        return not any(flow.touches(s) or body.params[0] in flow.free.of(s) for s in body.stmts)
+
     def _as_plate_loop(self, loop: Stmt) -> PlateLoop | None:
+        if loop.op not in ("for", "create") or not self._is_on_its_own(loop):
+            return None
         flow, body = self._flow, loop.blocks[0]
-        if not (
-            self._is_on_its_own(loop) and flow.effects.of(loop) & WEIGHT and flow.only_weighs(loop)
-        ):
+        weighs = loop.op == "for" and flow.effects.of(loop) & WEIGHT and flow.only_weighs(loop)
+        if not (weighs or self._creates_variables(loop)):
             return None
         outside = set(flow.free.of(loop))
         invariants = []
@@ -84,13 +94,13 @@ class Plates:
                 *(a for block in stmt.blocks for a in block.results),
             ):
                 others[None] = None
-        if len(plates) == 1 or (len(plates) == 2 and not others):
+        if (len(plates) == 1 and weighs) or (len(plates) == (2 if weighs else 1) and not others):
             return PlateLoop(
                 loop, invariants, list(plates), next(iter(others)) if len(others) == 1 else None
             )
         return None
 
-    def weigh(self, code: Builder, found: PlateLoop, limit: Atom) -> None:
+    def write(self, code: Builder, found: PlateLoop, limit: Atom) -> None:
         count, body = found.loop.args[0], found.loop.blocks[0]
         site, x, y = Var(), Var(), Var()
         code.stmts += found.invariants
@@ -115,12 +125,18 @@ class Plates:
             )
             return inner.stmts
 
+        each_site = copied(body, lambda stmt: [] if stmt in found.invariants else read(stmt))
+        if found.loop.op == "create":
+            row = code.function([site, y], lambda inner: law_of_block(inner, each_site, self._flow))
+            code.bind(
+                found.loop.results, [on_plates(code, "childPlate", limit, count, second, row)]
+            )
+            return
+
         def entry(inner: Builder) -> Atom:
             if first is None:
                 inner.bind(body.params, [x])
-            return log_weight(
-                inner, [s for s in copied(body, read).stmts if s not in found.invariants]
-            )
+            return log_weight(inner, each_site.stmts)
 
         function = "weighPairs" if len(found.plates) == 2 else "weighSites"
         items = first or on_plates(code, "siteNumbers", count)

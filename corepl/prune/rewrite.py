@@ -196,7 +196,7 @@ class _BlockWriter:
     def _plate_loop(self, stmt: Stmt) -> None:
         found = self._shared.plates.loops[stmt]
 
-        self._shared.plates.weigh(self._code, found, self._shared.limit)
+        self._shared.plates.write(self._code, found, self._shared.limit)
         self._unsettled |= dict.fromkeys(found.plates)
         if any(plate in s.results for s in found.invariants for plate in found.plates):
             self._settle()  # while the plate's name is in scope

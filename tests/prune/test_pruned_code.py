@@ -11,6 +11,7 @@ import corepl
 from corepl.api.compiling import emit, explain
 
 P, MOVES = [0.5, 0.3, 0.2], [[0.8, 0.2, 0.0], [0.1, 0.6, 0.3], [0.3, 0.3, 0.4]]
+TWO_MOVES = np.linalg.matrix_power(MOVES, 2)
 START = f"""
 include "common.mc"
 external which : Int
@@ -116,6 +117,14 @@ EXACT = {
         "iter (lam r. let z = pruned (prune (Categorical (get moves y))) in"
         " observe r (Gaussian (int2float z) 1.0)) (create 40 (lam i. 0.05 * int2float i))",
         mean(lambda x, y: np.prod(normal(0.05 * np.arange(40)[:, None], [0, 1, 2]) @ MOVES[y])),
+    ),
+    "plates made from a plate": (
+        "let xs = create 20 (lam. prune (Categorical p)) in let below = lam parents."
+        " map (lam s : PruneInt. prune (Categorical (get moves (pruned s)))) parents in"
+        " let see = lam k."
+        " iter (lam s : PruneInt. observe k (Categorical (get moves (pruned s)))) in"
+        " let ys = below xs in see 2 (below ys); see 0 (below xs); see 1 ys",
+        mean(lambda x, y: TWO_MOVES[y][2] * TWO_MOVES[x][0] * MOVES[y][1]) ** 20,
     ),
     "a plate of Bools under Floats": (
         "let zs = create 40 (lam. prune (Bernoulli 0.3)) in iteri (lam i. lam z."

@@ -66,16 +66,37 @@ let _unnormalised = lam recipe : Recipe. lam state.
   match (factor 0, factor 1) with (first, second) in
   create recipe.sites (lam i. prior * itemAt first i * itemAt second i)
 
+let _allPlain = lam rows. foldl (lam so. lam row. so && _arePlain row) true rows
+
+let _overTheirSums = outlined (lam rows : [[Float]].
+  let sums = _combination (length (itemAt rows 0)) (filled (length rows) 1.0) rows in
+  let shares = map (divf 1.0) sums in
+  map (mapi (lam i. lam p. p * itemAt shares i)) rows)
+
 let posteriorOf = outlined (lam recipe : Recipe.
   let size = length recipe.prior in
   let rows = create size (_unnormalised recipe) in
-  if foldl (lam so. lam row. so && _arePlain row) true rows then
-    let shares = map (divf 1.0) (_combination recipe.sites (filled size 1.0) rows) in
-    map (mapi (lam i. lam p. p * itemAt shares i)) rows
-  else
+  if _allPlain rows then _overTheirSums rows else
     let rows = mapi (lam s. mapi (lam i. lam p. if p >= tiny then p else _carefully recipe s i)) rows in
     let totals = create recipe.sites (lam i. chanceSum size (lam s. itemAt (itemAt rows s) i)) in
     map (mapi (lam i. lam p. chanceOver p (itemAt totals i))) rows)
+
+let _carefulQuotient = outlined (lam posterior : [[Float]]. lam message : [[Float]].
+  seldom ();
+  let logs = mapi (lam s. mapi (lam i. lam p.
+    if p == 0.0 then impossible else logOfChance p - logOfChance (itemAt (itemAt message s) i)))
+    posterior in
+  let scales = mapi (lam i. lam. scaleOf (map (lam row. itemAt row i) logs)) (itemAt logs 0) in
+  map (mapi (lam i. lam w. chanceOfLog (w - itemAt scales i))) logs)
+
+-- What a posterior would be without one of its terms, up to a factor at each site.
+let without = lam term. lam posterior : [[Float]].
+  let sites = length (itemAt posterior 0) in
+  let message = posteriorOf {sites = sites, prior = filled (length posterior) 1.0, terms = [term]} in
+  let rest = _overTheirSums
+    (mapi (lam s. mapi (lam i. lam p. p / itemAt (itemAt message s) i)) posterior) in
+  if _allPlain posterior && _allPlain message && _allPlain rest then rest
+  else _carefulQuotient posterior message
 
 -- The likelihood of each site needs no posterior: with the node's own state summed out first, it
 -- is a bilinear form in the two terms.
@@ -87,7 +108,7 @@ let _coupling = outlined (lam prior : [Float]. lam left : [Float]. lam right : [
     loop size 0.0 (lam sum. lam s.
       sum + itemAt prior s * itemAt left (a * size + s) * itemAt right (b * size + s))))
 
-let _byStateBelow = outlined (lam matrix : [Float]. lam size. transposed size (length matrix / size) matrix)
+let flipped = outlined (lam matrix : [Float]. lam rows. transposed rows (length matrix / rows) matrix)
 
 let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
                  lam right : {codes : [Int], table : [Float]}.
@@ -104,7 +125,7 @@ let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]
 let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
                                 lam right : {matrix : [Float], below : [[Float]]}.
   let width = length right.below in
-  let pairs = _coupling prior left.table (_byStateBelow right.matrix (length prior)) in
+  let pairs = _coupling prior left.table (flipped right.matrix (length prior)) in
   loop (_groups width) (filled (length left.codes) 0.0) (lam sum. lam group.
     let rows = _fourRows right.below group in
     let fours = tabulate (length pairs / width) 4 (lam code. lam j.
@@ -115,8 +136,8 @@ let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], 
 let _bothLinked = lam sites. lam prior : [Float]. lam left : {matrix : [Float], below : [[Float]]}.
                   lam right : {matrix : [Float], below : [[Float]]}.
   match (length left.below, length right.below) with (height, width) in
-  let pairs = _coupling prior (_byStateBelow left.matrix (length prior))
-    (_byStateBelow right.matrix (length prior)) in
+  let pairs = _coupling prior (flipped left.matrix (length prior))
+    (flipped right.matrix (length prior)) in
   loop (_groups height * _groups width) (filled sites 0.0) (lam sum. lam tile.
     match (tile / _groups width, tile % _groups width) with (down, across) in
     let entries = create (opaque 16) (lam k.

@@ -1,8 +1,8 @@
 -- A sequence of independent pruned variables with one prior, kept as one block.
 --
 -- A loop that weighs every site is one operation on the block. Its posterior is kept as a recipe,
--- and worked out only when it is next needed: most particles are dropped before then. Any other
--- use breaks the block, and the blocks above it, into single variables.
+-- and worked out only when it is next needed: most particles are dropped before then. Linked blocks
+-- form a tree. Any other use breaks the block, and the blocks above it, into single variables.
 include "./handles.mc"
 include "./messages.mc"
 
@@ -15,19 +15,23 @@ type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Ref (Ref [
                   counted : Float, due : Bool, full : Bool}
 
 con Free : FreeBlock -> Block
-con Attached : {low : Int, parent : Plate, matrix : [Float], below : [[Float]]} -> Block
+con Attached : {born : Int, low : Int, full : Bool,
+                parent : Plate, matrix : [Float], below : [[Float]]} -> Block
 con Broken : [Handle] -> Block
 
 let plateOf = lam handles. {count = length handles, cell = ref (Broken handles)}
 let plateLength = lam plate : Plate. plate.count
 
+let _freeBlock = lam born. lam low. lam recipe. lam full.
+  {born = born, low = low, recipe = recipe, posterior = ref (ref []), counted = 0.0, due = false,
+   full = full}
+
 let _newPlate = outlined (lam limit. lam count. lam row : Row.
   if count == 0 || !(fitsIn (sqrt limit) row) then plateOf (create count (lam. rootWith limit row)) else
   let prior = create row.count (chanceIn row) in
-  {count = count, cell = ref (Free {
-    born = freshInt (), low = row.low, recipe = {sites = count, prior = prior, terms = []},
-    posterior = ref (ref []), counted = 0.0, due = false,
-    full = foldl (lam so. lam p. so && p > 0.0) true prior})})
+  let recipe = {sites = count, prior = prior, terms = []} in
+  let full = foldl (lam so. lam p. so && p > 0.0) true prior in
+  {count = count, cell = ref (Free (_freeBlock (freshInt ()) row.low recipe full))})
 
 let plate = lam limit. lam count. lam rowOf.
   -- This makes a negative length the usual error.
@@ -82,16 +86,52 @@ let handlesOf = lam plate : Plate.
     in break plate) in
   match deref plate.cell with Broken handles then handles else broken plate
 
-let _isWhole = lam count. lam plate : Plate.
-  match deref plate.cell with Free _ then plate.count == count else false
+-- Links between plates
+
+let _asTerm = outlined (lam rows : [[Float]].
+  let same = tabulate (length rows) (length rows) (lam s. lam t. if s == t then 1.0 else 0.0) in
+  Linked {matrix = same, below = rows})
+
+let _hasNoEmptyRow = outlined (lam matrix : [Float]. lam width.
+  loop (length matrix / width) true (lam so. lam s.
+    so && foldl addf 0.0 (slice matrix (s * width) width) > 0.0))
+
+let _hang = lam plate : Plate. lam parent. lam matrix. lam below.
+  let block = _free plate in
+  modref plate.cell (Attached {born = block.born, low = block.low, full = block.full,
+                               parent = parent, matrix = matrix, below = below})
+
+let _isFree = lam plate : Plate. match deref plate.cell with Free _ then true else false
+
+-- Frees an attached plate by turning round the links above it, unless those are broken.
+let _turn = outlined (lam plate : Plate.
+  recursive let turn = lam plate : Plate.
+    match deref plate.cell with Attached link then
+      turn link.parent;
+      if !(_isFree link.parent) then () else
+      settle link.parent;
+      let above = _free link.parent in
+      let rest = without (Linked {matrix = link.matrix, below = link.below}) (_posterior above) in
+      let matrix = flipped link.matrix (length rest) in
+      let terms = [_asTerm link.below, Linked {matrix = matrix, below = rest}] in
+      let recipe = {sites = plate.count, prior = filled (length link.below) 1.0, terms = terms} in
+      let full = link.full && above.full && _hasNoEmptyRow matrix (length rest) in
+      _hang link.parent plate matrix rest;
+      modref plate.cell
+        (Free {_freeBlock link.born link.low recipe full with counted = logLikelihoodOf recipe})
+    else ()
+  in turn plate)
+
+-- Whether a loop of `count` steps can take the plate as one block.
+let _madeWhole = lam count. lam plate : Plate.
+  plate.count == count && (_isFree plate || (_turn plate; _isFree plate))
 
 -- The term is to be multiplied by e^scale at all sites together.
 let _addTerm = outlined (lam plate : Plate. lam term. lam scale. lam full.
   (if length (_free plate).recipe.terms < 2 then () else
    settle plate;
    let block = _free plate in
-   let same = tabulate (_size block) (_size block) (lam s. lam t. if s == t then 1.0 else 0.0) in
-   let terms = [Linked {matrix = same, below = _posterior block}] in
+   let terms = [_asTerm (_posterior block)] in
    let recipe = {sites = plate.count, prior = filled (_size block) 1.0, terms = terms} in
    modref plate.cell (Free {block with recipe = recipe, counted = 0.0}));
   let block = _free plate in
@@ -172,12 +212,11 @@ let _attach = lam first : Plate. lam second : Plate. lam logs.
   let block = _free lower in
   let scale = scaleOf logs in
   let chances = map (lam w. chanceOfLog (w - scale)) logs in
-  let matrix = if isAbove then chances else transposed (_size block) (_size (_free parent)) chances in
+  let matrix = if isAbove then chances else flipped chances (_size block) in
   let below = _posterior block in
-  modref lower.cell (Attached {low = block.low, parent = parent, matrix = matrix, below = below});
+  _hang lower parent matrix below;
   _addTerm parent (Linked {matrix = matrix, below = below}) (scale * int2float parent.count)
-    (loop (_size (_free parent)) block.full (lam so. lam s.
-      so && foldl addf 0.0 (slice matrix (s * _size block) (_size block)) > 0.0))
+    (block.full && _hasNoEmptyRow matrix (_size block))
 
 let _answer = outlined (lam first : Plate. lam second : Plate. lam request : Request. lam logs.
   switch request.purpose
@@ -195,16 +234,55 @@ let _weighAll = lam steps. lam first. lam second. lam requestAt : Int -> Request
 
 -- Here x is an item of `keys`, and y one of the plate.
 let weighSites = lam limit. lam count. lam keys : [Int]. lam plate. lam f.
-  let whole = _isWhole count plate && count <= length keys in
+  let whole = _madeWhole count plate && count <= length keys in
   _weighAll (if whole then 1 else count) plate plate (lam site.
     if whole then _coding (_free plate) (slice keys 0 count)
     else _oneSite limit site (if site < length keys then itemAt keys site else 0) [plate]) f
 
 let weighPairs = lam limit. lam count. lam first : Plate. lam second : Plate. lam f.
-  let whole = _isWhole count first && _isWhole count second && !(sameRef first.cell second.cell) in
+  let whole = _madeWhole count first && _madeWhole count second &&
+    -- If the two were linked already, freeing the second has attached the first.
+    _isFree first && !(sameRef first.cell second.cell) in
   _weighAll (if whole then 1 else count) first second (lam site.
     if whole then _pairing (_free first) (_free second)
     else _oneSite limit site 0 [first, second]) f
+
+-- A plate whose sites depend on those of another
+
+let _possibleStates = outlined (lam block : FreeBlock.
+  if block.full then create (_size block) (lam. true)
+  else map (lam row. foldl addf 0.0 row > 0.0) (_posterior block))
+
+-- One plate, or none if the possible rows are too long or differ in their range.
+let _plateBelow = outlined (lam limit. lam parent : Plate. lam possible : [Bool]. lam rows : [Row].
+  let first = loop (length rows) (certainRow 0) (lam row. lam s.
+    if itemAt possible s then itemAt rows s else row) in
+  let areAlike = loop (length rows) true (lam so. lam s.
+    let row = itemAt rows s in
+    so && (!(itemAt possible s) || (row.low == first.low && row.count == first.count))) in
+  if !(areAlike && fitsIn (sqrt limit) first) then [] else
+  settle parent;
+  let above = _free parent in
+  let below = _posterior above in
+  let matrix = tabulate first.count (length rows) (lam state. lam s.
+    if itemAt possible s then chanceIn (itemAt rows s) state else 0.0) in
+  let terms = [Linked {matrix = matrix, below = below}] in
+  let recipe = {sites = parent.count, prior = filled first.count 1.0, terms = terms} in
+  let full = above.full && _hasNoEmptyRow matrix (length rows) in
+  let plate = {count = parent.count, cell = ref (Free (_freeBlock (freshInt ()) first.low recipe full))} in
+  _hang parent plate matrix below;
+  [plate])
+
+let childPlate = lam limit. lam count. lam parent : Plate. lam rowAt.
+  let made =
+    if !(_madeWhole count parent) then [] else
+    let block = _free parent in
+    let possible = _possibleStates block in
+    _plateBelow limit parent possible
+      (mapi (lam s. lam is. if is then rowAt 0 (block.low + s) else certainRow 0) possible) in
+  match made with [plate] then plate
+  else plateOf (create count (lam site.
+    child limit [_handleAt parent site] (lam value. rowAt site (value 0))))
 
 let siteNumbers = lam count. countingFrom 0 (if count < 0 then 0 else count)
 
