@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import resource
 import statistics
 import sys
@@ -10,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-MOST_RUNS, FEWEST_RUNS, PATIENCE_SECONDS = 5, 2, 1.0
+# A further run is made while all so far have taken less than its number of seconds.
+PATIENCE = 2.0, 1.0, 0.5, 0.5
 
 Run = Callable[[int], float]  # from a seed to log Z
 
@@ -25,9 +27,11 @@ class Timing(NamedTuple):
 def best_of_a_few(run: Run) -> Timing:
     """The shortest times and the median log Z. Slow runs are repeated less."""
     walls, cpus, log_zs = [], [], []
-    while len(walls) < (MOST_RUNS if sum(walls) < PATIENCE_SECONDS else FEWEST_RUNS):
+    for seed, patience in enumerate((math.inf, *PATIENCE), 1):
+        if sum(walls) > patience:
+            break
         wall, cpu = time.perf_counter(), time.process_time()
-        log_zs.append(run(len(walls) + 1))
+        log_zs.append(run(seed))
         walls.append(time.perf_counter() - wall)
         cpus.append(time.process_time() - cpu)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

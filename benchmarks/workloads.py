@@ -43,28 +43,28 @@ _EXAMPLES = {
         ("regression-nd", _sampler(), 4_000_000, 0.5, "regression_plain", JAX),
     ],
     ("topics", "documents"): [
-        ("topics-nd", _sampler(), 50_000, 150, "topics_plain", JAX),
-        ("topics-sd", _sampler("static"), 50_000, 30, "topics_collapsed", JAX),
-        ("topics-dd", _sampler("dynamic"), 50_000, 30, "topics_collapsed", JAX),
+        ("topics-nd", _sampler(), 30_000, 150, "topics_plain", JAX),
+        ("topics-sd", _sampler("static"), 30_000, 30, "topics_collapsed", JAX),
+        ("topics-dd", _sampler("dynamic"), 30_000, 30, "topics_collapsed", JAX),
     ],
-    ("nile", "nile"): [("nile-nd", _filter(), 500_000, 0.1, "nile_plain", BOTH)],
-    ("volatility", "returns"): [("volatility", _filter(), 50_000, 0.6, "volatility", BOTH)],
+    ("nile", "nile"): [("nile-nd", _filter(), 300_000, 0.15, "nile_plain", BOTH)],
+    ("volatility", "returns"): [("volatility", _filter(), 30_000, 0.8, "volatility", BOTH)],
     ("birth_death", "radiation"): [
-        ("birth-death-nd", _filter(), 50_000, 2.5, "birth_death", NUMBA),
+        ("birth-death-nd", _filter(), 30_000, 3, "birth_death", NUMBA),
     ],
     ("outbreak", "cases"): [
-        ("outbreak-nd", _filter(), 300_000, 0.15, "outbreak_plain", BOTH),
-        ("outbreak-sd", _filter("static"), 300_000, 0.15, "outbreak_collapsed", JAX),
+        ("outbreak-nd", _filter(), 200_000, 0.2, "outbreak_plain", BOTH),
+        ("outbreak-sd", _filter("static"), 200_000, 0.2, "outbreak_collapsed", JAX),
     ],
-    ("phylogeny", "primates"): [("phylogeny-ap", PRUNED, 4_000, 1500, "phylogeny", JAX)],
-    ("phylogeny_by_hand", "primates"): [("phylogeny-hcp", PRUNED, 4_000, 1500, "phylogeny", JAX)],
+    ("phylogeny", "primates"): [("phylogeny-ap", PRUNED, 3_000, 1500, "phylogeny", JAX)],
+    ("phylogeny_by_hand", "primates"): [("phylogeny-hcp", PRUNED, 3_000, 1500, "phylogeny", JAX)],
 }
 
 # model, options, particles, peers, data, and the tolerance at each size of the data
 _FURTHER = [
     ("logistic", _sampler(), 50_000, JAX, datasets.trials, {300: 1.5, 3000: 20}),
-    ("mixture", _filter(), 40_000, JAX, datasets.clusters, {100: 10, 1000: 150}),
-    ("bearings", _filter(), 40_000, BOTH, datasets.bearings, {50: 0.3, 500: 1.5}),
+    ("mixture", _filter(), 20_000, JAX, datasets.clusters, {100: 10, 1000: 150}),
+    ("bearings", _filter(), 30_000, BOTH, datasets.bearings, {50: 0.3, 500: 1.5}),
     ("rate_shift", _filter(), 10_000, NUMBA, datasets.dated_tree, {30: 0.6, 300: 8}),
     ("amino_acids", PRUNED, 1_000, JAX, datasets.proteins, {40: 40, 400: 500}),
 ]

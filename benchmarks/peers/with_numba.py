@@ -3,10 +3,13 @@
 Numba seeds each of its threads itself, so a seed here does not fix the answer.
 """
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
 from numba import njit, prange
+
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would count as CPU time
 
 SAMPLED, SHIFT = 0.8, 0.02  # of rate_shift.mc
 
