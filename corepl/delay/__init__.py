@@ -15,13 +15,15 @@ from corepl.delay.kinds import DRAWS, is_child, is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reasons import Reasons, sampled_plainly
 from corepl.delay.rewriter import Rewriter
-from corepl.fates import Fate, fates_of
+from corepl.fates import SAMPLED, Decision, Fate, fates_of
 from corepl.options import CompileOptions
 from corepl.passes.cells import promote_cells
 from corepl.specialise import specialise
 
 __all__ = ["delay_sampling"]
 
+# Each becomes a call into the library, and more would take too long to compile.
+MOST_STATEMENTS = 5_000
 _GAUSSIANS = ("Gaussian", "MultivariateGaussian")
 
 
@@ -33,6 +35,9 @@ def delay_sampling(program: Program, options: CompileOptions) -> tuple[Program, 
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     if not (delaying and any(map(is_prior, stmts)) and any(map(is_child, stmts))):
         return program, fates_of(program, lambda stmt: sampled_plainly(stmt, delaying))
+    if sum(is_prior(stmt) or is_child(stmt) for stmt in stmts) > MOST_STATEMENTS:
+        reason = f"over {MOST_STATEMENTS:,} statements could be delayed; write them as loops"
+        return program, fates_of(program, lambda _: Decision(SAMPLED, reason, None))
     plan = Plan(program, options)
     fates = fates_of(program, Reasons(plan).decision)
     if plan.flow.sites:

@@ -132,3 +132,10 @@ def test_an_impossible_observation_is_a_result():
     text = """external k : Int mexpr
     let p = assume (Beta 1.0 1.0) in observe k (Binomial 2 p); observe 1 (Binomial 2 p); p"""
     assert corepl.compile_source(text).run(10, seed=1, data={"k": 9}).log_z == -math.inf
+
+
+def test_a_model_too_long_to_delay_is_sampled(write):
+    text = "mexpr let p = assume (Beta 1.0 1.0) in " + "observe true (Bernoulli p);" * 5000 + "p"
+    fate = fates(write("model.mc", text))["p"]
+    assert fate.fate == "sampled"
+    assert "write them as loops" in fate.reason
