@@ -1,13 +1,10 @@
-"""The birth-death models, whose recursion JAX cannot express, in Numba on every core.
-
-Numba seeds each of its threads itself, so a seed here does not fix the answer.
-"""
+"""The birth-death models, whose recursion JAX cannot express, in Numba on every core."""
 
 import os
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit, prange
+from numba import get_num_threads, njit, prange
 
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would count as CPU time
 
@@ -131,8 +128,20 @@ def rate_shift(n, random, data):
     return log_mean_exp(log_weights)
 
 
+@njit(parallel=True)
+def _seed_threads(seeds):
+    for i in prange(len(seeds)):
+        np.random.seed(seeds[i])
+
+
 def prepare(program, particles, data):
     model = {"birth_death": birth_death, "rate_shift": rate_shift}[program]
-    with np.errstate(invalid="ignore"):  # so few particles may all die
-        model(100, np.random.default_rng(0), data)
-    return lambda seed: float(model(particles, np.random.default_rng(seed), data))
+
+    def run(seed, count=particles):
+        random = np.random.default_rng(seed)
+        _seed_threads(random.integers(2**32, size=get_num_threads()))
+        return float(model(count, random, data))
+
+    with np.errstate(invalid="ignore"):  # this compiles; so few particles may all die
+        run(0, 100)
+    return run
