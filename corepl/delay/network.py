@@ -132,7 +132,8 @@ class _Network:
         return reaching
 
     def _arcs(self) -> dict[tuple[Key, Key], str]:
-        wiring, found = self._wiring, {}
+        wiring = self._wiring
+        found: dict[tuple[Key, Key], str] = {}
         for stmt, key in self._keys.items():
             owners = (wiring.owners.get(block) for block in wiring.around(stmt))
             deciding = [p for owner in owners if owner for p in self._inputs(owner)]

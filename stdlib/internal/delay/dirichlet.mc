@@ -1,4 +1,5 @@
--- A delayed Dirichlet variable: its concentrations, then their total. Once drawn, its value, then -1.
+-- A delayed Dirichlet variable: its concentrations, then their total.
+-- Once drawn, it is its value, then -1.
 include "../distributions/dirichlet.mc"
 
 type Simplex = {counts : Buffer Float, size : Int}
@@ -31,7 +32,8 @@ let count = lam p : Simplex. lam index. lam amount.
 let categorical = lam mayBeDrawn. lam act. lam p : Simplex.
   let drawn = isDrawn mayBeDrawn p in
   let total = if drawn then 1.0 else totalOf p in
-  let record = lam k. if drawn then () else count p k 1.0; bufferSet p.counts p.size (total + 1.0) in
+  let record = lam k.
+    if drawn then () else count p k 1.0; bufferSet p.counts p.size (total + 1.0) in
   act.either
     (lam k.
       if k < 0 || k >= p.size then weight impossible
@@ -63,4 +65,7 @@ let multinomial = lam mayBeDrawn. lam act. lam p : Simplex. lam n.
       weight (sumOver p.size (lam i. logWays (bufferGet p.counts i) (itemAt counts i)) -
               logWays (totalOf p) n);
       record counts)
-    (lam. let counts = assume (Multinomial n (assume (Dirichlet (entries p)))) in record counts; counts)
+    (lam.
+      let counts = assume (Multinomial n (assume (Dirichlet (entries p)))) in
+      record counts;
+      counts)

@@ -1,5 +1,5 @@
--- A factor times a power of a delayed Gamma variable; the compiler knows which power. The cell holds
--- the variable's shape and rate, or -1 and its value once it is drawn.
+-- A factor times a power of a delayed Gamma variable; the compiler knows which power.
+-- The cell holds the variable's shape and rate, or -1 and its value once it is drawn.
 include "../distributions/chi2.mc"
 include "../distributions/exponential.mc"
 include "../distributions/gaussian.mc"
@@ -12,7 +12,8 @@ let withRate = lam shape : Float. lam rate : Float. {cell = ref (shape, rate), f
 let prior = lam. lam shape. lam scale. gammaFamily.check shape scale; withRate shape (1.0 / scale)
 let priorExponential = lam. lam rate. exponentialFamily.check rate; withRate 1.0 rate
 let priorChi2 = lam. lam k. chi2Family.check k; withRate (0.5 * int2float k) 0.5
-let priorInverse = lam. lam shape. lam scale. inverseGammaFamily.check shape scale; withRate shape scale
+let priorInverse = lam. lam shape. lam scale.
+  inverseGammaFamily.check shape scale; withRate shape scale
 
 let withFactor = lam x : Power. lam factor : Float. {cell = x.cell, factor = factor}
 let bare = lam x. withFactor x 1.0
@@ -32,7 +33,8 @@ let drawGammaCell = lam mayBeDrawn. lam cell.
 let draw = lam mayBeDrawn. lam x : Power. x.factor * drawGammaCell mayBeDrawn x.cell
 let drawInverse = lam mayBeDrawn. lam x : Power. x.factor / drawGammaCell mayBeDrawn x.cell
 let drawRoot = lam mayBeDrawn. lam x : Power. x.factor * sqrt (drawGammaCell mayBeDrawn x.cell)
-let drawInverseRoot = lam mayBeDrawn. lam x : Power. x.factor / sqrt (drawGammaCell mayBeDrawn x.cell)
+let drawInverseRoot = lam mayBeDrawn. lam x : Power.
+  x.factor / sqrt (drawGammaCell mayBeDrawn x.cell)
 
 -- `gains` is what a child's value adds to the shape and the rate.
 let update = lam mayBeDrawn. lam act. lam x : Power. lam given. lam predictive. lam gains.

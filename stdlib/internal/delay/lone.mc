@@ -49,5 +49,6 @@ let draw = lam mayBeDrawn. lam x : Line.
   match deref x.moments with (mean, variance) in
   let value =
     if mayBeDrawn && variance == 0.0 then mean
-    else let value = assume (Gaussian mean (sqrt variance)) in modref x.moments (value, 0.0); value in
+    else
+      let value = assume (Gaussian mean (sqrt variance)) in modref x.moments (value, 0.0); value in
   x.slope * value + x.offset

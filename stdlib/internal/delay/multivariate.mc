@@ -18,5 +18,6 @@ let assumeByEntries = lam mean. lam covariance.
 let observeByEntries = lam mean. lam covariance. lam x.
   multivariateGaussianFamily.check mean covariance;
   if length x != length mean then weight impossible else
-  byEntries mean covariance (lam i. lam distribution. observe (itemAt x i) distribution; itemAt x i);
+  byEntries mean covariance (lam i. lam distribution.
+    observe (itemAt x i) distribution; itemAt x i);
   ()

@@ -1,5 +1,5 @@
--- A Gaussian Bayesian network, updated by reversing arcs (Shachter and Kenley, 1989). No variance is
--- ever found by subtraction, so none loses its precision or turns negative.
+-- A Gaussian Bayesian network, updated by reversing arcs (Shachter and Kenley, 1989).
+-- No variance is found by subtraction, so none loses its precision or turns negative.
 --
 -- A node is Gaussian given its parents. The nodes in use are kept at the top, so that old nodes
 -- point at new ones and are freed once the program drops them.
@@ -28,7 +28,8 @@ let tick = lam clock. modref clock (deref clock + 1); deref clock
 
 let constantForm = lam constant : Float. {constant = constant, terms = []}
 let withSlope = lam term : Term. lam slope : Float. {id = term.id, slope = slope, node = term.node}
-let scaledTerms = lam c. lam terms : [Term]. map (lam term : Term. withSlope term (c * term.slope)) terms
+let scaledTerms = lam c. lam terms : [Term].
+  map (lam term : Term. withSlope term (c * term.slope)) terms
 let idAt = lam terms : [Term]. lam i. (itemAt terms i).id
 
 let termsWhere = lam holds. lam terms : [Term].
@@ -65,7 +66,8 @@ let without = lam terms : [Term]. lam index.
   else if index == 0 then slice terms 1 n
   else create n (lam i. itemAt terms (if i < index then i else i + 1))
 
-let hasDrawn = lam form : Form. foldl (lam found. lam term. found || stampOf term == 0) false form.terms
+let hasDrawn = lam form : Form.
+  foldl (lam found. lam term. found || stampOf term == 0) false form.terms
 
 let substituted = outlined (lam form : Form.
   let valueOf = lam term : Term.
@@ -158,7 +160,7 @@ let newNode = lam clock. lam mean. lam variance. lam unit.
   let state = {mean = mean, variance = variance, unit = unit, stamp = id, clock = clock} in
   {constant = 0.0, terms = [{id = id, slope = 1.0, node = Node (ref state)}]}
 
--- Conditions on a value that is Gaussian around the form, and gives its predictive mean and variance.
+-- Conditions on a value that is Gaussian around the form. Gives its predictive mean and variance.
 let conditioned = outlined (lam value. lam mean : Form. lam variance.
   recursive let climb = lam mean : Form. lam variance.
     if null mean.terms then (mean.constant, variance) else
