@@ -7,8 +7,8 @@ import numpy as np
 from corepl.errors import Place
 from corepl.results.evidence import mean_and_sd
 from corepl.results.trees import TreeSummary
-from corepl.runtime.image import Image, RawRun
-from corepl.runtime.layouts import reachable
+from corepl.runtime.image import Image, Layout, RawRun
+from corepl.runtime.layouts import is_tree, reachable
 
 FEW = 20  # particles, below which an estimate is not to be trusted
 NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
@@ -45,9 +45,19 @@ def weight_warnings(image: Image, particles: int, runs: list[RawRun]) -> list[st
     return found
 
 
+def _result_parts(image: Image) -> list[Layout]:
+    return [image.layouts[index] for index in reachable(image.layouts, image.result)]
+
+
 def _remedy(image: Image) -> str:
     if image.method == "smc-nested":
         return "Use more --iterations, or more --particles for each."
+    if any(is_tree(image.layouts, part) for part in _result_parts(image)):
+        for_log_z = "-m smc-nested" if image.sizes["hasParameters"] else "more particles"
+        return (
+            "The best tree may have been lost, whatever the support says: for that, use drawTree "
+            f"with -m mcmc-lightweight. For log Z, use {for_log_z}."
+        )
     if image.sizes["hasParameters"]:
         return "Use -m smc-nested, which learns where the parameters lie, or more particles."
     if image.sizes["filterDeclined"]:
@@ -96,8 +106,7 @@ def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
 
 def _keeps_early_draws(image: Image) -> bool:
     """Every long filter loses its first particles. That harms parameters and paths, not a state."""
-    parts = (image.layouts[index] for index in reachable(image.layouts, image.result))
-    grows = any(part["kind"] == "sequence" or part.get("boxed") for part in parts)
+    grows = any(part["kind"] == "sequence" or part.get("boxed") for part in _result_parts(image))
     return grows or bool(image.sizes["hasParameters"])
 
 
@@ -120,7 +129,7 @@ def clade_warnings(chains: list[dict[str, TreeSummary]]) -> list[str]:
     low, high = max(((min(r), max(r)) for r in ranges), key=lambda r: r[1] - r[0], default=(0, 0))
     message = (
         f"the chains disagree on the tree: a clade has support {high:.2f} in one and {low:.2f} "
-        "in another. Use a filter (-m smc-bpf), or run longer chains."
+        "in another. Run longer chains, on a tree from drawTree."
     )
     return [message] if high - low > MIXED_SUPPORT else []
 

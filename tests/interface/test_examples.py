@@ -20,10 +20,12 @@ def follow(cli, examples, tmp_path, monkeypatch):
 
 
 def test_primates_to_a_consensus_tree(follow):
-    answer = follow("tree_jc.mc", "-p", 1000, "--json").json
+    answer = follow("tree_mcmc.mc", "-p", 2000, "--runs", 2, "--json").json
     [tree] = answer["trees"].values()
     support = {tuple(clade["tips"]): clade["support"] for clade in tree["clades"]}
     assert support["Gorilla", "Homo_sapiens", "Pan"] > 0.9
+    # With the ages optimised, either other place for these two is 22 lower in log density.
+    assert support["Lemur_catta", "Tarsius_syrichta"] > 0.9
     assert open("primates.nwk").read() == tree["consensus"] + "\n"
 
 

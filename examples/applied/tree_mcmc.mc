@@ -1,0 +1,11 @@
+-- Infers a tree from an alignment by MCMC. It gives no log Z, but sounder support than a filter.
+--   corepl run tree_mcmc.mc --data ../data/primates.nex -m mcmc-lightweight -p 20000 --runs 4 \
+--     --consensus primates.nwk
+include "phylo/clade.mc"
+include "phylo/tree-prior.mc"
+external alignment : Alignment
+
+mexpr
+let tree = drawTree (map (lam row. row.name) alignment) (lam. assume (Exponential 5.0)) in
+observeAlignment (jukesCantor ()) alignment tree;
+tree
