@@ -159,7 +159,7 @@ class Result:
         if self.is_mcmc:
             found = diagnostics.chain_warnings(self.runs, self.convergence)
             if self.trees:
-                by_chain = [chain.tree_summaries() for chain in self.pool.by_run()]
+                by_chain = [chain.tree_summaries() for chain in self.pool.thinned_runs(500)]
                 found += diagnostics.clade_warnings(by_chain)
             return found
         return diagnostics.weight_warnings(self.image, self.particles, self.runs)

@@ -53,10 +53,12 @@ class Samples:
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
 
-    def by_run(self) -> Iterator["Samples"]:
+    def thinned_runs(self, size: int) -> Iterator["Samples"]:
+        """About `size` evenly spaced samples of each run."""
         for count, end in zip(self.counts, itertools.accumulate(self.counts), strict=True):
-            words, log_weights = self.words[end - count : end], self.log_weights[end - count : end]
-            yield Samples(self.layouts, self.type_index, words, log_weights, [count])
+            rows = np.arange(end - count, end, max(count // size, 1))
+            words, log_weights = self.words[rows], self.log_weights[rows]
+            yield Samples(self.layouts, self.type_index, words, log_weights, [len(rows)])
 
     def parts(self) -> Iterator[Part]:
         return parts(self.layouts, self.type_index, self.words)
