@@ -28,6 +28,10 @@ let _fourOf = lam size. lam group. lam coefficient.
 let _isNothing = lam four. sumOf four == 0.0
 let _dot = lam four. lam rows. lam site. sumOver 4 (lam j. itemAt four j * itemAt (itemAt rows j) site)
 
+-- The sums start as one shared row of zeros, which stays in the cache.
+let _zeros = lam sites.
+  if sites <= 4096 then slice (once (lam. create 4096 (lam. 0.0))) 0 sites else filled sites 0.0
+
 let _combination = outlined (lam sites. lam coefficients : [Float]. lam rows.
   let sum = loop (_groups (length rows)) [] (lam sum. lam group.
     let four = _fourOf (length rows) group (itemAt coefficients) in
@@ -126,7 +130,7 @@ let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], 
                                 lam right : {matrix : [Float], below : [[Float]]}.
   let width = length right.below in
   let pairs = _coupling prior left.table (flipped right.matrix (length prior)) in
-  loop (_groups width) (filled (length left.codes) 0.0) (lam sum. lam group.
+  loop (_groups width) (_zeros (length left.codes)) (lam sum. lam group.
     let rows = _fourRows right.below group in
     let fours = tabulate (length pairs / width) 4 (lam code. lam j.
       if 4 * group + j < width then itemAt pairs (code * width + 4 * group + j) else 0.0) in
@@ -138,7 +142,7 @@ let _bothLinked = lam sites. lam prior : [Float]. lam left : {matrix : [Float], 
   match (length left.below, length right.below) with (height, width) in
   let pairs = _coupling prior (flipped left.matrix (length prior))
     (flipped right.matrix (length prior)) in
-  loop (_groups height * _groups width) (filled sites 0.0) (lam sum. lam tile.
+  loop (_groups height * _groups width) (_zeros sites) (lam sum. lam tile.
     match (tile / _groups width, tile % _groups width) with (down, across) in
     let entries = create (opaque 16) (lam k.
       match (4 * down + k / 4, 4 * across + k % 4) with (a, b) in

@@ -177,7 +177,11 @@ let _absorbSite = outlined (lam joint. lam logs. seldom (); absorb joint logs)
 -- Small keys are their own codes, so that sites share the rows of the table.
 let _coding = outlined (lam block : FreeBlock. lam keys : [Int].
   let size = _size block in
-  let seen = foldl (lam seen : (Int, Int). lam key. (ori seen.0 key, ori seen.1 (slli 1 key))) (0, 0) keys in
+  let counts = tally keys in
+  let note = lam seen : (Int, Int). lam key. (ori seen.0 key, ori seen.1 (slli 1 key)) in
+  let seen =
+    if null counts then foldl note (0, 0) keys
+    else loop (length counts / 2) (0, 0) (lam seen. lam i. note seen (itemAt counts (2 * i))) in
   let rows = if block.full then [] else _posterior block in
   let isPossible = lam state. lam site. itemAt (itemAt rows state) site > 0.0 in
   if srli seen.0 6 == 0 then
