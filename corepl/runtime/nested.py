@@ -82,7 +82,8 @@ def _ess(log_weights: Floats) -> float:
 class _Sampler:
     def __init__(self, random: np.random.Generator, run_batch: RunBatch) -> None:
         self._random, self._run_batch = random, run_batch
-        self.size = int(self._run(batches.blank_draws(1)).column("used")[0])
+        # A draw that dies may stop before its last parameter.
+        self.size = int(self._run(batches.blank_draws(_LEAST_ROUND)).column("used").max())
 
     def _run(self, draws: Floats, particles: int = 0, kept: int = 0) -> Batch:
         return self._run_batch(Order(draws, particles, kept, batches.new_key(self._random)))

@@ -6,7 +6,7 @@ let fieldAt = lam name. abi (concat "draw." name)
 let parameter = lam draw. lam logDensity.
   let row = own "draw" in
   let field = lam name. peekFloat row (fieldAt name) in
-  -- The first draw only counts the coordinates, and has no room for them.
+  -- The first draws only count the coordinates, and have no room for them.
   let isHeld = field "used" < field "room" in
   let offset = fieldAt "coordinates" + 8 * floorfi (field "used") in
   let u = if isHeld && field "fromPrior" == 0.0 then peekFloat row offset else draw () in
