@@ -11,6 +11,7 @@ from corepl.runtime.image import Image, Layout, RawRun
 from corepl.runtime.layouts import is_tree, reachable
 
 FEW = 20  # particles, below which an estimate is not to be trusted
+LONG = 100  # checkpoints
 NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
 MIXED_R_HAT = 1.05
 MIXED_ESS = 100
@@ -53,10 +54,10 @@ def _remedy(image: Image) -> str:
     if image.method == "smc-nested":
         return "Use more --iterations, or more --particles for each."
     if any(is_tree(image.layouts, part) for part in _result_parts(image)):
-        for_log_z = "-m smc-nested" if image.sizes["hasParameters"] else "more particles"
+        nested = " For the parameters and log Z, use -m smc-nested." * image.sizes["hasParameters"]
         return (
-            "The best tree may have been lost, whatever the support says: for that, use drawTree "
-            f"with -m mcmc-lightweight. For log Z, use {for_log_z}."
+            "The best tree may have been lost, and more particles may not find it. For support "
+            f"values, use drawTree with -m mcmc-lightweight.{nested}"
         )
     if image.sizes["hasParameters"]:
         return "Use -m smc-nested, which learns where the parameters lie, or more particles."
@@ -83,7 +84,9 @@ def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
         message = f"the estimate rests on about {draws:.0f} draws of the parameters."
         return [f"{message} {_remedy(image)}"] if draws < FEW else []
     # Equal weights are no sign of trouble, however few: the model may have been solved exactly.
-    if len(trace.ess) and trace.ess.min() < min(FEW, particles / 4):
+    # A long filter meets some narrow step by chance, and its state recovers.
+    least = FEW / 4 if len(trace.ess) >= LONG and not _keeps_early_draws(image) else FEW
+    if len(trace.ess) and trace.ess.min() < min(least, particles / 4):
         step = int(trace.ess.argmin())
         message = (
             f"the filter collapsed at checkpoint {step + 1} of {len(trace.ess)}, to an effective "

@@ -220,6 +220,8 @@ def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
     if field != "log_z_increments":
         if np.median(getattr(runs[0].trace, field)) < result.particles / 20:
             axes.set(yscale="log", ylim=(1, 1.5 * result.particles))
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+            axes.minorticks_off()
         else:
             axes.set_ylim(bottom=0)
     if field == "ess":
