@@ -165,7 +165,10 @@ class Collector:
 
     def _collect(self, roots: Operand, type_: Type, count: Operand) -> None:
         out = self._heap.out
+        # The collector may be what runs out of memory, and it knows no lines.
+        out.set("faultPlace", integer(out.module.place(out.span)))
         due = out.service("collect", self._mark, roots, self._heap.descriptor(type_), count)
+        out.set("faultPlace", integer(0))
         out.assign(self._due, [out.binary("add", due, _GARBAGE_ALLOWED)])
 
     def keep_variables(self, slots: list[Operand], type_: Type) -> None:

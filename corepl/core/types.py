@@ -8,6 +8,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from corepl.errors import Span
+
 UNKNOWN, INT, FLOAT, BOOL, CHAR = "unknown", "int", "float", "bool", "char"
 RECORD, SEQUENCE, VARIANT, REF, BUFFER = "record", "sequence", "variant", "ref", "buffer"
 SCALARS = frozenset({INT, FLOAT, BOOL, CHAR})
@@ -90,6 +92,8 @@ class Type:
 
 class Clash(Exception):
     """One run-time value was used at two types."""
+
+    span: Span | None = None
 
 
 SCALAR = {kind: Type(kind) for kind in SCALARS}

@@ -16,7 +16,7 @@ from corepl.runtime.image import Image, RawRun, Trace
 from corepl.runtime.layouts import has_pointers
 from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Fields, Library, as_float, as_word, load_driver, words_at
-from corepl.runtime.session import Progress, Session, room_for
+from corepl.runtime.session import Progress, Room, Session, room_for
 
 BATCHED_METHODS = ("smc-nested", "pmcmc-pimh")
 
@@ -53,6 +53,7 @@ class Engine:
             return run_in_batches(image, settings, run_index, run_batch)
         is_chain, is_program = image.method == "mcmc-lightweight", image.method == "program"
         count = 1 if is_program else settings.particles
+        room = self._room(count, settings)
         states = [self._states(count), self._states(0 if is_chain else count)]
         log_weights = np.zeros(count + LARGEST_BLOCK)
         fields = {
@@ -66,7 +67,7 @@ class Engine:
             "defaultRuns": settings.particles,
         }
         threads = 1 if is_chain or is_program else settings.threads
-        with self._session(settings, threads, count, data, fields) as (session, memory):
+        with self._session(settings, threads, room, data, fields) as (session, memory):
             died_at, request = session.drive(self._driver, progress), session.request
             trace = _trace(request)
         log_z = as_float(request["logZ"])
@@ -90,8 +91,9 @@ class Engine:
         self, settings: RunSettings, data: dict[str, Encoded], progress: Progress, order: Order
     ) -> Batch:
         draws, count = order.draws.copy(), len(order.draws) * order.kept
-        states = self._states(count)
         threads = min(settings.threads, len(draws))
+        room = self._room(order.particles * threads, settings)
+        states = self._states(count)
         fields = {
             "particles": order.particles,
             "key": order.key,
@@ -103,8 +105,7 @@ class Engine:
             "states": states.ctypes.data,
             "innerThreads": 1,
         }
-        alive = order.particles * threads
-        with self._session(settings, threads, alive, data, fields) as (session, memory):
+        with self._session(settings, threads, room, data, fields) as (session, memory):
             session.drive(self._driver, progress)
         return Batch(draws, self._results(states[:count]), memory)
 
@@ -113,13 +114,12 @@ class Engine:
         self,
         settings: RunSettings,
         threads: int,
-        particles: int,
+        room: Room,
         data: dict[str, Encoded],
         fields: dict[str, int],
     ) -> Iterator[tuple[Session, object]]:
         """Also gives what keeps the results alive."""
         image = self._image
-        room = room_for(particles, WORD * image.sizes["stateWords"], settings.threads)
         exports = has_pointers(image.layouts, image.result)
         export = Mapping(room.region * settings.threads if exports else 0)
         externals = np.concatenate([*(data[name].words for name in image.externals), [0]])
@@ -138,6 +138,10 @@ class Engine:
         with Session(image, room, threads, fields) as session:
             yield session, (export, self._model, data)
         export.shrink(session.request["exported"])
+
+    def _room(self, particles: int, settings: RunSettings) -> Room:
+        """Refuses too many particles, so it must come before their arrays are made."""
+        return room_for(particles, WORD * self._image.sizes["stateWords"], settings.threads)
 
     def _states(self, count: int) -> NDArray[np.int64]:
         return np.empty((count + LARGEST_BLOCK, self._image.sizes["stateWords"]), np.int64)

@@ -10,7 +10,7 @@ from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.core.primitives import FAULT, PRIMITIVES
 from corepl.core.types import ITEM, RECORD, SCALAR, SEQUENCE, VARIANT, Constructor, Type, unify
 from corepl.core.values import CLOSURE, FUNCTION_TYPE, SCALAR_KINDS, UNIT, Node, Value, make_tuple
-from corepl.errors import Span
+from corepl.errors import CompileError, Span
 from corepl.specialise import shapes
 
 _SCALAR_LETTERS = {"I": types.INT, "F": types.FLOAT, "B": types.BOOL, "C": types.CHAR}
@@ -31,6 +31,8 @@ _COSTS = {
 
 # A recursion may make closures over new flow classes for ever.
 _MOST_TYPINGS = 32
+# Records are flat, so each level of pairs of pairs doubles their size.
+_WIDEST_RECORD = 20_000
 
 _closure_numbers = itertools.count()
 
@@ -97,6 +99,9 @@ class Emitter:
         self._scopes, self._shared = [Scope(0)], {}
         try:
             yield self.scope
+        except types.Clash as clash:
+            clash.span = clash.span or self.span
+            raise
         finally:
             self._scopes, self._shared, self.span, self.cost = outer
 
@@ -178,6 +183,9 @@ class Emitter:
             return value
         if type(value) is not Node:
             return Const(value, SCALAR[SCALAR_KINDS[type(value)]])
+        if value.size > _WIDEST_RECORD and _is_too_wide(value):
+            message = f"a record here has over {_WIDEST_RECORD:,} fields in all; use a sequence"
+            raise CompileError(message, self.span)
         if value.constant:
             return self._constant(value)
         if value.kind == CLOSURE:
@@ -252,6 +260,16 @@ class Emitter:
             if node.size > 64:
                 self._large_constants[node] = constant
         return constant
+
+
+def _is_too_wide(node: Node) -> bool:
+    fields: list[Value] = [node]
+    for field in fields:
+        if type(field) is Node and field.kind == RECORD:
+            fields += field.parts
+            if len(fields) > _WIDEST_RECORD:
+                return True
+    return False
 
 
 def _constant_key(atom: Atom) -> Hashable:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from corepl.core.check import check
@@ -56,8 +55,11 @@ def specialise(program: Program, default_method: str = "auto") -> Program:
     """`default_method` is what `infer (Default ())` means."""
     for wary in (False, True):
         evaluator = _Evaluator(program, default_method, wary)
-        with suppress(Clash):
+        try:
             closed = evaluator.run()
+        except Clash as clash:
+            span = clash.span
+        else:
             remove_dead_code(closed)
             if os.environ.get("COREPL_CHECK"):
                 check(closed)
@@ -66,7 +68,7 @@ def specialise(program: Program, default_method: str = "auto") -> Program:
         "a value computed at run time is used here at two different types, which compiled code "
         "cannot do; define it once for each type, or as a function"
     )
-    raise CompileError(message, evaluator.emitter.span)
+    raise CompileError(message, span)
 
 
 class _Evaluator:

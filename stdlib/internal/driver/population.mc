@@ -121,6 +121,7 @@ let advance = outlined (lam population. lam source. lam ancestors. lam target. l
       peekFloat (context ()) (abi "context.weight") == minusInfinity
     then
       pokeFloat logWeights (8 * own "particle") minusInfinity;
+      setOwn "faultPlace" 0;
       evacuate 0 state 0;
       setOwn "stackLimit" (own "stackFloor");
       from (own "particle" + 1)
