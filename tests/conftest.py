@@ -17,6 +17,7 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 def pytest_configure(config):
     """Parallel workers inherit the variable, so they share one cache."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("COREPL_CHECK", "1")
     if "COREPL_CACHE" not in os.environ:
         folder = os.environ["COREPL_CACHE"] = tempfile.mkdtemp(prefix="corepl-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))

@@ -9,10 +9,10 @@ from unittest import mock
 
 import numpy as np
 
-from corepl import compiler, frontend
+from corepl import compiler, frontend, options
 from corepl.api.model import Model
 from corepl.errors import Source
-from corepl.options import DELAYS, PRUNINGS, RESAMPLINGS, CompileOptions
+from corepl.options import CompileOptions
 
 from oracle import evaluator
 from oracle.evaluator import Unsuitable
@@ -22,7 +22,11 @@ from oracle.terms import DATA, source
 RUNS, PARTICLES = 24, 4_000
 # Student's t with 23 degrees of freedom passes this once in ten million times.
 STANDARD_ERRORS = 7.5
-METHODS = ("auto", "is-lw", "smc-bpf", "smc-bpf", "smc-apf")
+METHODS = (*options.METHODS, "smc-bpf", "smc-bpf")
+# Particles and iterations, for the methods that iterate.
+EFFORTS = {"smc-nested": (200, 60), "pmcmc-pimh": (50, 150), "mcmc-lightweight": (8_000, None)}
+# Chains give no Z, and what remains of their start may move a probability this far.
+CHAIN_BIAS = 0.01
 
 
 class Variant(NamedTuple):
@@ -36,23 +40,31 @@ class Variant(NamedTuple):
 
 
 def variant(random, **fixed):
-    choices = METHODS, DELAYS, PRUNINGS, RESAMPLINGS, (True, True, False), (0.0, 0.5, 1.0, 1.0)
+    choices = METHODS, options.DELAYS, options.PRUNINGS, options.RESAMPLINGS
+    choices += (True, True, False), (0.0, 0.5, 1.0, 1.0)
     return Variant(*map(random.choice, choices), random.random() < 0.15)._replace(**fixed)
 
 
 def run(program, way, particles=PARTICLES, runs=RUNS):
     """Past the cache, which knows nothing of lanes or planted errors."""
-    options, text = CompileOptions(*way[:4]), source(complete(program))
+    chosen, text = CompileOptions(*way[:4]), source(complete(program))
     with mock.patch.dict(os.environ, {} if way.lanes else {"COREPL_LANES": "0"}):
         loaded = frontend.load(Source("generated.mc", text))
         if way.reprinted:
-            text = compiler.emit(loaded, options, "transformed")
+            text = compiler.emit(loaded, chosen, "transformed")
             loaded = frontend.load(Source("reprinted.mc", text))
-            options = options._replace(delay="none", prune="off")
-        model = Model(None, compiler.build(loaded, options), 0.0)
+            chosen = chosen._replace(delay="none", prune="off")
+        model = Model(None, compiler.build(loaded, chosen), 0.0)
     data = {name: DATA[name][1] for name in model.externals}
+    particles, iterations = EFFORTS.get(way.method, (particles, None))
     return model.run(
-        particles, seed=1, runs=runs, threads=1, resample_frac=way.threshold, data=data
+        particles,
+        iterations=iterations,
+        seed=1,
+        runs=runs,
+        threads=1,
+        resample_frac=way.threshold,
+        data=data,
     )
 
 
@@ -67,8 +79,8 @@ def _flat(value):
 def check_deterministic(program, way):
     (path,) = evaluator.paths(complete(program))
     (raw,) = run(program, way, particles=3, runs=1).runs
-    assert raw.log_z == 0
-    assert raw.words.tolist() == [list(_flat(path.value))] * 3
+    assert abs(raw.log_z or 0) < 1e-12
+    assert np.unique(raw.words, axis=0).tolist() == [list(_flat(path.value))]
 
 
 class Events:
@@ -96,15 +108,18 @@ class Events:
                 rows.append(np.zeros(len(self.events)))
             else:
                 shares = self.indicators(raw.words) @ _normalised(raw.log_weights)
-                rows.append(shares * math.exp(min(raw.log_z - log_unit, 50)))
+                rows.append(
+                    shares * (1 if raw.log_z is None else math.exp(min(raw.log_z - log_unit, 50)))
+                )
         return np.array(rows)
 
-    def compare(self, estimates, expected, variances):
+    def compare(self, result, log_z, expected, variances):
         """`variances` are those of likelihood weighting, which a few runs might understate."""
-        found = estimates.mean(axis=0)
+        estimates = self.estimates(result, log_z)
+        found, slack = estimates.mean(axis=0), CHAIN_BIAS if result.is_mcmc else 1e-9
         errors = np.sqrt(estimates.var(axis=0, ddof=1) / len(estimates) + variances)
         for event, mean, wanted, error in zip(self.events, found, expected, errors, strict=True):
-            assert abs(mean - wanted) <= STANDARD_ERRORS * error + 1e-9, (
+            assert abs(mean - wanted) <= STANDARD_ERRORS * error + slack, (
                 f"mass of {event or 'Z'}: {mean:.6g} ± {error:.2g}, not {wanted:.6g}"
             )
 
@@ -146,7 +161,7 @@ def check_finite(program, way):
     terms = events.indicators(values) * weights / z
     expected = terms @ chances
     variances = np.maximum(terms**2 @ chances - expected**2, 0) / (RUNS * PARTICLES)
-    events.compare(events.estimates(result, math.log(z)), expected, variances / 2)
+    events.compare(result, math.log(z), expected, variances / 2)
 
 
 def check_continuous(program, way):
@@ -158,8 +173,7 @@ def check_continuous(program, way):
     events = Events(first.words, _normalised(first.log_weights))
     reference = events.estimates(plain, plain.log_z)
     variances = reference.var(axis=0, ddof=1) / RUNS + 1 / (RUNS * PARTICLES) ** 2
-    found = events.estimates(run(program, way), plain.log_z)
-    events.compare(found, reference.mean(axis=0), variances)
+    events.compare(run(program, way), plain.log_z, reference.mean(axis=0), variances)
 
 
 CHECKS = {

@@ -35,7 +35,8 @@ def test_closures_of_one_lambda_may_capture_different_types():
         let sizes = [later (make k 1), later (make 3 (int2float k)), later (make k [k])] in
         let half = if eqi k 2 then compose floorfi (lam n. divf (int2float n) 2.0)
           else compose length (lam n. make n k) in
-        recursive let turn = lam n. lam f. if eqi n 0 then f () else turn (subi n 1) (later [n, k]) in
+        recursive let turn = lam n. lam f.
+          if eqi n 0 then f () else turn (subi n 1) (later [n, k]) in
         (map (lam f. f ()) (join (make k sizes)), half 8, turn k (later (make k true)))"""
     (sample,) = corepl.compile_source(text).run(1, data={"k": 2}).samples
     assert (list(sample[0]), sample[1], sample[2]) == ([2, 3, 2] * 2, 4, 2)

@@ -4,6 +4,8 @@ import itertools
 
 from oracle.terms import (
     NEVER,
+    NOTHING,
+    RESAMPLE,
     branch,
     call,
     lam,
@@ -260,6 +262,7 @@ class Generator:
                 rules += [
                     (4, lambda: call("create", self.count(scope), function([INT], item))),
                     (1, lambda: call("make", self.count(scope), *of(item))),
+                    (4, lambda: self.rebuilding(item, scope, size)),
                     (2, lambda: call("cons", *of(item, type_))),
                     (2, lambda: call("snoc", *of(type_, item))),
                     (1, lambda: call("concat", *of(type_, type_))),
@@ -299,6 +302,25 @@ class Generator:
             case ("tensor", _):
                 rules.append((1, lambda: call("tensorCopy", *of(type_))))
         return rules
+
+    def rebuilding(self, item, scope, size):
+        """A loop that grows a sequence, or replaces its items, one step at a time."""
+        items, type_ = self.name(), sequence_of(item)
+        position = self.index(scope, call("length", items))
+
+        def step(scope):
+            new = self.term(item, scope, size)
+            ways = ("snoc", items, new), ("cons", new, items), ("set", items, position, new)
+            return let("_", self.pause(), call(*self.one(*ways)))
+
+        old = self.name()
+        inner = (*scope, (old, item), *[(items, type_)] * self.one(0, 0, 1))
+        body = let(old, call("get", items, position), self.block(inner, self.one(0, 1), size, step))
+        start = call("snoc", self.term(type_, scope, 0), self.term(item, scope, 0))
+        return call("repeatedly", self.count(scope), lam(items, body), start)
+
+    def pause(self):
+        return self.one(NOTHING, RESAMPLE)
 
     def assignment(self, scope, size):
         cells = [

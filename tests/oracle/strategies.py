@@ -9,7 +9,7 @@ from oracle.evaluator import Unsuitable
 from oracle.generator import Generator
 from oracle.models import ContinuousGenerator, FiniteGenerator, PrunedGenerator
 from oracle.terms import Term, let, pair, recursive, show
-from oracle.typed import HELPERS, plain
+from oracle.typed import HELPERS, UNIT, plain
 
 GENERATORS = {
     "deterministic": Generator,
@@ -49,7 +49,7 @@ def _is_interesting(kind, program):
     return kind == "deterministic" or len({path.weight for path in paths}) > 1
 
 
-def program(kind, seed):
+def _program(kind, seed):
     source = random.Random(f"{kind} {seed}")
     while True:
         try:
@@ -60,13 +60,15 @@ def program(kind, seed):
             continue
 
 
-def packed(programs):
-    """Several deterministic programs as one, since compiling costs more than running."""
-    return pair(*(made._replace(type=("record", ())) for made in programs))
+def example(kind, seed):
+    """Several deterministic programs go into one, since compiling costs more than running."""
+    if kind != "deterministic":
+        return _program(kind, seed)
+    return pair(*(_program(kind, 4 * seed + i)._replace(type=UNIT) for i in range(4)))
 
 
 def programs(kind):
-    return st.integers(0, 2**32).map(lambda seed: program(kind, seed))
+    return st.integers(0, 2**32).map(lambda seed: example(kind, seed))
 
 
 def _simpler(tree, states):
