@@ -19,8 +19,9 @@ ITERATIONS = 1000
 _EXACT_ITERATIONS, _EXACT_ROUND = 20_000, 1000
 _LEAST_ROUND, _ROUND_PER_PARAMETER, _LARGEST_ROUND = 120, 15, 1000
 _MOST_ROUNDS, _POOLED_ROUNDS = 200, 6
-_CHEAPER, _FEWEST_PARTICLES = (16, 4), 100
-_PATIENCE, _LEAST_GAIN = 3, 3.0
+# For each stage: how much cheaper its filters are, and over how many rounds it looks for a gain.
+_STAGES = ((16, 3), (4, 5))
+_FEWEST_PARTICLES, _ARRIVALS, _LEAST_GAIN = 100, 3, 1.0
 _KEPT_ESS, _AMPLE_ESS = 0.4, 200
 _DEGREES = 5.0
 # The prior's share of the proposal bounds the weights.
@@ -174,11 +175,11 @@ def _adapt(sampler: _Sampler, count: int, particles: int) -> tuple[_Ellipse | No
     """Uses the cheapest filters until they teach no more. Also gives the number of rounds."""
     proposal: _Ellipse | None = None
     total = arrivals = 0
-    for divisor in _CHEAPER:
+    for divisor, patience in _STAGES:
         cheap = min(particles, max(_FEWEST_PARTICLES, particles // divisor))
         rounds: list[_Round] = []
         scores: list[float] = []
-        while total < _MOST_ROUNDS and arrivals < _PATIENCE and not _has_stalled(scores):
+        while total < _MOST_ROUNDS and arrivals < _ARRIVALS and not _has_stalled(scores, patience):
             latest = sampler.sample(proposal, count, cheap)[0]
             rounds = [*rounds, latest][-_POOLED_ROUNDS:]
             proposal, power = _refitted(rounds, proposal)
@@ -189,10 +190,10 @@ def _adapt(sampler: _Sampler, count: int, particles: int) -> tuple[_Ellipse | No
     return proposal, total
 
 
-def _has_stalled(scores: list[float]) -> bool:
+def _has_stalled(scores: list[float], patience: int) -> bool:
     """Noisy likelihoods keep the power below 1, but a typical weight then stops rising."""
-    recent, earlier = scores[-_PATIENCE:], scores[-2 * _PATIENCE : -_PATIENCE]
-    return len(earlier) == _PATIENCE and sum(recent) <= sum(earlier) + _LEAST_GAIN
+    recent, earlier = scores[-patience:], scores[-2 * patience : -patience]
+    return len(earlier) == patience and sum(recent) <= sum(earlier) + _LEAST_GAIN
 
 
 def _log_weights(drawn: _Round) -> Floats:
