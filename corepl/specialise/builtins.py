@@ -128,7 +128,8 @@ class Builtins:
             )
         assert type(distribution) is Node
         family, packed = distribution.tag.name, distribution.parts[0]
-        labels = packed.tag if type(packed) is Node else sorted(type_of(packed).parts, key=int)
+        assert isinstance(packed, Node | Var)
+        labels = packed.tag if isinstance(packed, Node) else sorted(packed.type.parts, key=int)
         parameters = [self.folding.project(packed, label) for label in labels]
         return emit_distribution_op(self.emitter, op, family, [*parameters, *rest])
 

@@ -34,7 +34,7 @@ class Copies:
     """The copies made of one group of functions, which its recursive calls return to."""
 
     def __init__(self) -> None:
-        self.by_shape: dict[Hashable, list[Copy]] = {}
+        self.by_shape: dict[Hashable, list[tuple[Copy, list[int]]]] = {}
         self.counts: dict[Code, int] = {}
         self.unfinished: dict[Code, Copy] = {}
 
@@ -118,16 +118,19 @@ class Calls:
                 if position == len(args):
                     args.append(self._emitter.reify(leaf))
 
-        candidates = copies.by_shape.setdefault((code, *keys, *positions), [])
-        for copy in candidates:
-            if crowded or all(map(_may_unify, copy.function.body.params, args)):
-                return self._emit_call(copy, args)
+        candidates = copies.by_shape.setdefault((code, *keys), [])
+        for copy, its_positions in candidates:
+            # It serves unless it takes as one parameter what are two values here.
+            pairs = sorted(set(zip(its_positions, positions, strict=True)))
+            given, params = [args[position] for _, position in pairs], copy.function.body.params
+            if len(given) == len(params) and (crowded or all(map(_may_unify, params, given))):
+                return self._emit_call(copy, given)
         copy = Copy(
             Function(code.name, Block([], [], []), code.apart),
             [Type() for _ in code.body.results],
             keys,
         )
-        candidates.append(copy)
+        candidates.append((copy, positions))
         copies.counts[code] = copies.counts.get(code, 0) + 1
         copies.unfinished[code] = copy
         params = [Var("", type_of(arg)) for arg in args]

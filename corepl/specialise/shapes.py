@@ -12,12 +12,13 @@ HOLE = Var("hole")
 SHORT = 16
 # Larger constants are told apart by identity, and larger aggregates are not taken apart.
 _SMALL = 128
+_SELECTING_CODE = ("internal/family:", "internal/delay/", "internal/prune/", "internal/methods/")
 
 
 def is_sticky(node: Node) -> bool:
     """Whether knowing the constructor selects code: closures, distributions, delayed values."""
     return node.kind == CLOSURE or (
-        node.kind == VARIANT and node.tag.identity.startswith("internal/")
+        node.kind == VARIANT and node.tag.identity.startswith(_SELECTING_CODE)
     )
 
 
