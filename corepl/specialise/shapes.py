@@ -12,7 +12,7 @@ HOLE = Var("hole")
 SHORT = 16
 # Larger constants are told apart by identity, and larger aggregates are not taken apart.
 _SMALL = 128
-_SELECTING_CODE = ("internal/family:", "internal/delay/", "internal/prune/", "internal/methods/")
+_SELECTING_CODE = ("internal/family:", "internal/delay/", "internal/prune/")
 
 
 def is_sticky(node: Node) -> bool:
