@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 from corepl.core.check import check
@@ -20,6 +21,7 @@ from corepl.core.ir import (
     Stmt,
     Var,
     type_of,
+    walk,
 )
 from corepl.core.types import RECORD, SEQUENCE, VARIANT, Clash, Type, fingerprint, unify
 from corepl.core.values import (
@@ -42,7 +44,9 @@ from corepl.specialise.distributions import emit_distribution_op
 from corepl.specialise.emitter import Emitter
 from corepl.specialise.folding import Folding
 
-MOST_STEPS = 5_000_000
+# Specialising may take this many steps, and some more for each statement of the program.
+MOST_STEPS = 1_000_000
+_STEPS_PER_STATEMENT = 20
 
 # A function is shared, not copied again, once its copies add up to this many statements.
 _COPYING_LIMIT = 2_000
@@ -92,6 +96,11 @@ class _Evaluator:
             name.removeprefix("op_"): getattr(self, name) for name in dir(self) if name[:3] == "op_"
         }
 
+    @cached_property
+    def most_steps(self) -> int:
+        size = sum(1 for body in self.program.bodies() for _ in walk(body))
+        return MOST_STEPS + _STEPS_PER_STATEMENT * size
+
     def run(self) -> Program:
         main = Copy(
             Function("main", Block([], [], [])), [Type() for _ in self.program.main.results], []
@@ -125,8 +134,8 @@ class _Evaluator:
         emitter, handlers = self.emitter, self.handlers
         caller = emitter.span
         self.control.steps += len(block.stmts)
-        if self.control.steps > MOST_STEPS:
-            message = f"the program is too large: specialising it takes over {MOST_STEPS:,} steps"
+        if self.control.steps > MOST_STEPS and self.control.steps > self.most_steps:
+            message = f"the program is too large: inlining takes over {self.most_steps:,} steps"
             raise CompileError(message, caller)
         for stmt in block.stmts:
             emitter.span = stmt.span or caller

@@ -106,7 +106,7 @@ PLANTS = {
         Variant(),
     ),
     "cells": (wrapping(cells._Cells, "rewrite", forget_writes), "deterministic", Variant()),
-    "checkpoints": (replacing(checkpoints, "_checkpoint", weigh_again), "finite", FILTER),
+    "checkpoints": (replacing(checkpoints, "checkpoint_after", weigh_again), "finite", FILTER),
     "static delay": (in_library("internal/delay", miscount), "continuous", Variant(delay="static")),
     "dynamic delay": (
         in_library("internal/delay", miscount),

@@ -156,6 +156,8 @@ class Generator:
 
     def definition(self, scope, size):
         type_ = self.type(scope)
+        if self.chance(0.08):
+            return sequence_of(type_), self.rebuilding(type_, scope, size // 2)
         return type_, self.term(type_, scope, size)
 
     def inside_a_variable(self, type_, scope, size):
@@ -306,21 +308,26 @@ class Generator:
     def rebuilding(self, item, scope, size):
         """A loop that grows a sequence, or replaces its items, one step at a time."""
         items, type_ = self.name(), sequence_of(item)
-        position = self.index(scope, call("length", items))
+        anywhere = self.index(scope, call("length", items))
+        way, near = self.one(
+            ("snoc", call("subi", call("length", items), 1)), ("cons", 0), ("set", anywhere)
+        )
+        position = self.one(near, near, near, anywhere)
 
         def step(scope):
             new = self.term(item, scope, size)
-            ways = ("snoc", items, new), ("cons", new, items), ("set", items, position, new)
-            return let("_", self.pause(), call(*self.one(*ways)))
+            operands = {"snoc": (items, new), "cons": (new, items), "set": (items, anywhere, new)}
+            return let("_", self.one(NOTHING, RESAMPLE, RESAMPLE), call(way, *operands[way]))
 
         old = self.name()
         inner = (*scope, (old, item), *[(items, type_)] * self.one(0, 0, 1))
         body = let(old, call("get", items, position), self.block(inner, self.one(0, 1), size, step))
         start = call("snoc", self.term(type_, scope, 0), self.term(item, scope, 0))
-        return call("repeatedly", self.count(scope), lam(items, body), start)
-
-    def pause(self):
-        return self.one(NOTHING, RESAMPLE)
+        count = self.count(scope)
+        return self.one(
+            call("repeatedly", count, lam(items, body), start),
+            call("foldl", lam(items, "_", body), start, call("make", count, NOTHING)),
+        )._replace(type=type_)
 
     def assignment(self, scope, size):
         cells = [
