@@ -273,7 +273,12 @@ def _is_too_wide(node: Node) -> bool:
 
 
 def _constant_key(atom: Atom) -> Hashable:
+    """Constants that may have many types, such as `[]` and `None ()`, are never the same."""
     assert isinstance(atom, Const)
+    if type(atom.value) is Node and any(
+        part.kind in (VARIANT, types.UNKNOWN) for part in atom.type.reachable()
+    ):
+        return atom
     return shapes.key(atom.value)
 
 

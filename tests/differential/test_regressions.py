@@ -59,3 +59,13 @@ def test_a_distribution_may_change_in_a_recursion():
           if eqi n 0 then assume d else last (subi n 1) (UniformDiscrete n n)
         in last k (UniformDiscrete 0 0)"""
     assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [1]
+
+
+def test_sequences_of_two_types_may_grow_across_checkpoints():
+    text = """external k : Int
+        mexpr
+        let ints = create k (lam i. resample; i) in
+        let pairs = create k (lam i. resample; (int2float i, true)) in
+        (last ints, (last pairs).0)"""
+    model = corepl.compile_source(text, method="smc-bpf")
+    assert model.run(1, data={"k": 3}).samples.tolist() == [(2, 2.0)]
