@@ -116,3 +116,27 @@ def test_only_living_lanes_have_faults(write, which):
     z = math.exp(model.run(count, seed=1, data=data | {"forgiven": True}).log_z)
     assert abs(z - survival) < 4 * math.sqrt(survival * (1 - survival) / count)
     assert which or in_lanes(path, method="is-lw")
+
+
+def test_lanes_that_leave_a_loop_keep_the_sequence_they_made():
+    source = """mexpr
+    recursive let draw = lam tries.
+      let v = create 40 (lam. assume (Gaussian 0.0 1.0)) in
+      if get v 0 > 0.0 then v else draw (tries + 1)
+    in get (draw 0) 0"""
+    assert min(corepl.compile_source(source, **PLAIN).run(500, seed=1).samples) > 0
+
+
+def test_a_shared_variant_outlasts_the_first_lane():
+    source = """type Turn
+    con Count : Int -> Turn
+    con Noise : Float -> Turn
+    mexpr
+    recursive let go = lam turn. lam n. lam total.
+      let total = match turn with Count k then total + k else total in
+      let x = assume (Gaussian 0.0 1.0) in
+      let next = if modi n 2 == 0 then Noise x else Count (n + 1) in
+      let last = match turn with Noise y then y else 0.0 in
+      if x + last > 1.0 then total - n / 2 * (n / 2 + 1) else go next (n + 1) total
+    in go (Count 0) 0 0"""
+    assert set(corepl.compile_source(source, **PLAIN).run(500, seed=1).samples) == {0}

@@ -92,6 +92,10 @@ class Forms:
     def made_by(self, function: Function) -> set[Type]:
         return self._made_in([function.body])
 
+    def gives_what_it_makes(self, function: Function) -> bool:
+        given = {inner for atom in function.body.results for inner in type_of(atom).reachable()}
+        return not given.isdisjoint(self.made_by(function))
+
     def varies(self, item: Hashable) -> bool:
         return self.variation.varies(item)
 

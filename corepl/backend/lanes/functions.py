@@ -220,7 +220,11 @@ class LaneFunctions(Functions):
     def op_call(self, stmt: Stmt, *args: Value) -> Value:
         out, words = self.out, [word for value in args for word in value]
         if stmt in self.jumps and self._loop_mask:
-            out.assign_where(out.mask, self.entries[stmt.attr].parameters, words)
+            slots = iter(self.entries[stmt.attr].parameters)
+            for param, value in zip(stmt.attr.body.params, args, strict=True):
+                # A union that does not vary may be read from any lane, even one that has left.
+                mask = out.mask if self.forms.varies(param) else ALL
+                out.assign_where(mask, [next(slots) for _ in value], value)
             out.assign(self._loop_mask, [out.binary("or", out.read(self._loop_mask)[0], out.mask)])
             return zeros(self.word_types(stmt.results))
         if stmt in self.jumps:
@@ -261,6 +265,9 @@ class LaneFunctions(Functions):
         out = self.out
         self._loop_results = out.zeroed_slots(self.result_types(group[0]))
         if any(map(self.forms.masked_jumps, group)):
+            # Each round reuses the last one's memory, where a lane that has left would point.
+            if self.forms.gives_what_it_makes(group[0]):
+                raise Declined
             self._loop_mask = out.variables([_MASK_PARAMETER])
 
     def lower_body(self, function: Function) -> None:
