@@ -45,7 +45,7 @@ def define_advance(code: Functions, step: Function, name: str) -> None:
             out.set("running", out.binary("add", out.get("running"), code.as_word(running)))
             # The driver puts the limit back after an interrupt, so a lost race here is harmless.
             out.set("stackLimit", out.get("stackFloor"))
-            if code.graph.allocates(step.body):
+            if code.graph.allocates(step.body) or layouts.reaches_cell(state):
                 empty_nursery(code, stored, state, code.as_word(alive))
     out.do("ret i64 0")
     out.finish(f"define internal i64 {name}.advance({ENTRY_PARAMETERS}) nounwind")
@@ -56,7 +56,9 @@ def empty_nursery(code: Functions, stored: Operand, state: Type, count: Operand)
     out = code.out
     if code.layouts.has_pointers(state):
         used = out.binary("icmp ne", out.get("top"), out.get("nursery"))
-        with out.when(used):
+        # Writing to a cell, or to a sequence's spare room, is logged without allocating.
+        logged = out.binary("icmp ne", out.get("logTop"), out.get("log"))
+        with out.when(out.binary("or", used, logged)):
             out.service("evacuate", stored, code.heap.descriptor(state), count)
     else:
         out.set("top", out.get("nursery"))

@@ -31,3 +31,17 @@ def test_values_survive(model, name):
     data = {"which": which, "n": size}
     result = model.run(particles, seed=1, threads=3, resample_frac=1.0, data=data)
     assert set(result.samples) == {answer or size}
+
+
+def test_cells_written_in_steps_that_allocate_nothing():
+    source = """mexpr
+    let cells = create 20 (lam i. ref (make 3 i)) in
+    let sevens = create 20 (lam. assume (UniformDiscrete 7 7)) in
+    recursive let go = lam t.
+      if t == 0 then () else
+      modref (get cells (modi t 20)) sevens;
+      weight (assume (Gaussian 0.0 1.0)); resample; go (t - 1)
+    in go 300;
+    foldl addi 0 (map (lam cell. foldl addi 0 (snoc (deref cell) 1)) cells)"""
+    result = corepl.compile_source(source, delay="none").run(500, seed=1, threads=1)
+    assert set(result.samples) == {20 * (20 * 7 + 1)}
