@@ -140,3 +140,20 @@ def test_a_shared_variant_outlasts_the_first_lane():
       if x + last > 1.0 then total - n / 2 * (n / 2 + 1) else go next (n + 1) total
     in go (Count 0) 0 0"""
     assert set(corepl.compile_source(source, **PLAIN).run(500, seed=1).samples) == {0}
+
+
+@pytest.mark.parametrize(
+    "kill",
+    ["(if k == 0 then weight (log 0.0) else ())", "weight (log (int2float (mini k 1)))"],
+)
+def test_nothing_is_read_for_lanes_that_are_all_dead(kill):
+    source = f"""include "int.mc"
+    mexpr
+    let rows = create 30 (lam i. make (20 + i) 1.0) in
+    let k = assume (Poisson 0.2) in
+    let noise = create (20 + 3 * assume (Poisson 1.0)) (lam. assume (Uniform 1.0 2.0)) in
+    {kill};
+    get (head (create k (get rows))) 3 + get noise 1"""
+    count, survival = 5000, 1 - math.exp(-0.2)
+    z = math.exp(corepl.compile_source(source, **PLAIN).run(count, seed=1, threads=1).log_z)
+    assert abs(z - survival) < 4 * math.sqrt(survival * (1 - survival) / count)

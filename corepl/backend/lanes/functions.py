@@ -14,7 +14,7 @@ from corepl.backend.statements import INFINITY, ZERO
 from corepl.backend.writer import Operand, integer, zeros
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, type_of, walk
-from corepl.core.primitives import DRAW, FAULT
+from corepl.core.primitives import DRAW, FAULT, WEIGHT
 
 _WITHOUT_MEMORY = frozenset({"record", "project", "update", "opaque", "length", "slice", "if"})
 _SUPPORTED = (
@@ -175,6 +175,8 @@ class LaneFunctions(Functions):
             out.fault_if(out.binary("fcmp uno", after, ZERO), Fault.NAN_WEIGHT)
             out.fault_if(out.binary("fcmp oeq", after, INFINITY), Fault.INFINITE_WEIGHT)
             out.set("diedAt", integer(out.module.place(stmt.span)))
+            out.set("laneWeights", after)
+            out.escape_if_all_dead()
         out.set("laneWeights", after)
 
     # Branches and loops
@@ -196,7 +198,24 @@ class LaneFunctions(Functions):
                     out.assign_where(taken, results, self.block(block))
             else:
                 out.assign_where(taken, results, self.flat(block.results))
+        self._escape_if_it_killed_all(stmt)
         return out.read(results)
+
+    def op_for(self, stmt: Stmt, count: Value, *initial: Value) -> Value:
+        results = super().op_for(stmt, count, *initial)
+        if is_wide(count[0].type):
+            self._escape_if_it_killed_all(stmt)
+        return results
+
+    def op_create(self, stmt: Stmt, count: Value) -> Value:
+        sequence = super().op_create(stmt, count)
+        if is_wide(count[0].type):
+            self._escape_if_it_killed_all(stmt)
+        return sequence
+
+    def _escape_if_it_killed_all(self, masked: Stmt) -> None:
+        if self.out.module.effects.of(masked) & WEIGHT:
+            self.out.escape_if_all_dead()
 
     def collector(self, bodies: list[Block]) -> Collector | None:
         return Resetter(self.heap) if any(map(self.graph.allocates, bodies)) else None
@@ -209,7 +228,7 @@ class LaneFunctions(Functions):
                     body(index)
             else:
                 if plain:
-                    out.escape_unless(out.any(out.living()))
+                    out.escape_if_all_dead()
                 body(index)
 
     def carry(self, slots: list[Operand], values: Value, count: Operand) -> None:
@@ -228,13 +247,13 @@ class LaneFunctions(Functions):
             out.assign(self._loop_mask, [out.binary("or", out.read(self._loop_mask)[0], out.mask)])
             return zeros(self.word_types(stmt.results))
         if stmt in self.jumps:
-            out.escape_unless(out.any(out.living()))
+            out.escape_if_all_dead()
             return super().op_call(stmt, *args)
         if self.forms.runs_lane_by_lane(stmt.attr):
             return self._call_by_lane(stmt, words)
         results = self.call(stmt.attr, words, out.mask)
         if out.module.effects.of_function(stmt.attr) & FAULT or stmt.attr in self.graph.recursive:
-            out.escape_unless(out.any(out.living()))
+            out.escape_if_all_dead()
         return results
 
     def _call_by_lane(self, stmt: Stmt, words: Value) -> Value:

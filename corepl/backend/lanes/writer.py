@@ -132,6 +132,10 @@ class LaneWriter(Writer):
         self.branch(self.binary("xor", test, 1), self.escape, going_on, rarely=True)
         self.start(going_on)
 
+    def escape_if_all_dead(self) -> None:
+        """A shared address is safe only while some living lane has passed the checks on it."""
+        self.escape_unless(self.any(self.living()))
+
     # Faults, which lanes of weight zero are forgiven
 
     def _raise_in(self, mask: Operand, fault: Fault, details: Sequence[Operand]) -> None:
