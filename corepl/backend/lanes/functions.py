@@ -214,7 +214,7 @@ class LaneFunctions(Functions):
         return sequence
 
     def _escape_if_it_killed_all(self, masked: Stmt) -> None:
-        if self.out.module.effects.of(masked) & WEIGHT:
+        if self.weight_sums is None and self.out.module.effects.of(masked) & WEIGHT:
             self.out.escape_if_all_dead()
 
     def collector(self, bodies: list[Block]) -> Collector | None:
