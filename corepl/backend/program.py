@@ -31,7 +31,6 @@ class Lowered(NamedTuple):
     externals: dict[str, int]  # in the order in which their words are passed
     spans: list[Span | None]
     global_words: int
-    in_lanes: bool
 
 
 def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
@@ -81,9 +80,7 @@ def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -
     _define_setup(code(), program, {stmt.attr for stmt in stmts if stmt.op == "once"})
     write_callees(None)
     spans = list(module.places)
-    return Lowered(
-        module.text(), module.layouts, externals, spans, module.global_words, bool(in_lanes)
-    )
+    return Lowered(module.text(), module.layouts, externals, spans, module.global_words)
 
 
 def _place_externals(module: Module, program: Program, stmts: list[Stmt]) -> dict[str, int]:

@@ -12,7 +12,7 @@ from corepl.cli import check, compare, compile, explain, miking, run
 from corepl.cli.arguments import UsageError, tell
 from corepl.errors import CoreplError
 
-FAULT, USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+FAULT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 
 
 def build_parser(argv: list[str]) -> argparse.ArgumentParser:

@@ -57,7 +57,7 @@ MODEL_FIELDS = ("advance", "state", "hasEffects", "resamples", "lanes")
 
 # What the engine asks of the driver, and what it gets back.
 REQUEST_FIELDS = (
-    *("method", "particles", "iterations", "seed", "run", "threads", "resampleFrac"),
+    *("method", "particles", "seed", "run", "threads", "resampleFrac"),
     *("setup", "globalWords", "stateWords", "externals", "host"),
     *("memory", "memoryBytes", "regionBytes", "stackBytes", "stop", "progress"),
     *("states", "spareStates", "logWeights", "export", "exportBytes"),
