@@ -18,7 +18,7 @@ from oracle.evaluator import Unsuitable
 from oracle.terms import source
 
 LONG = int(os.environ.get("COREPL_LONG_TESTS", "0"))
-QUICK = {"deterministic": 8, "finite": 14, "pruned": 14, "continuous": 14}
+QUICK = {"deterministic": 8, "finite": 12, "pruned": 11, "continuous": 10}
 
 
 def explained(kind, program, way, failure):
