@@ -8,7 +8,7 @@ from corepl.backend.heap import Collector, Value
 from corepl.backend.lanes.forms import Declined, Forms, is_wide, wide
 from corepl.backend.lanes.heap import LaneHeap, Resetter
 from corepl.backend.lanes.numbers import MATH, math_block, wide_arithmetic
-from corepl.backend.lanes.writer import ALL, MASK, NONE, LaneWriter
+from corepl.backend.lanes.writer import ALL, LANE_NUMBERS, MASK, NONE, LaneWriter
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import INFINITY, ZERO
 from corepl.backend.writer import Operand, integer, zeros
@@ -266,15 +266,11 @@ class LaneFunctions(Functions):
         results = out.zeroed_slots(self.word_types(stmt.results))
         with out.each_lane(living) as lane:
             given = single.call(stmt.attr, [out.lane(word, lane) for word in words])
-            out.assign(
-                results,
-                [
-                    out.let(old.type, f"insertelement {old}, {new}, {lane}")
-                    if is_wide(old.type)
-                    else new
-                    for old, new in zip(out.read(results), given, strict=True)
-                ],
+            # Idle lanes too, since a word that all lanes share may be read from any of them.
+            taking = out.binary(
+                "or", out.binary("icmp eq", LANE_NUMBERS, lane), out.negated(living)
             )
+            out.assign_where(taking, results, given)
         return out.read(results)
 
     def define(self, group: list[Function], *hidden: Operand) -> None:
