@@ -21,7 +21,7 @@ def _entry(main: Source, options: CompileOptions) -> Path | None:
     if folder is None:
         return None
     key = [paths.fingerprint(), host_cpu(), os.path.abspath(main.path), main, options]
-    key.append(os.environ.get("COREPL_LANES"))
+    key.append(os.environ.get("COREPL_LANES", ""))
     return Path(folder, f"model-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.cpl")
 
 
