@@ -8,16 +8,12 @@ from typing import Any
 
 from corepl.core.families import FAMILIES
 from corepl.core.ir import DISTRIBUTION_OPS, Atom, Block, Const, Program, Stmt, Var, type_of
-from corepl.core.primitives import PRIMITIVES
+from corepl.core.primitives import CONTAINER_LETTERS, PRIMITIVES, SCALAR_LETTERS, SEQUENCE_LETTERS
 from corepl.core.types import (
     BOOL,
-    BUFFER,
-    CHAR,
-    FLOAT,
     INT,
     ITEM,
     RECORD,
-    REF,
     SCALAR,
     SCALARS,
     SEQUENCE,
@@ -25,9 +21,6 @@ from corepl.core.types import (
     Type,
 )
 
-_SCALAR_LETTERS = {"I": INT, "F": FLOAT, "B": BOOL, "C": CHAR}
-_CONTAINER_LETTERS = {"s": SEQUENCE, "r": REF, "b": BUFFER}
-_SEQUENCE_LETTERS = {"T": CHAR, "V": FLOAT, "N": INT}
 _BLOCKS = {"if": 2, "for": 1, "create": 1, "weighed": 1}
 _ONE_RESULT = frozenset({"external", "is", "addressOf", "particleCode", "weighed", "launch"})
 
@@ -108,14 +101,14 @@ class _Checker:
         seen: dict[str, Type] = {}
         atoms = [*stmt.args, *stmt.results]
         for letter, atom in zip(primitive.params + primitive.result, atoms, strict=True):
-            if letter in _SCALAR_LETTERS:
-                self._same(type_of(atom), SCALAR[_SCALAR_LETTERS[letter]])
-            elif letter in _SEQUENCE_LETTERS:
-                self._same(self._part(atom, SEQUENCE), SCALAR[_SEQUENCE_LETTERS[letter]])
+            if letter in SCALAR_LETTERS:
+                self._same(type_of(atom), SCALAR[SCALAR_LETTERS[letter]])
+            elif letter in SEQUENCE_LETTERS:
+                self._same(self._part(atom, SEQUENCE), SCALAR[SEQUENCE_LETTERS[letter]])
             else:
                 self._same(seen.setdefault(letter, type_of(atom)), type_of(atom))
-                if letter in _CONTAINER_LETTERS:
-                    item = self._part(atom, _CONTAINER_LETTERS[letter])
+                if letter in CONTAINER_LETTERS:
+                    item = self._part(atom, CONTAINER_LETTERS[letter])
                     self._same(seen.setdefault("a", item), item)
 
     def _statement(self, stmt: Stmt) -> None:

@@ -7,6 +7,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from corepl.core.ir import Char
+from corepl.core.types import BOOL, BUFFER, CHAR, FLOAT, INT, REF, SEQUENCE
+
+# What the letters in a primitive's type stand for; those of sequences give the kind of item.
+SCALAR_LETTERS = {"I": INT, "F": FLOAT, "B": BOOL, "C": CHAR}
+CONTAINER_LETTERS = {"s": SEQUENCE, "r": REF, "b": BUFFER}
+SEQUENCE_LETTERS = {"T": CHAR, "V": FLOAT, "N": INT}
 
 # Effects, as bits.
 FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit in range(8))

@@ -7,15 +7,17 @@ from typing import Any
 
 from corepl.core import types
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
-from corepl.core.primitives import FAULT, PRIMITIVES
+from corepl.core.primitives import (
+    CONTAINER_LETTERS,
+    FAULT,
+    PRIMITIVES,
+    SCALAR_LETTERS,
+    SEQUENCE_LETTERS,
+)
 from corepl.core.types import ITEM, RECORD, SCALAR, SEQUENCE, VARIANT, Constructor, Type, unify
 from corepl.core.values import CLOSURE, FUNCTION_TYPE, SCALAR_KINDS, UNIT, Node, Value, make_tuple
 from corepl.errors import CompileError, Span
 from corepl.specialise import shapes
-
-_SCALAR_LETTERS = {"I": types.INT, "F": types.FLOAT, "B": types.BOOL, "C": types.CHAR}
-_CONTAINER_LETTERS = {"s": SEQUENCE, "r": types.REF, "b": types.BUFFER}
-_SEQUENCE_LETTERS = {"T": types.CHAR, "V": types.FLOAT, "N": types.INT}
 
 # What a statement counts for when deciding whether to copy code; most count 1.
 _COSTS = {
@@ -147,12 +149,12 @@ class Emitter:
         containers: dict[str, Type] = {"a": item}
 
         def letter_type(letter: str) -> Type:
-            if letter in _SCALAR_LETTERS:
-                return SCALAR[_SCALAR_LETTERS[letter]]
-            if letter in _SEQUENCE_LETTERS:
-                return Type(SEQUENCE, {ITEM: SCALAR[_SEQUENCE_LETTERS[letter]]})
+            if letter in SCALAR_LETTERS:
+                return SCALAR[SCALAR_LETTERS[letter]]
+            if letter in SEQUENCE_LETTERS:
+                return Type(SEQUENCE, {ITEM: SCALAR[SEQUENCE_LETTERS[letter]]})
             if letter not in containers:
-                containers[letter] = Type(_CONTAINER_LETTERS[letter], {ITEM: item})
+                containers[letter] = Type(CONTAINER_LETTERS[letter], {ITEM: item})
             return containers[letter]
 
         for letter, arg in zip(primitive.params, args, strict=True):
