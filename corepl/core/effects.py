@@ -2,10 +2,12 @@
 
 from corepl.core.ir import Block, Function, Program, Stmt, Var, walk
 from corepl.core.primitives import NEW_CELL, OTHER_EFFECTS, PRIMITIVES, READ, WEIGHT
+from corepl.core.types import Type
 
 _OWN = {name: primitive.effects for name, primitive in PRIMITIVES.items()} | OTHER_EFFECTS
 
 _ON_CELLS = frozenset({"ref", "deref", "thaw", "freeze", "bufferGet"})
+_MAY_HAVE_SOME = frozenset({"call", *(op for op, effects in _OWN.items() if effects)})
 _NEED_A_CELL = frozenset({"modref", "bufferSet", "sameRef"})
 
 # A statement with no other effects may go when its results are unused.
@@ -17,20 +19,17 @@ class Effects:
 
     def __init__(self, program: Program) -> None:
         functions = program.functions()
-        self.written = {
-            stmt.args[0].type.find()
-            for body in program.bodies()
-            for stmt in walk(body)
-            if stmt.op in _NEED_A_CELL and isinstance(stmt.args[0], Var)
-        }
-        """The flow classes of refs and buffers that are cells. The others are plain values."""
+        # The flow classes of refs and buffers that are cells. The others are plain values.
+        self.written: set[Type] = set()
         self._functions = dict.fromkeys(functions, 0)
         self._compound: dict[Stmt, int] = {}
         callers: dict[Function, list[Function]] = {function: [] for function in functions}
-        for function in functions:
-            for stmt in walk(function.body):
-                if stmt.op == "call":
+        for function in (None, *functions):
+            for stmt in walk(function.body if function else program.main):
+                if stmt.op == "call" and function:
                     callers[stmt.attr].append(function)
+                elif stmt.op in _NEED_A_CELL and isinstance(stmt.args[0], Var):
+                    self.written.add(stmt.args[0].type.find())
         pending = dict.fromkeys(functions)
         while pending:
             function, _ = pending.popitem()
@@ -47,7 +46,8 @@ class Effects:
     def of_block(self, block: Block) -> int:
         found = 0
         for stmt in block.stmts:
-            found |= self.of(stmt)
+            if stmt.blocks or stmt.op in _MAY_HAVE_SOME:
+                found |= self.of(stmt)
         return found
 
     def of(self, stmt: Stmt) -> int:

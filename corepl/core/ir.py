@@ -157,8 +157,10 @@ class Program:
         found: dict[Function, None] = {}
         pending = [self.main]
         while pending:
-            for stmt in walk(pending.pop()):
-                if isinstance(stmt.attr, Function) and stmt.attr not in found:
+            for stmt in pending.pop().stmts:
+                if stmt.blocks:
+                    pending += stmt.blocks
+                elif type(stmt.attr) is Function and stmt.attr not in found:
                     found[stmt.attr] = None
                     pending.append(stmt.attr.body)
         return list(found)

@@ -100,7 +100,7 @@ SCALAR = {kind: Type(kind) for kind in SCALARS}
 
 
 def unify(first: Type, second: Type) -> None:
-    pending = [(first, second)]
+    pending = [] if first is second else [(first, second)]
     while pending:
         kept, merged = pending.pop()
         kept, merged = kept.find(), merged.find()

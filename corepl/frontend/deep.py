@@ -16,7 +16,7 @@ T = TypeVar("T")
 STACK_BYTES = 256 << 20
 RECURSION_LIMIT = 300_000
 # A compiler allocates much and drops little, so frequent collections would double its time.
-_ALLOCATIONS_PER_COLLECTION = 200_000
+_ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 _lock = threading.Lock()
 _deep_threads: set[threading.Thread] = set()

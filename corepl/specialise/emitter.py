@@ -19,6 +19,12 @@ from corepl.core.values import CLOSURE, FUNCTION_TYPE, SCALAR_KINDS, UNIT, Node,
 from corepl.errors import CompileError, Span
 from corepl.specialise import shapes
 
+_ON_SCALARS = {
+    name: [SCALAR[SCALAR_LETTERS[letter]] for letter in primitive.params + primitive.result]
+    for name, primitive in PRIMITIVES.items()
+    if primitive.fold
+}
+
 # What a statement counts for when deciding whether to copy code; most count 1.
 _COSTS = {
     "for": 25,
@@ -144,6 +150,11 @@ class Emitter:
     def primitive(self, name: str, values: Sequence[Value], attr: Any = None) -> Value:
         primitive = PRIMITIVES[name]
         args = [self.reify(value) for value in values]
+        if name in _ON_SCALARS:  # most statements, so worth a short cut
+            *wanted, result = _ON_SCALARS[name]
+            for arg, scalar in zip(args, wanted, strict=True):
+                unify(type_of(arg), scalar)
+            return self.pure(name, result, args, attr)
         item = Type()
         # Results share their arguments' class, except where they are copies of another kind.
         containers: dict[str, Type] = {"a": item}

@@ -16,6 +16,7 @@ let teamSurvived = 72   -- bytes in the old space after the last collection
 let teamJob = 80
 let teamSubject = 88
 let teamFailed = 96     -- the context of a thread that faulted
+let teamMissed = 104    -- a guess at the time that more threads would have saved
 let teamTicket = 128    -- the job's number above, its parts not yet taken below
 let teamUnfinished = 192
 let teamBytes = 256
@@ -173,8 +174,10 @@ let latestFresh = lam team.
   loop (peek team teamSize) 0 (lam mark. lam thread. greater mark (fieldOf (memberOf team thread) "fresh"))
 
 -- A job is shared once one thread has worked this many nanoseconds on it, or expects to.
--- Starting the other threads costs more than waking them.
-let patience = lam team. if peek team teamStarted != 0 then 20000 else 200000
+-- Starting the other threads costs more than waking them, so it waits until that is made up for.
+let worthWaking = 20000
+let patience = lam team.
+  if peek team teamStarted != 0 then worthWaking else greater worthWaking (200000 - peek team teamMissed)
 
 -- Calls `job subject part` for every part below `parts`, on as many threads as are worth it.
 let share = outlined (lam team. lam job. lam subject. lam parts. lam expected.
@@ -183,6 +186,7 @@ let share = outlined (lam team. lam job. lam subject. lam parts. lam expected.
   -- A particle may go on in any thread, and its fresh numbers must still increase.
   let mark = latestFresh team in
   times (peek team teamSize) (lam thread. freshPast (memberOf team thread) mark);
+  (if expected > worthWaking then poke team teamMissed (peek team teamMissed + expected / 4) else ());
   let deadline = nanoseconds () + patience team in
   recursive let alone = lam left.
     if left == 0 || nanoseconds () > deadline then left
