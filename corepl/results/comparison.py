@@ -53,6 +53,18 @@ class Row:
         return math.inf if self.sd < ROUNDING else 1 / (self.sd**2 * self.seconds)
 
 
+def _disagree(first: Row, second: Row) -> bool:
+    gap, error = first.log_z.minus(second.log_z)
+    return error is not None and abs(gap) > DISAGREEMENT * error + ROUNDING
+
+
+def _most_trusted(rows: list[Row]) -> Row:
+    """The steadiest that agrees with the highest: too few particles give a log Z that is low."""
+    highest = max(rows, key=lambda row: row.log_z.value)
+    agreeing = (row for row in rows if row.sd < ROUNDING or not _disagree(row, highest))
+    return min(agreeing, key=lambda row: row.sd)
+
+
 def _verdict(factor: Estimate, model: str, first: str) -> str:
     if not abs(factor.value) > 2 * (factor.error or 0.0) + ROUNDING:
         return "too close to call"
@@ -76,12 +88,8 @@ class Comparison:
         return text.printable(row.name if is_plain else f"{row.model} {row.name}")
 
     def _best_rows(self) -> dict[str, Row]:
-        """For each model, the row whose log Z varies least."""
-        best: dict[str, Row] = {}
-        for row in self.rows:
-            if row.model not in best or row.sd < best[row.model].sd:
-                best[row.model] = row
-        return best
+        models = dict.fromkeys(row.model for row in self.rows)
+        return {m: _most_trusted([row for row in self.rows if row.model == m]) for m in models}
 
     @property
     def bayes_factors(self) -> dict[str, Estimate]:
@@ -98,7 +106,7 @@ class Comparison:
                 found.append(f"{self.label(row)}: every particle died in {runs}.")
         for count, model in itertools.product(self.counts, self._best_rows()):
             alike = [row for row in self.rows if (row.particles, row.model) == (count, model)]
-            best = min(alike, key=lambda row: row.sd)
+            best = _most_trusted(alike)
             found += filter(None, (self._disagreement(row, best) for row in alike))
         if noisy := [self.label(row) for row in self.rows if NOISY < row.sd < math.inf]:
             chosen = self._best_rows().values()
@@ -112,13 +120,13 @@ class Comparison:
         return found
 
     def _disagreement(self, row: Row, best: Row) -> str | None:
-        gap, error = row.log_z.minus(best.log_z)
-        if error is None or abs(gap) <= DISAGREEMENT * error + ROUNDING:
+        if not _disagree(row, best):
             return None
+        gap, error = row.log_z.minus(best.log_z)
         name = self.label(row)
         return (
             f"{name} and {self.label(best)} disagree by {text.estimate(Estimate(abs(gap), error))} "
-            f"in log Z, more than their error. Both estimate the same Z, so {name}, the noisier, "
+            f"in log Z, more than their error. Both estimate the same Z, so {name} "
             "probably needs more particles."
         )
 

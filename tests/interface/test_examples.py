@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+import corepl
+
 
 @pytest.fixture
 def follow(cli, examples, tmp_path, monkeypatch):
@@ -46,3 +48,12 @@ def test_the_demo(follow):
     outcome = follow("nile.mc")
     assert outcome.status == 0
     assert re.search(r"^drift +\d", outcome.out, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["outbreak", "hidden_markov", "chest_clinic", "topics_small"])
+def test_a_transformed_example_gives_the_same_log_z(examples, name):
+    path = examples / f"{name}.mc"
+    model = corepl.compile(path)
+    options = {"method": model.method, "delay": "none", "prune": "off"}
+    printed = corepl.compile_source(corepl.emit(path, "transformed"), **options)
+    assert printed.run(500, seed=1).log_z == pytest.approx(model.run(500, seed=1).log_z, abs=1e-8)
