@@ -17,7 +17,8 @@ let teamJob = 80
 let teamSubject = 88
 let teamFailed = 96     -- the context of a thread that faulted
 let teamMissed = 104    -- a guess at the time that more threads would have saved
-let teamTicket = 128    -- the job's number above, its parts not yet taken below
+let teamParts = 112
+let teamJobNumber = 128
 let teamUnfinished = 192
 let teamBytes = 256
 
@@ -122,26 +123,34 @@ let runParts = outlined (lam team. lam first. lam count.
       callAddress (peek team teamJob) (context ()) (peek team teamSubject) (first + i) 0 0 0 < 0
     then atomicSwapIf (team + teamFailed) 0 (context ()); () else ()))
 
--- Takes a share of what is left, so that threads finish together and seldom meet.
+-- Each thread has the same range of parts in every job, so that its particles stay in its cache.
+-- Its ticket holds the job's number above, and below how many of those parts are not yet taken.
+let ticketOf = lam team. lam thread. memberOf team thread + abi "context.size" - 64
+let firstPartOf = lam team. lam thread. peek team teamParts * thread / peek team teamSize
+
+-- Works through its own parts and then the others', a few at a time, so that all finish together.
 let helpOut = outlined (lam team.
-  recursive let claim = lam.
-    let ticket = atomicLoad (team + teamTicket) in
-    let left = if ticket == disbanded then 0 else andi ticket lowHalf in
-    if left == 0 then () else
-    let share = greater 1 (left / (4 * peek team teamSize)) in
-    (if atomicSwapIf (team + teamTicket) ticket (ticket - share) then
-       runParts team (left - share) share;
-       atomicAdd (team + teamUnfinished) (negi share); ()
-     else ());
-    claim ()
-  in claim ())
+  times (peek team teamSize) (lam offset.
+    let owner = modi (own "thread" + offset) (peek team teamSize) in
+    recursive let claim = lam.
+      let ticket = atomicLoad (ticketOf team owner) in
+      let left = andi ticket lowHalf in
+      if left == 0 then () else
+      let share = greater 1 (left / 4) in
+      (if atomicSwapIf (ticketOf team owner) ticket (ticket - share) then
+         runParts team (firstPartOf team owner + left - share) share;
+         atomicAdd (team + teamUnfinished) (negi share); ()
+       else ());
+      claim ()
+    in claim ()))
 
 let serve = lam team.
   measureStack team;
-  recursive let next = lam.
-    waitUntil (lam. andi (atomicLoad (team + teamTicket)) lowHalf != 0);
-    if atomicLoad (team + teamTicket) == disbanded then 0 else helpOut team; next ()
-  in next ()
+  recursive let next = lam seen.
+    waitUntil (lam. atomicLoad (team + teamJobNumber) != seen);
+    let number = atomicLoad (team + teamJobNumber) in
+    if number == disbanded then 0 else helpOut team; next number
+  in next 0
 
 let threadMain = lam unused : Int. callAddress (addressOf serve) (context ()) (own "team") 0 0 0 0
 
@@ -160,7 +169,7 @@ let startThreads = lam team.
   ()
 
 let disband = lam team.
-  atomicStore (team + teamTicket) disbanded;
+  atomicStore (team + teamJobNumber) disbanded;
   times (peek team teamSize) (lam thread.
     let handle = fieldOf (memberOf team thread) "pthread" in
     if handle != 0 then callNamed "pthread_join" handle 0 0 0 0 0; () else ())
@@ -202,8 +211,12 @@ let share = outlined (lam team. lam job. lam subject. lam parts. lam expected.
   (if left > 0 then
      (if peek team teamStarted == 0 then startThreads team else ());
      atomicStore (team + teamUnfinished) left;
-     let number = andi (srli (peek team teamTicket) 32 + 1) 1073741823 in
-     atomicStore (team + teamTicket) (slli number 32 + left);
+     poke team teamParts left;
+     let number = 1 + andi (peek team teamJobNumber) 1073741823 in
+     times (peek team teamSize) (lam thread.
+       let count = firstPartOf team (thread + 1) - firstPartOf team thread in
+       atomicStore (ticketOf team thread) (slli number 32 + count));
+     atomicStore (team + teamJobNumber) number;
      helpOut team;
      waitUntil (lam. atomicLoad (team + teamUnfinished) == 0)
    else ());
