@@ -20,7 +20,8 @@ CASES = {
         True,
     ),
     "recursion": (
-        f"recursive let go = lam s. lam i. if i == length is then reverse s else go ({BUMP}) (i + 1) in go s 0",
+        f"recursive let go = lam s. lam i. if i == length is then reverse s "
+        f"else go ({BUMP}) (i + 1) in go s 0",
         [13, 11, 9, 7, 5],
         True,
     ),

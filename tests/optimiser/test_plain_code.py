@@ -81,7 +81,8 @@ def test_multiplied_probabilities_do_not_underflow(compiled):
 def test_work_that_no_draw_influences_is_done_once(compiled):
     model, ops = compiled("""external n : Int
         mexpr let x = assume (Uniform 0.0 1.0) in
-        recursive let sum = lam i. lam total. if i == n then total else sum (i + 1) (total + sqrt (int2float i)) in
+        recursive let sum = lam i. lam total.
+          if i == n then total else sum (i + 1) (total + sqrt (int2float i)) in
         x + sum 0 0.0""")
     assert ops.index("call") < ops.index("setGlobal") < ops.index("particleCode")
     assert np.all(np.floor(model.run(20, data={"n": 2}).samples) == 1)
