@@ -28,6 +28,17 @@ def has_loops(block: Block) -> bool:
     return any(stmt.op in _LOOPING for stmt in walk(block))
 
 
+def _steps_through_items(body: Block) -> bool:
+    """Whether each round reads a new item, so that there are no more rounds than fit in memory."""
+    stepping: set[Atom] = {body.params[0]}
+    for stmt in body.stmts:
+        if stmt.op in _INDEXING and stmt.args[1] in stepping:
+            return True
+        if stmt.op in ("addi", "subi", "muli") and len(stepping.intersection(stmt.args)) == 1:
+            stepping.update(stmt.results)
+    return False
+
+
 def _affine_weight(body: Block) -> tuple[Stmt, Atom, float, float] | None:
     """A loop's only weight as scale * term + shift, so that only the terms need adding up."""
     weights = [stmt for stmt in walk(body) if stmt.op == "weight"]
@@ -95,9 +106,8 @@ class Control(Statements):
 
     def _poll_in_loop(self, stmt: Stmt) -> None:
         count, body = stmt.args[0], stmt.blocks[0]
-        over_items = stmt.op == "create" or any(
-            s.op in _INDEXING and type(s.args[1]) is Var for s in body.stmts
-        )
+        writes_items = stmt.op == "create" and self.word_types(body.results)
+        over_items = writes_items or _steps_through_items(body)
         if has_loops(body) or not (over_items or (type(count) is Const and count.value <= _BRIEF)):
             self.out.span = stmt.span
             self.poll()

@@ -4,7 +4,7 @@ from corepl.backend.functions import Functions
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, MINUS_INFINITY
 from corepl.backend.writer import Operand, integer, literal
-from corepl.core.abi import WORD
+from corepl.core.abi import DEAD_LIMIT, WORD
 from corepl.core.ir import Function
 from corepl.core.primitives import CHECKPOINT, IO
 from corepl.core.types import Type
@@ -43,8 +43,10 @@ def define_advance(code: Functions, step: Function, name: str) -> None:
             alive = out.binary("fcmp one", weight, MINUS_INFINITY)
             running = out.binary("and", alive, out.binary("icmp eq", after[0], paused_tag(state)))
             out.set("running", out.binary("add", out.get("running"), code.as_word(running)))
-            # The driver puts the limit back after an interrupt, so a lost race here is harmless.
-            out.set("stackLimit", out.get("stackFloor"))
+            # Python repeats an interrupt, so one that is overwritten here is not lost.
+            with out.when(out.binary("icmp eq", out.get("stackLimit"), DEAD_LIMIT), rarely=True):
+                out.set("stackLimit", out.get("stackFloor"))
+            code.poll()
             if code.graph.allocates(step.body) or layouts.reaches_cell(state):
                 empty_nursery(code, stored, state, code.as_word(alive))
     out.do("ret i64 0")

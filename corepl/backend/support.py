@@ -3,7 +3,7 @@
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import INFINITY
 from corepl.backend.writer import CONTEXT, Module, Operand, Writer, integer
-from corepl.core.abi import ADDRESS_ARGUMENTS, Fault
+from corepl.core.abi import ADDRESS_ARGUMENTS, DEAD_LIMIT, INTERRUPTED_LIMIT, Fault
 
 MINUS_INFINITY = Operand(DOUBLE, "0xFFF0000000000000")
 ARGUMENTS = [Operand(INTEGER, f"%argument{index}") for index in range(ADDRESS_ARGUMENTS)]
@@ -37,7 +37,7 @@ def _fault(out: Writer) -> None:
 
 
 def _halt(out: Writer) -> None:
-    asked = out.binary("icmp eq", out.get("stackLimit"), -1)
+    asked = out.binary("icmp eq", out.get("stackLimit"), INTERRUPTED_LIMIT)
     _raise(out, out.select(asked, integer(Fault.STOPPED), integer(Fault.STACK)))
     out.finish(f"define internal void @halt({CONTEXT}, {_PLACE}) cold noinline noreturn nounwind")
 
@@ -50,10 +50,9 @@ def _extreme(out: Writer) -> None:
     weighing = out.binary("icmp ne", out.get("weighing"), 0)
     with out.when(out.binary("fcmp oeq", after, MINUS_INFINITY)):
         out.set("diedAt", _PLACE)
-        # A limit just below the one that means an interrupt ends the particle at its next poll.
         limit = out.get("stackLimit")
-        unchanged = out.binary("or", weighing, out.binary("icmp eq", limit, -1))
-        out.set("stackLimit", out.select(unchanged, limit, integer(-2)))
+        unchanged = out.binary("or", weighing, out.binary("icmp eq", limit, INTERRUPTED_LIMIT))
+        out.set("stackLimit", out.select(unchanged, limit, integer(DEAD_LIMIT)))
         out.stop(f"ret {after}")
     infinite = out.binary("fcmp oeq", after, INFINITY)
     with out.when(out.binary("and", infinite, weighing)):

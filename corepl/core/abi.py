@@ -16,7 +16,7 @@ BUFFER_FIELDS = ("forward", "capacity", "low", "high", "spare", "memo")
 # One per thread, and the first argument of every native function.
 CONTEXT_FIELDS = (
     *("top", "limit"),  # the bump allocator
-    "stackLimit",  # all ones asks the particle to stop
+    "stackLimit",
     "weight",
     *("random0", "random1", "random2", "random3"),
     *("globals", "externals", "fresh"),
@@ -46,6 +46,8 @@ CONTEXT_FIELDS = (
     *("chain", "draw"),  # where the model's draws come from, under MCMC and nested SMC
     "laneWeights",  # then, like it a word for each lane, the four words of `laneRandom`
 )
+# Stack limits that no stack meets, which end a particle at its next poll.
+INTERRUPTED_LIMIT, DEAD_LIMIT = -1, -2
 LANES = 8
 # Arrays of particles have room for a whole last block.
 LARGEST_BLOCK = 1024
@@ -108,6 +110,7 @@ ABI: dict[str, int] = {
     **{f"method.{method}": index for index, method in enumerate(METHODS)},
     "clock.monotonic": time.CLOCK_MONOTONIC,
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
+    "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,
     "context.laneRandom": WORD * (len(CONTEXT_FIELDS) - 1 + LANES),

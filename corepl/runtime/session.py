@@ -7,7 +7,7 @@ from collections.abc import Callable
 from collections.abc import Mapping as Table
 from typing import NamedTuple
 
-from corepl.core.abi import CONTEXT_BYTES, REQUEST_FIELDS, WORD, Fault
+from corepl.core.abi import CONTEXT_BYTES, INTERRUPTED_LIMIT, REQUEST_FIELDS, WORD, Fault
 from corepl.errors import ModelFault, Place
 from corepl.runtime.host import Host
 from corepl.runtime.image import Image
@@ -74,7 +74,7 @@ class _Workspace:
     def interrupt(self) -> None:
         self.request["stop"] = 1
         for context in self.contexts:
-            context["stackLimit"] = -1
+            context["stackLimit"] = INTERRUPTED_LIMIT
 
 
 class Session:

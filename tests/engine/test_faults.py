@@ -5,6 +5,7 @@ import signal
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import corepl
@@ -101,3 +102,27 @@ def test_an_interrupt_stops_an_endless_run(bootstrap, alive, threads):
         with pytest.raises(KeyboardInterrupt):
             run(model, ENDLESS, share=0.01, threads=threads)
         assert_sound(run(model, SOUND))
+
+
+LONG_WITHOUT_RECURSION = """
+include "common.mc"
+external rows : [Float]
+external rounds : Int
+mexpr
+let centre = assume (Cauchy 0.0 1.0) in
+iter (lam row. observe row (Cauchy centre 1.0)) rows;
+let cells = tensorCreateDense [4] (lam. centre) in
+repeati (lam i. tensorLinearSetExn cells (i % 4) (sin (tensorLinearGetExn cells (i % 3)))) rounds;
+tensorLinearGetExn cells 0
+"""
+
+
+@pytest.mark.parametrize("lanes", "01")
+def test_an_interrupt_stops_loops_over_items(lanes, monkeypatch):
+    monkeypatch.setenv("COREPL_LANES", lanes)
+    model = corepl.compile_source(LONG_WITHOUT_RECURSION)
+    for rows, rounds in (10_000_000, 0), (1, 10**15):
+        main = threading.main_thread().ident
+        threading.Timer(0.5, signal.pthread_kill, (main, signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            model.run(1_000_000, data={"rows": np.zeros(rows), "rounds": rounds})

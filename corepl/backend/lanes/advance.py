@@ -60,6 +60,7 @@ class _Advance:
         self._copy_if_finished(shared[0])
         groups = out.binary("sdiv", out.binary("add", _COUNT, LANES - 1), LANES)
         with out.counting(groups, plain=True) as group:
+            self.code.poll()
             self._group(out.binary("mul", group, LANES), shared)
         out.do("ret i64 0")
 

@@ -3,7 +3,7 @@ include "./teams.mc"
 
 let openRun = lam model. lam state. lam sites. lam key.
   -- A dead particle would stop at its next poll, and never give the team back.
-  (if own "stackLimit" == -2 then raise (abi "fault.stack") 0 0 0 0 else ());
+  (if own "stackLimit" == abi "limit.dead" then raise (abi "fault.stack") 0 0 0 0 else ());
   let run = borrowTeam () in
   let team = peek run runTeam in
   let bytes = bytesOf (peek model (abi "model.state")) in
