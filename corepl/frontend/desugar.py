@@ -7,14 +7,12 @@ from corepl.checker import types
 from corepl.checker.constructs import CONSTRUCTS, method_parts
 from corepl.checker.context import Facts
 from corepl.checker.scope import Binding
-from corepl.core.ir import Atom, Block, Builtin, Const, External, Global, Stmt, Var
+from corepl.core.ir import Atom, Block, Builtin, Const, External, Stmt, Var
 from corepl.core.notation import INTRINSICS
 from corepl.frontend.emitter import Emitter, giving
 from corepl.frontend.matching import Matcher
 from corepl.syntax import tree
 from corepl.syntax.tree import Expression
-
-_SAME_ITEM = {"Int": "eqi", "Float": "eqf", "Char": "eqc"}
 
 
 def arity(function: Expression) -> int:
@@ -162,26 +160,14 @@ class Desugarer:
         if operator == "||":
             return emit.choose(first, giving(True), self._block(node.operands[1]), node)
         values = [first, *[self.value(operand) for operand in node.operands[1:]]]
-        operand = self._facts.operands[node].find()
-        kind = operand.head
+        kind = self._facts.operands[node].find().head
         if operator == "++":
             return emit.apply("concat", values, node)
         if kind in ("Int", "Float"):
             stem = INTRINSICS[operator] if len(values) == 2 else "neg"
             return emit.apply(stem + kind[0].lower(), values, node)
-        equal = self._equal(operand, values, node)
+        equal = emit.apply("equal", values, node)
         return equal if operator == "==" else emit.inverse(equal, node)
-
-    def _equal(self, operand: types.Type, values: list[Atom], node: tree.Operation) -> Atom:
-        """The common types have tests that are much faster than the structural one."""
-        emit = self._emit
-        if operand.head == "Bool":
-            differs = emit.block(lambda: emit.inverse(values[1], node))
-            return emit.choose(values[0], Block([], [], [values[1]]), differs, node)
-        if operand.head == types.SEQUENCE:
-            if same_item := _SAME_ITEM.get(operand.parts[0].find().head):
-                return emit.apply(Global("seq.mc", "eqSeq"), [Builtin(same_item), *values], node)
-        return emit.apply(_SAME_ITEM.get(operand.head, "equal"), values, node)
 
     # Functions and control
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corepl.core.abi import WORD
 from corepl.runtime.image import Layout
 from corepl.runtime.layouts import (
     NUMBERS,
-    WORD,
     fields,
     is_opaque,
     is_string,

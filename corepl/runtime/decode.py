@@ -10,11 +10,10 @@ from collections.abc import Callable
 from ctypes import string_at
 from typing import Any, NamedTuple
 
-from corepl.runtime.image import BUFFER_HEADER, Layout
+from corepl.core.abi import WORD
+from corepl.runtime.image import BUFFER_HEADER, BUFFER_LENGTH, Layout
 from corepl.runtime.layouts import (
-    BUFFER_LENGTH,
     SCALARS,
-    WORD,
     fields,
     is_opaque,
     is_tensor,
@@ -45,6 +44,10 @@ def _scalars(kind: str, address: int, count: int) -> list[Any]:
     if kind == "char":
         return [chr(code) if 0 <= code < 0x110000 else "\ufffd" for code in numbers]
     return list(map(bool, numbers) if kind == "bool" else numbers)
+
+
+def text_at(address: int, length: int) -> str:
+    return "".join(_scalars("char", address, length))
 
 
 def _open(layouts: list[Layout], layout: Layout, address: int) -> tuple[Any, list[Located] | None]:
@@ -147,7 +150,7 @@ def _listed(opening: str, prefixes: list[str], closing: str) -> list[str]:
 
 
 def float_text(number: float) -> str:
-    """As `float2string` writes it."""
+    """Twelve significant digits, with a point where they would read as an Int."""
     text = f"{number:.12g}"
     return text + "." if text.lstrip("-").isdigit() else text
 

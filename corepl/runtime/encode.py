@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corepl.core.abi import WORD
 from corepl.errors import DataError
 from corepl.runtime.decode import Variant
 from corepl.runtime.image import BUFFER_HEADER, Layout
 from corepl.runtime.layouts import (
     SCALARS,
-    WORD,
     describe,
     fields,
     is_tuple,

@@ -2,13 +2,12 @@
 
 import ctypes
 from array import array
-from typing import Any
 
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.errors import ModelFault
-from corepl.runtime.decode import decode, show
+from corepl.runtime.decode import decode, show, text_at
 from corepl.runtime.image import Image
-from corepl.runtime.native import Fields, NativeFunction, as_word, words_at
+from corepl.runtime.native import Fields, NativeFunction, as_word
 from corepl.runtime.services import SERVICES
 
 _HEADER = ABI["buffer.size"]
@@ -54,10 +53,7 @@ class Host:
     def _answer(self, service: str, layout: int, argument: int) -> str | float:
         if service == "show":
             return show(self._image.layouts, layout, argument)
-        value: Any = decode(self._image.layouts, layout, argument)
-        if service == "equal":
-            return "=" * _equal(*value)
-        return SERVICES[service](value)
+        return SERVICES[service](decode(self._image.layouts, layout, argument))
 
     def failure(self, context: Fields) -> BaseException:
         fault, place = Fault(context["fault"]), self._image.places[context["faultPlace"]]
@@ -67,22 +63,10 @@ class Host:
             return ModelFault(error.message, place) if isinstance(error, ModelFault) else error
         if fault == Fault.ERROR:
             buffer, start, length = details
-            points = words_at(buffer + _HEADER + WORD * start, length)
-            return ModelFault("".join(map(chr, points)), place)
+            return ModelFault(text_at(buffer + _HEADER + WORD * start, length), place)
         if fault == Fault.STOPPED:
             return KeyboardInterrupt()
         return ModelFault(_MESSAGES[fault].format(*details), place)
-
-
-def _equal(left: Any, right: Any) -> bool:
-    """An empty sequence whose items have no type yet is also the empty string."""
-    if isinstance(left, dict):
-        return all(_equal(left[label], right[label]) for label in left)
-    if isinstance(left, str | list | tuple) and type(left) is not type(right):
-        return not left and not right
-    if isinstance(left, list | tuple):
-        return len(left) == len(right) and all(map(_equal, left, right))
-    return bool(left == right)
 
 
 def _store(context: Fields, text: str) -> int:

@@ -21,13 +21,15 @@ by position. Each has a `kind` and a size in `words`:
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from corepl.core.abi import BUFFER_FIELDS
 from corepl.errors import Place
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-BUFFER_HEADER = 6
+BUFFER_HEADER = len(BUFFER_FIELDS)
+BUFFER_LENGTH = BUFFER_FIELDS.index("capacity")
 
 Layout = dict[str, Any]
 

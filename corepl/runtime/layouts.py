@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from corepl.runtime.image import Layout
 
-WORD = 8
-BUFFER_LENGTH = 1  # its place in a buffer's header
 SCALARS = frozenset({"int", "float", "bool", "char"})
 NUMBERS = frozenset({"int", "float", "bool"})
 

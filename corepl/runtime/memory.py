@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.runtime.image import BUFFER_HEADER, Layout
-from corepl.runtime.layouts import BUFFER_LENGTH, WORD, fields, has_pointers
+from corepl.core.abi import WORD
+from corepl.runtime.image import BUFFER_HEADER, BUFFER_LENGTH, Layout
+from corepl.runtime.layouts import fields, has_pointers
 
 Words = NDArray[np.int64]
 

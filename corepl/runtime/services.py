@@ -10,14 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from corepl.errors import ModelFault
+from corepl.runtime.decode import float_text
 
 _FLOAT = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.I | re.ASCII)
-
-
-def float_to_string(x: float) -> str:
-    """Twelve significant digits, with a point where they would read as an Int."""
-    text = f"{x:.12g}"
-    return f"{text}." if text.lstrip("-").isdigit() else text
 
 
 def _string_to_float(text: str) -> float:
@@ -60,7 +55,7 @@ def _effect(action: Callable[[Any], object]) -> Callable[[Any], str]:
 
 
 SERVICES: dict[str, Callable[[Any], str | float]] = {
-    "float2string": float_to_string,
+    "float2string": float_text,
     "string2float": _string_to_float,
     "stringIsFloat": lambda text: float(_FLOAT.fullmatch(text) is not None),
     "print": _effect(lambda text: sys.stdout.write(text)),

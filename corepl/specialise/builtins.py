@@ -29,6 +29,7 @@ from corepl.specialise.calls import Calls, Copies, Copy
 from corepl.specialise.code import Code
 from corepl.specialise.distributions import emit_distribution_op
 from corepl.specialise.emitter import Diverged
+from corepl.specialise.equality import Equality
 from corepl.specialise.folding import Folding
 
 _ARITIES = {name: max(1, len(p.params)) + (name in NAMED) for name, p in PRIMITIVES.items()} | {
@@ -61,10 +62,12 @@ class Builtins:
         folding: Folding,
         calls: Calls,
         inferring: inference.Inference,
+        equality: Equality,
         apply: Callable[[Value, Sequence[Value]], Value],
     ) -> None:
         self.emitter, self.control = folding.emitter, folding.control
         self.folding, self.calls, self.inference, self.apply = folding, calls, inferring, apply
+        self.equality = equality
         self.shared: dict[Code, Copies] = {}
         self.onces: dict[Hashable, Copy] = {}
 
@@ -103,7 +106,7 @@ class Builtins:
                 code.apart = not code.is_users
                 return closure(code, self.shared.setdefault(code, Copies()), first.parts)
             case "equal":
-                return self.folding.equal(first, args[1])
+                return self.equality.equal(first, args[1])
             case "abi":
                 return ABI[constant_text(first) or ""]
             case "addressOf":

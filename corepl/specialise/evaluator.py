@@ -42,6 +42,7 @@ from corepl.specialise.control import Control
 from corepl.specialise.dead_code import remove_dead_code
 from corepl.specialise.distributions import emit_distribution_op
 from corepl.specialise.emitter import Emitter
+from corepl.specialise.equality import Equality
 from corepl.specialise.folding import Folding
 
 # Specialising may take this many steps, and some more for each statement of the program.
@@ -83,9 +84,12 @@ class _Evaluator:
         self.folding = Folding(self.emitter, self.control)
         self.calls = Calls(self.emitter)
         self.inference = inference.Inference(
-            self.emitter, self.calls, self.apply, lambda name: self.atom(name, {}), default_method
+            self.emitter, self.calls, self.apply, self.library, default_method
         )
-        self.builtins = Builtins(self.folding, self.calls, self.inference, self.apply)
+        self.equality = Equality(self.folding, self.calls, self.apply, self.library)
+        self.builtins = Builtins(
+            self.folding, self.calls, self.inference, self.equality, self.apply
+        )
         self.in_library = False
         self.free = FreeVariables()
         self.codes: dict[Stmt | Function, list[Code]] = {}
@@ -107,6 +111,7 @@ class _Evaluator:
         )
         self.calls.define(main, [], None, lambda: self.results(self.program.main, {}))
         self.calls.finish()
+        self.equality.finish()
         return Program(main.function.body, self.program.library, self.program.externals)
 
     # Blocks and atoms
@@ -122,12 +127,15 @@ class _Evaluator:
         if type(atom) is Builtin:
             return closure(atom, None, ())
         assert type(atom) is Global
-        if atom in self.globals:
-            return self.globals[atom]
+        return self.library(atom)
+
+    def library(self, name: Global) -> Value:
+        if name in self.globals:
+            return self.globals[name]
         written = len(self.emitter.scope.stmts)
-        value = self.block(self.program.library(atom), {})
+        value = self.block(self.program.library(name), {})
         if len(self.emitter.scope.stmts) == written:
-            self.globals[atom] = value
+            self.globals[name] = value
         return value
 
     def results(self, block: Block, env: Env) -> list[Value]:

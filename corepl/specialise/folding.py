@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from corepl.core.ir import Var, type_of
+from corepl.core.ir import Var
 from corepl.core.primitives import LOOSE, PRIMITIVES
-from corepl.core.types import BOOL, RECORD, SCALAR, SCALARS, SEQUENCE, VARIANT, Constructor
-from corepl.core.values import UNIT, Node, Value, make_string, make_tuple
+from corepl.core.types import BOOL, RECORD, SCALAR, SEQUENCE, VARIANT, Constructor
+from corepl.core.values import UNIT, Node, Value, make_string
 from corepl.specialise import shapes
 from corepl.specialise.control import Control
 from corepl.specialise.emitter import Emitter
 
-_NEUTRAL: dict[
-    str, tuple[Any, bool]
-] = {  # the operand that changes nothing, and whether it commutes
+# The operand that changes nothing, and whether it commutes.
+_NEUTRAL: dict[str, tuple[Any, bool]] = {
     "addi": (0, True),
     "subi": (0, False),
     "muli": (1, True),
@@ -57,19 +56,6 @@ class Folding:
         assert type(variant) is Var
         payload = variant.type.part(VARIANT, constructor)
         return self.emitter.pure("payload", payload, [variant], constructor)
-
-    def equal(self, left: Value, right: Value) -> Value:
-        kind = type_of(self.emitter.reify(left)).kind
-        if kind == BOOL:
-            return self.control.branch(
-                left,
-                lambda: right,
-                lambda: self.control.branch(right, lambda: False, lambda: True),
-            )
-        if kind in SCALARS:
-            return self.primitive(f"eq{kind[0]}", [left, right])
-        answer = self.primitive("pureHost", [make_tuple([left, right])], "equal")
-        return self.primitive("gti", [self.primitive("length", [answer]), 0])
 
     def primitive(self, name: str, args: list[Value], attr: Any = None) -> Value:
         fold = PRIMITIVES[name].fold

@@ -81,6 +81,23 @@ utest (isOld (hide old), isOld (hide (Dot ()))) with (true, false)
 con Laplace : Int -> Shape
 utest match hide (Laplace 3) with Laplace n in n with 3
 
+-- Structural equality
+type Chain
+con Last : Float -> Chain
+con Link : (Chain, String) -> Chain
+let chain = lam n. lam x. loop (hide n) (Last x) (lam rest. lam. Link (rest, "a"))
+utest map (lam other. chain 100000 1.0 == other) [chain 100000 1.0, chain 99999 1.0, chain 100000 2.0]
+with [true, false, false]
+utest [chain 1 nan == chain 1 nan, chain 1 0.0 == Link (Last -0.0, "a"), chain 1 0.0 == Link (Last 0.0, "")]
+with [false, true, false]
+utest [hide {a = [[1], []], b = ()} == {a = [[1], []], b = ()}, hide ([], 1) == ("a", 1), hide [] == []]
+with [true, false, true]
+utest [ref (hide 1) == ref 1, ref (hide 1) == ref 2, hide (Some 1) == None ()] with [true, false, false]
+utest
+  let square = tensorCreateDense [2, 2] (lam index. get index 1) in
+  [tensorSliceExn square [0] == tensorSliceExn square [1], square == tensorTransposeExn square 0 1]
+with [true, false]
+
 -- Recursion
 recursive
 let even = lam n. n == 0 || odd (n - 1)

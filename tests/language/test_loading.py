@@ -77,7 +77,7 @@ def test_core_of_a_model():
 def test_operators_follow_the_types():
     text = "mexpr let f = lam a. lam b. a + b in f 1 2 < 3; lam x. -x; 'a' == 'b'"
     assert operations(load(text).program.main)[1:] == [
-        *("lambda", "addi", "f", "lti", "lambda", "negf", "eqc")
+        *("lambda", "addi", "f", "lti", "lambda", "negf", "equal")
     ]
 
 
