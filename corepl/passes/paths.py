@@ -1,8 +1,9 @@
-"""Sequences that a loop with checkpoints grows at one end become linked lists until it ends.
+"""Sequences that a loop changes at one end become linked lists until it ends, where that pays.
 
-Resampled particles then share their past. As flat sequences, all but one offspring would copy it at
-their next step, and a filter that records its path would be quadratic. The pass gives up on a
-sequence of which the loop reads more than the length and the newest items.
+A flat sequence is copied whenever it grows from a state that has grown before: by all but one
+offspring of a resampled particle, or by a push after a pop. A filter that records its path, or a
+stack, would then be quadratic. The pass gives up on a sequence of which the loop reads more than
+the length and the newest items.
 """
 
 from functools import partial
@@ -13,7 +14,7 @@ from corepl.core.ir import Atom, Block, Const, Global, Program, Stmt, walk
 from corepl.core.primitives import CHECKPOINT
 from corepl.passes.carried import Conversions, Thread, loops_of, threads_of
 
-_GROWING = {"snoc": 0, "cons": 1}  # the position of the sequence among the arguments
+_CHANGING = {"snoc": 0, "cons": 1, "slice": 0}  # the position of the sequence among the arguments
 
 
 def _library(name: str) -> Global:
@@ -31,12 +32,19 @@ def share_paths(program: Program) -> bool:
     }
     paths: list[tuple[Thread, Const]] = []
     for loop in loops_of(program):
-        if effects.of_block(loop.body) & CHECKPOINT:
-            for thread in threads_of(loop, partial(_reads_an_end, body=loop.body), _grown):
-                at_front = Const(thread.changers[0].op == "cons")
-                leave = partial(_items, at_front=at_front)
-                if _keeps_to(thread, at_front.value) and conversions.add(thread, _start, leave):
-                    paths.append((thread, at_front))
+        stops = effects.of_block(loop.body) & CHECKPOINT
+        if not stops and all(stmt.op != "slice" for stmt in walk(loop.body)):
+            continue
+        for thread in threads_of(loop, partial(_reads_an_end, body=loop.body), _changed):
+            changes = {stmt.op for stmt in thread.changers}
+            at_front = Const("cons" in changes)
+            if (
+                changes != {"slice"}
+                and (stops or "slice" in changes)
+                and _keeps_to(thread, at_front.value)
+                and conversions.add(thread, _start, partial(_items, at_front=at_front))
+            ):
+                paths.append((thread, at_front))
     conversions.write(program)
     for thread, at_front in paths:
         _use_library(thread, at_front)
@@ -44,8 +52,8 @@ def share_paths(program: Program) -> bool:
     return bool(paths or creates)
 
 
-def _grown(stmt: Stmt) -> Atom | None:
-    return stmt.args[_GROWING[stmt.op]] if stmt.op in _GROWING else None
+def _changed(stmt: Stmt) -> Atom | None:
+    return stmt.args[_CHANGING[stmt.op]] if stmt.op in _CHANGING else None
 
 
 def _reads_an_end(stmt: Stmt, body: Block) -> bool:
@@ -61,8 +69,23 @@ def _reads_an_end(stmt: Stmt, body: Block) -> bool:
 
 def _keeps_to(thread: Thread, front: bool) -> bool:
     indices = [stmt.args[1] for stmt in thread.readers if stmt.op != "length"]
-    grows_there = all((stmt.op == "cons") == front for stmt in thread.changers)
-    return grows_there and all((type(index) is Const) == front for index in indices)
+    changes_there = all(
+        _pops(stmt, thread, front) if stmt.op == "slice" else (stmt.op == "cons") == front
+        for stmt in thread.changers
+    )
+    return changes_there and all((type(index) is Const) == front for index in indices)
+
+
+def _pops(slicing: Stmt, thread: Thread, front: bool) -> bool:
+    """Whether it keeps all but a constant number of items at that end."""
+    sequence, start, count = slicing.args
+    lengths = [s.results[0] for s in thread.readers if s.op == "length" and s.args == [sequence]]
+    for stmt in walk(thread.loop.body):
+        if stmt.op == "subi" and stmt.results == [count] and stmt.args[0] in lengths:
+            dropped = stmt.args[1]
+            if type(start) is Const and type(dropped) is Const:
+                return bool(start.value == (dropped.value if front else 0))
+    return False
 
 
 def _start(code: Builder, items: Atom) -> Atom:
@@ -75,7 +98,10 @@ def _items(code: Builder, path: Atom, at_front: Const) -> Atom:
 
 def _use_library(thread: Thread, at_front: Const) -> None:
     for stmt in thread.changers:
-        stmt.args = [_library("extendPath"), *stmt.args[:: -1 if at_front.value else 1]]
+        if stmt.op == "slice":
+            stmt.args = [_library("shortenPath"), at_front, stmt.args[0], stmt.args[2]]
+        else:
+            stmt.args = [_library("extendPath"), *stmt.args[:: -1 if at_front.value else 1]]
     for stmt in thread.readers:
         reader = (
             [_library("pathLength")] if stmt.op == "length" else [_library("pathItem"), at_front]

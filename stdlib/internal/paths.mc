@@ -1,5 +1,5 @@
--- Sequences that grow across checkpoints, kept as linked lists so that resampled particles share
--- their past. `corepl/passes/paths.py` puts them in.
+-- Sequences that change at one end, kept as linked lists so that their versions share the rest.
+-- `corepl/passes/paths.py` puts them in.
 include "./machine.mc"
 
 type Trail item
@@ -11,15 +11,22 @@ let pathLength = lam path. length path.start + path.added
 let extendPath = lam path. lam item.
   {path with trail = TrailStep (item, path.trail), added = path.added + 1}
 
+let _earlier = lam trail. lam steps.
+  loop steps trail (lam trail. lam. match trail with TrailStep (_, rest) in rest)
+
+-- Drops items from the growing end, leaving `count`.
+let shortenPath = lam growsAtFront. lam path. lam count.
+  let kept = count - length path.start in
+  if kept >= 0 then {path with trail = _earlier path.trail (path.added - kept), added = kept}
+  else startPath (slice path.start (if growsAtFront then negi kept else 0) count)
+
 -- It takes time in proportion to the distance from the growing end.
 let pathItem = lam growsAtFront. lam path. lam index.
   let distance = if growsAtFront then index else pathLength path - 1 - index in
   if index < 0 || index >= pathLength path then error "the index is outside the sequence"
   else if distance >= path.added
   then itemAt path.start (if growsAtFront then index - path.added else index)
-  else
-    match loop distance path.trail (lam trail. lam. match trail with TrailStep (_, rest) in rest)
-    with TrailStep (item, _) in item
+  else match _earlier path.trail distance with TrailStep (item, _) in item
 
 let pathItems = lam growsAtFront. lam path.
   let rest = ref path.trail in
