@@ -4,6 +4,7 @@ import copy
 import os
 
 import pytest
+from variants import Variant
 
 from corepl import compiler
 from corepl.backend.lanes import functions as lanes
@@ -15,8 +16,8 @@ from corepl.passes import suspension as suspending
 from corepl.specialise import evaluator
 from corepl.specialise.folding import Folding
 
-from comparison import CHECKS, Variant
-from oracle import strategies
+from comparison import CHECKS
+from oracle import programs
 from oracle.evaluator import Unsuitable
 
 MOST_PROGRAMS = 150
@@ -137,7 +138,7 @@ PLANTS = {
 def is_caught(kind, seed, way):
     """By a wrong answer, not by a crash of the compiler."""
     try:
-        CHECKS[kind](strategies.example(kind, seed), way)
+        CHECKS[kind](programs.example(kind, seed), way)
     except (Unsuitable, MalformedCore):
         return False
     except AssertionError:

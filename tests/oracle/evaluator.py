@@ -3,6 +3,7 @@
 import math
 import operator
 import random
+from collections import Counter
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -54,14 +55,12 @@ def _position(items, index):
     return index
 
 
-def _store(items, index, value):
-    items[_position(items, index)] = value
-    return {}
-
-
 def _replaced(items, index, value):
-    _store(copy := list(items), index, value)
-    return copy
+    return [*items[: _position(items, index)], value, *items[index + 1 :]]
+
+
+def _log_beta(a, b):
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
 def _masses(distribution):
@@ -74,6 +73,16 @@ def _masses(distribution):
             return {k: math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in range(n + 1)}
         case ("UniformDiscrete", low, high):
             return {k: 1 / (high - low + 1) for k in range(low, high + 1)}
+        case ("BetaBinomial", n, a, b):
+            return {
+                k: math.comb(n, k) * math.exp(_log_beta(a + k, b + n - k) - _log_beta(a, b))
+                for k in range(n + 1)
+            }
+        case ("Empirical", samples):
+            weights = Counter()
+            for sample in samples:
+                weights[sample["1"]] += math.exp(sample["0"])
+            return {value: weight / weights.total() for value, weight in weights.items()}
     return None
 
 
@@ -87,11 +96,23 @@ def _density(distribution, x):
             return rate * math.exp(-rate * x)
         case ("Geometric", p):
             return p * (1 - p) ** x if x >= 0 else 0.0
+        case ("NegativeBinomial", n, p):
+            return p**n * (1 - p) ** x / (x + n) / math.exp(_log_beta(n, x + 1))
+        case ("Laplace", location, scale):
+            return math.exp(-abs(x - location) / scale) / (2 * scale)
+        case ("Multinomial", n, weights):
+            shares = (w**k / math.factorial(k) for w, k in zip(weights, x, strict=True))
+            return math.factorial(n) * math.prod(shares)
+        case ("MultivariateGaussian", [first, second], [[a, b], [_, c]]):
+            rest = "Gaussian", second + b / a * (x[0] - first), math.sqrt(c - b * b / a)
+            return _density(("Gaussian", first, math.sqrt(a)), x[0]) * _density(rest, x[1])
     return _masses(distribution).get(x, 0.0)
 
 
-_ONE_PARAMETER = ("Bernoulli", "Categorical", "Poisson", "Exponential", "Geometric", "Dirichlet")
-_TWO_PARAMETERS = ("Binomial", "UniformDiscrete", "Gaussian", "Gamma", "Beta", "Uniform")
+_ONE_PARAMETER = "Bernoulli Categorical Poisson Exponential Geometric Dirichlet Empirical Chi2"
+_TWO_PARAMETERS = """Binomial UniformDiscrete Gaussian Gamma Beta Uniform NegativeBinomial Laplace
+    Multinomial MultivariateGaussian InverseGamma LogNormal"""
+_THREE_PARAMETERS = "BetaBinomial StudentT"
 _COMPARISONS = {"eq": "eq", "neq": "ne", "lt": "lt", "leq": "le", "gt": "gt", "geq": "ge"}
 _UNARY = {
     "negi": lambda a: _wrapped(operator.sub)(0, a),
@@ -110,7 +131,9 @@ _UNARY = {
     "deref": lambda cell: cell[0],
     "tensorCopy": list,
     "pruned": lambda value: value,
-    **{name: lambda a, name=name: (name, a) for name in _ONE_PARAMETER},
+    "delayed": lambda value: value,
+    "expectation": lambda distribution: sum(x * p for x, p in _masses(distribution).items()),
+    **{name: lambda a, name=name: (name, a) for name in _ONE_PARAMETER.split()},
 }
 _BINARY = {
     **{name + "i": _wrapped(getattr(operator, name)) for name in ("add", "sub", "mul")},
@@ -132,10 +155,10 @@ _BINARY = {
     "mapi": lambda f, items: [f(index)(item) for index, item in enumerate(items)],
     "iter": lambda f, items: ([f(item) for item in items], {})[1],
     "iteri": lambda f, items: ([f(index)(item) for index, item in enumerate(items)], {})[1],
-    "modref": lambda cell, value: _store(cell, 0, value),
+    "logObserve": lambda distribution, x: math.log(_density(distribution, x)),
     "tensorCreateDense": lambda shape, f: [f([index]) for index in range(shape[0])],
     "tensorGetExn": lambda items, at: items[_position(items, at[0])],
-    **{name: lambda a, b, name=name: (name, a, b) for name in _TWO_PARAMETERS},
+    **{name: lambda a, b, name=name: (name, a, b) for name in _TWO_PARAMETERS.split()},
 }
 _TERNARY = {
     "set": _replaced,
@@ -143,7 +166,7 @@ _TERNARY = {
     "zipWith": lambda f, xs, ys: [f(x)(y) for x, y in zip(xs, ys, strict=False)],
     "foldl": lambda f, start, items: reduce(lambda a, x: f(a)(x), items, start),
     "foldr": lambda f, start, items: reduce(lambda a, x: f(x)(a), reversed(items), start),
-    "tensorSetExn": lambda items, at, value: _store(items, at[0], value),
+    **{name: lambda a, b, c, name=name: (name, a, b, c) for name in _THREE_PARAMETERS.split()},
 }
 
 
@@ -191,6 +214,7 @@ class _Run:
     def __init__(self, steps, choices=()):
         self.steps, self.chance, self.weight = steps, 1.0, 1.0
         self.choices, self.draws, self.untried, self.stops = list(choices), 0, [], []
+        self.overwritten = []
 
     def draw(self, distribution):
         outcomes = [item for item in _masses(distribution).items() if item[1] > 0]
@@ -211,10 +235,28 @@ class _Run:
         self.stops.append(("weight", self.weight))
         return {}
 
+    def store(self, items, index, value):
+        self.overwritten.append((items, index, items[_position(items, index)]))
+        items[index] = value
+        return {}
+
+    def apart(self, model, scope):
+        """The model of an `infer` has its own refs and checkpoints."""
+        writes, stops = len(self.overwritten), len(self.stops)
+        value = self.evaluate(model, scope)
+        while len(self.overwritten) > writes:
+            items, index, items[index] = self.overwritten.pop()
+        self.stops[stops:] = [("weight", self.weight)]
+        return value
+
     def result(self, program):
         constructs = {
             "assume": self.draw,
             "prune": self.draw,
+            "delay": self.draw,
+            "assumeDrift": lambda distribution: lambda _: self.draw(distribution),
+            "modref": lambda cell: partial(self.store, cell, 0),
+            "tensorSetExn": lambda items: lambda at: partial(self.store, items, at[0]),
             "weight": lambda amount: self.weigh(math.exp(amount)),
             "observe": lambda x: lambda distribution: self.weigh(_density(distribution, x)),
         }
@@ -253,6 +295,8 @@ class _Run:
                 if _matches(attr, self.evaluate(args[0], scope), bound):
                     return self.evaluate(args[1], scope | bound)
                 return self.evaluate(args[2], scope)
+            case "inferred":
+                return self.apart(args[0], scope)
         values = [self.evaluate(arg, scope) for arg in args]
         match op:
             case "record":
@@ -305,8 +349,10 @@ class _Rehearsal(_Run):
         if masses := _masses(distribution):
             return self.random.choices(list(masses), masses.values())[0]
         match distribution:
-            case ("Poisson" | "Geometric", _):
+            case ("Poisson" | "Geometric" | "NegativeBinomial", *_):
                 return self.random.randrange(4)
+            case ("MultivariateGaussian", means, _):
+                return [self.random.uniform(0.1, 0.9) for _ in means]
             case ("Dirichlet", concentrations):
                 return [share / sum(concentrations) for share in concentrations]
         return self.random.uniform(0.1, 0.9)

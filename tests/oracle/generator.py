@@ -8,6 +8,7 @@ from oracle.terms import (
     RESAMPLE,
     branch,
     call,
+    inferred,
     lam,
     let,
     match,
@@ -33,6 +34,15 @@ from oracle.typed import (
     tuple_of,
 )
 
+INNER_FILTERS = (
+    "Importance {particles = 1}",
+    "Importance {particles = 3, prune = false}",
+    "Importance {particles = 9, dynamicDelay = true}",
+    "BPF {particles = two, resampleFrac = 1.0}",
+    'BPF {particles = 3, resample = "align", subsample = true, subsampleSize = 2}',
+    'BPF {particles = 9, resample = "likelihood", prune = true, dynamicDelay = false}',
+)
+
 
 def sequence_of(item):
     return ("sequence", item)
@@ -56,11 +66,22 @@ class Generator:
     }
     statement_share, scalar_share = 0.2, 0.5
     most_digests = 9
+    # With nothing to weigh, even a short chain is exact.
+    inner_methods = (
+        *INNER_FILTERS,
+        "APF {particles = 2}",
+        "Importance {particles = 2, earlyStop = false}",
+        "PIMH {particles = 2}",
+        "NaiveMCMC {iterations = 2}",
+        "TraceMCMC {iterations = 2}",
+        "LightweightMCMC {continue = (lam. 0, lam n. lam. lam. (addi n 1, lti n 2))}",
+    )
 
     def __init__(self, random):
         self.random = random
         self.states = random.choice((2, 2, 3))
-        self._numbers = itertools.count()
+        self.numbers = itertools.count()
+        self.infers = self.chance(0.2)
 
     def program(self):
         def result(scope):
@@ -70,7 +91,15 @@ class Generator:
             return pair(0, *(digest(t, name, self.states)._replace(type=INT) for name, t in shown))
 
         size = self.one(2, 4, 8, 12, 20)
-        return self.block((), self.random.randint(3, 10), size, result)
+        return self.prelude(
+            lambda scope: self.block(scope, self.random.randint(3, 10), size, result)
+        )
+
+    def prelude(self, rest):
+        """Sometimes a few definitions with no draws, which a model may capture or hoist."""
+        ordinary = Generator(self.random)
+        ordinary.states, ordinary.numbers, ordinary.infers = self.states, self.numbers, False
+        return ordinary.block((), self.one(0, 0, 0, 1, 3), 2, rest)
 
     # Choices
 
@@ -81,7 +110,7 @@ class Generator:
         return self.random.random() < share
 
     def name(self):
-        return f"v{next(self._numbers)}"
+        return f"v{next(self.numbers)}"
 
     def type(self, scope=(), depth=2):
         if scope and self.chance(0.25):
@@ -132,7 +161,7 @@ class Generator:
             return self.one(0.0, 1.0, -0.5, 0.25, 2.0, 1.5)
         if type_ == BOOL:
             return self.chance(0.5)
-        if type_ == TREE or isinstance(type_, str) and not cases(type_):
+        if type_ == TREE or type_[0] == "delayed" or isinstance(type_, str) and not cases(type_):
             return plain(type_, self.states)
         return self.structure(type_, scope, 0)
 
@@ -158,6 +187,8 @@ class Generator:
         type_ = self.type(scope)
         if self.chance(0.08):
             return sequence_of(type_), self.rebuilding(type_, scope, size // 2)
+        if self.chance(0.4) and (made := self.inference(type_, scope, size)):
+            return type_, made
         return type_, self.term(type_, scope, size)
 
     def inside_a_variable(self, type_, scope, size):
@@ -170,6 +201,8 @@ class Generator:
                     return reach(part, project(value, label))
                 case ("ref", item):
                     return reach(item, call("deref", value))
+                case ("delayed", item):
+                    return reach(item, call("delayed", value))
                 case ("tensor", item):
                     return reach(
                         item, call("tensorGetExn", value, [self.index(scope, TENSOR_SIZE)])
@@ -367,7 +400,15 @@ class Generator:
             (1, lambda: call("get", of(type_, type_), self.index(scope, 2))),
             (3, lambda: self.recursion(type_, scope, size)),
             (1, lambda: self.tree_walk(type_, scope, size)),
+            (4, lambda: self.inference(type_, scope, size)),
         ]
+
+    def inference(self, type_, scope, size):
+        """Its result holds no cell, as the evaluator does not copy them."""
+        if not self.infers or any(p[0] in ("ref", "tensor", "function") for p in _parts(type_)):
+            return None
+        model = self.body(type_, scope, size + 2)
+        return inferred(self.one(*self.inner_methods), model)._replace(type=type_)
 
     def pattern(self, type_, bound, depth=2):
         """Adds its names to `bound`; with None for that, it has none."""
@@ -464,7 +505,7 @@ def _parts(type_):
         case ("record", fields):
             for _, part in fields:
                 yield from _parts(part)
-        case ("ref" | "tensor" | "sequence", part) | ("function", _, part):
+        case ("ref" | "tensor" | "sequence" | "delayed", part) | ("function", _, part):
             yield from _parts(part)
 
 

@@ -1,8 +1,20 @@
 """Random models: finite ones that can be enumerated, and continuous ones that invite delay."""
 
-from oracle.generator import Generator, sequence_of
-from oracle.terms import NOTHING, RESAMPLE, branch, call, lam, let, node, term
-from oracle.typed import BOOL, CHANCE, DIST, FLOAT, INT, PRUNED, RATE, STATE, UNIT, WEIGHTS
+from oracle.generator import INNER_FILTERS, Generator, sequence_of
+from oracle.terms import NOTHING, RESAMPLE, branch, call, lam, let, node, pair, term
+from oracle.typed import (
+    BOOL,
+    CHANCE,
+    DELAYABLE,
+    DIST,
+    FLOAT,
+    INT,
+    PRUNED,
+    RATE,
+    STATE,
+    UNIT,
+    WEIGHTS,
+)
 
 
 class FiniteGenerator(Generator):
@@ -14,6 +26,11 @@ class FiniteGenerator(Generator):
     statement_share, scalar_share = 0.5, 0.7
     most_digests = 4
     may_die = True
+    inner_methods = INNER_FILTERS
+
+    def __init__(self, random):
+        super().__init__(random)
+        self.delays, self.drifts = self.chance(0.3), self.chance(0.3)
 
     def weights(self, zeros=False):
         shares = [self.one(1, 2, 3, 6) for _ in range(self.states)]
@@ -24,6 +41,8 @@ class FiniteGenerator(Generator):
     def definition(self, scope, size):
         """Often a random variable, or a few, so that later statements have some to use."""
         type_ = self.one(*self.scalars)
+        if self.delays and type_ in DELAYABLE and self.chance(0.7):
+            type_ = ("delayed", type_)
         drawn = self.draw(type_, scope, self.one(0, 0, 1))
         if drawn is None or not self.chance(0.45 if scope else 0.9):
             return super().definition(scope, size)
@@ -36,12 +55,33 @@ class FiniteGenerator(Generator):
         return type_, drawn._replace(type=type_)
 
     def draw(self, type_, scope, size):
+        if type_ == PRUNED:
+            return call("prune", self.prior(STATE, scope, size))
+        is_delayed = type_[0] == "delayed"
+        prior = self.prior(type_[1] if is_delayed else type_, scope, size)
+        if prior is None:
+            return None
+        if not is_delayed and self.drifts and self.chance(0.4):
+            return call("assumeDrift", prior, lam("old", self.kernel(type_)))
+        return call("delay" if is_delayed else "assume", prior)
+
+    def prior(self, type_, scope, size):
         if type_ == BOOL:
-            return call("assume", call("Bernoulli", self.term(CHANCE, scope, size)))
-        if type_ in (STATE, PRUNED):
-            distribution = call("Categorical", self.term(WEIGHTS, scope, size))
-            return call("assume" if type_ == STATE else "prune", distribution)
-        return None
+            return call("Bernoulli", self.term(CHANCE, scope, size))
+        return call("Categorical", self.term(WEIGHTS, scope, size)) if type_ == STATE else None
+
+    def kernel(self, type_):
+        """A lopsided proposal, given the value `old`."""
+        rows = [self.weights() for _ in range(self.states)]
+        return {
+            BOOL: call("Bernoulli", branch("old", 0.4, 0.9)),
+            STATE: call("Categorical", call("get", rows, "old")),
+            INT: call("UniformDiscrete", call("subi", "old", 1), call("addi", "old", 2)),
+            FLOAT: call("Gaussian", call("addf", "old", 0.3), 1.0),
+            CHANCE: call("Uniform", call("subf", "old", 0.3), call("addf", "old", 0.5)),
+            RATE: call("Exponential", call("divf", 0.7, "old")),
+            WEIGHTS: call("Dirichlet", call("map", call("addf", 1.0), "old")),
+        }[type_]
 
     def term(self, type_, scope, size):
         if type_ == UNIT and size > 0 and self.chance(0.4):
@@ -65,6 +105,9 @@ class FiniteGenerator(Generator):
             rows = [self.constant(type_, scope) for _ in range(self.states)]
             return call("get", rows, *of(STATE))
 
+        def empirical(item):
+            return call("Empirical", [pair(weight, *of(item)) for weight in (0.0, -0.5, 1.0)])
+
         def either():
             return branch(*of(BOOL), self.constant(type_, scope), self.constant(type_, scope))
 
@@ -73,16 +116,18 @@ class FiniteGenerator(Generator):
                 (5, lambda: self.draw(type_, scope, size)),
                 (2, lambda: call("assume", *of(DIST))),
                 (1, lambda: call("wrap", *of(INT), self.states)),
+                (0.5, lambda: call("assume", empirical(STATE))),
             ]
         if type_ in (CHANCE, RATE, WEIGHTS):
             return [(3, table), (1, either)]
-        if type_ == PRUNED:
+        if type_ == PRUNED or type_[0] == "delayed":
             return [(1, lambda: self.draw(type_, scope, size))]
         if type_ == DIST:
             return [
                 (2, lambda: call("Categorical", *of(WEIGHTS))),
                 (1, lambda: call("Binomial", self.states - 1, *of(CHANCE))),
                 (1, lambda: call("UniformDiscrete", 0, *of(STATE))),
+                (0.5, lambda: call("BetaBinomial", self.states - 1, *of(RATE), 2.0)),
             ]
         rules = super().makers(type_, scope, size)
         if type_ == BOOL:
@@ -90,7 +135,11 @@ class FiniteGenerator(Generator):
         elif type_ == INT:
             rules.append((6, lambda: of(STATE)[0]))
         elif type_ == FLOAT:
-            rules.append((3, lambda: of(self.one(CHANCE, RATE))[0]))
+            rules += [
+                (3, lambda: of(self.one(CHANCE, RATE))[0]),
+                (0.5, lambda: call("expectation", empirical(FLOAT))),
+                (0.5, lambda: call("logObserve", call("Bernoulli", *of(CHANCE)), *of(BOOL))),
+            ]
         elif type_ == UNIT:
             rules += self.evidence(scope, size)
         return rules
@@ -116,6 +165,7 @@ class FiniteGenerator(Generator):
             (1, lambda: node("cancel", None, *of(STATE), call("Categorical", self.weights()))),
             (2, lambda: self.plate(scope, size)),
             (1, guarded),
+            (3, lambda: self.inference(UNIT, scope, size)),
         ]
 
     def plate(self, scope, size):
@@ -167,29 +217,46 @@ class ContinuousGenerator(FiniteGenerator):
     scalars = (FLOAT, FLOAT, FLOAT, FLOAT, CHANCE, CHANCE, RATE, RATE, WEIGHTS, STATE, BOOL, INT)
     most_digests = 3
     may_die = False
+    inner_methods = (*INNER_FILTERS, "APF {particles = 3}")
 
     def __init__(self, random):
         super().__init__(random)
         # Variables meet more often in a model that has only a few kinds.
         self.scalars = (*random.sample(self.scalars, self.one(1, 2, 4)), self.one(*self.scalars))
 
-    def draw(self, type_, scope, size):
+    def prior(self, type_, scope, size):
         def of(part):
             return self.term(part, scope, size)
 
         def shape():
             return self.one(2.0, 2.5, 4.0)
 
+        def mostly(usual, *others):
+            return usual if self.chance(0.75) else self.one(*others)
+
         distribution = {
-            FLOAT: lambda: ("Gaussian", of(FLOAT), self.deviation(scope)),
-            CHANCE: lambda: ("Beta", shape(), self.one(3.0, shape(), call("addf", 1.0, of(RATE)))),
-            RATE: lambda: ("Gamma", shape(), self.one(0.25, 0.5, "half")),
+            FLOAT: lambda: (
+                *mostly(["Gaussian"], ["Gaussian"], ["Laplace"], ["StudentT", 6.0]),
+                of(FLOAT),
+                self.deviation(scope),
+            ),
+            CHANCE: lambda: mostly(
+                ("Beta", shape(), self.one(3.0, shape(), call("addf", 1.0, of(RATE)))),
+                ("Uniform", 0.0, 1.0),
+                ("Uniform", 0.0, of(CHANCE)),
+            ),
+            RATE: lambda: mostly(
+                ("Gamma", shape(), self.one(0.25, 0.5, "half")),
+                *[("InverseGamma", 4.0, shape()), ("Chi2", 3), ("LogNormal", 0.0, 0.5)],
+            ),
             WEIGHTS: lambda: ("Dirichlet", [shape() for _ in range(self.states)]),
             INT: lambda: self.one(("Poisson", of(RATE)), ("Binomial", 3, of(CHANCE))),
         }.get(type_)
-        if distribution is None:
-            return super().draw(type_, scope, size)
-        return call("assume", call(*distribution()))
+        return call(*distribution()) if distribution else super().prior(type_, scope, size)
+
+    def joint(self, scope, size):
+        means = [self.term(FLOAT, scope, size) for _ in range(2)]
+        return call("MultivariateGaussian", means, [[2.0, 0.6], [0.6, 1.0]])
 
     def makers(self, type_, scope, size):
         def of(*types):
@@ -198,6 +265,8 @@ class ContinuousGenerator(FiniteGenerator):
         rules = [*super().makers(type_, scope, size), (6, lambda: self.draw(type_, scope, size))]
         if type_ == FLOAT:
             rules.append((1, lambda: call("assume", call("Uniform", -1.0, 1.0))))
+        elif type_ == sequence_of(FLOAT):
+            rules.append((6, lambda: call("assume", self.joint(scope, size))))
         elif type_ == CHANCE:
             rules.append((1, lambda: call("mulf", 0.5, *of(CHANCE))))
             rules.append((1, lambda: call("subf", 1.0, call("mulf", 0.99, *of(CHANCE)))))
@@ -213,7 +282,8 @@ class ContinuousGenerator(FiniteGenerator):
         if self.chance(0.8):
             return term(self.one(0.7, 1.0, 2.0))
         rate = self.term(RATE, scope, 0)
-        return self.one(call("divf", 1.0, call("sqrt", rate)), call("addf", 0.5, rate))
+        root = call("sqrt", rate)
+        return self.one(call("divf", 1.0, root), root, call("addf", 0.5, rate))
 
     def evidence(self, scope, size):
         def observe(value, family, type_, before=(), after=()):
@@ -233,5 +303,9 @@ class ContinuousGenerator(FiniteGenerator):
             (8, lambda: observe(self.chance(0.5), "Bernoulli", CHANCE)),
             (5, lambda: observe(self.one(0, "two"), "Binomial", CHANCE, before=[3])),
             (3, lambda: observe(self.one(0, "two"), "Geometric", CHANCE)),
+            (2, lambda: observe("two", "NegativeBinomial", CHANCE, before=[1.5])),
+            (2, lambda: observe(real(), "Laplace", FLOAT, after=[1.5])),
+            (3, lambda: observe([2, 1, 0][: self.states], "Multinomial", WEIGHTS, before=[3])),
+            (2, lambda: call("observe", [0.3, -1.0], self.joint(scope, 0))),
             (15, lambda: observe(self.term(STATE, scope, 0), "Categorical", WEIGHTS)),
         ]

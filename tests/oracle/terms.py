@@ -86,6 +86,14 @@ def match(subject, pattern, then, otherwise):
     return node("match", pattern, subject, then, otherwise)
 
 
+def inferred(method, model):
+    """A draw from what `infer` makes of the body `model`, weighted by its Z if it has one.
+
+    For any number of particles this means the same as `model`, but that its writes are lost.
+    """
+    return node("inferred", method, model)
+
+
 NOTHING, NEVER, RESAMPLE = pair(), Term("never"), Term("resample")
 
 
@@ -148,7 +156,19 @@ def show(tree, margin="\n"):
             return f"{attr} {texts[0]}"
         case "cancel":
             return "cancel (observe {} {})".format(*texts)
+        case "inferred":
+            return (
+                f"let posterior = infer ({attr}) (lam. {texts[0]}) in{margin}"
+                "let logZ = distEmpiricalNormConst posterior in "
+                "(if isNaN logZ then () else weight logZ); assume posterior"
+            )
     return op
+
+
+def subterms(tree):
+    yield tree
+    for arg in tree.args:
+        yield from subterms(arg)
 
 
 def _inner(tree, margin):

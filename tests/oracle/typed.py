@@ -29,6 +29,17 @@ def cases(type_):
     return {"None": UNIT, "Some": type_[1]} if type_[0] == "option" else {}
 
 
+_PLAIN_PRIORS = {
+    STATE: lambda states: ("UniformDiscrete", 0, states - 1),
+    INT: lambda _: ("Poisson", 1.0),
+    FLOAT: lambda _: ("Gaussian", 0.0, 1.0),
+    CHANCE: lambda _: ("Beta", 2.0, 2.0),
+    RATE: lambda _: ("Gamma", 2.0, 0.5),
+    WEIGHTS: lambda states: ("Dirichlet", [2.0] * states),
+}
+DELAYABLE = tuple(_PLAIN_PRIORS)
+
+
 def plain(type_, states):
     match type_:
         case ("record", fields):
@@ -41,6 +52,8 @@ def plain(type_, states):
             return call("tensorCreateDense", [TENSOR_SIZE], lam("_", plain(item, states)))
         case ("function", _, result):
             return lam("_", plain(result, states))
+        case ("delayed", item):
+            return call("delay", call(*_PLAIN_PRIORS[item](states)))
     for name, payload in cases(type_).items():
         return node("construct", name, plain(payload, states))
     return term(
@@ -93,6 +106,8 @@ def digest(type_, value, states):
             return call("foldl", lam("sum", "item", mixed("sum", of(item, "item"))), 1, value)
         case ("ref", item):
             return of(item, call("deref", value))
+        case ("delayed", item):
+            return of(item, call("delayed", value))
         case ("tensor", item):
             items = lam("at", call("tensorGetExn", "tensor", ["at"]))
             return let("tensor", value, of(("sequence", item), call("create", TENSOR_SIZE, items)))

@@ -1,14 +1,12 @@
-"""Hypothesis strategies for programs that the evaluator accepts, and a way to make them small."""
+"""Numbered programs that the evaluator accepts, and a way to make them small."""
 
 import random
-
-from hypothesis import strategies as st
 
 from oracle import evaluator
 from oracle.evaluator import Unsuitable
 from oracle.generator import Generator
 from oracle.models import ContinuousGenerator, FiniteGenerator, PrunedGenerator
-from oracle.terms import Term, let, pair, recursive, show
+from oracle.terms import Term, let, pair, recursive, show, subterms
 from oracle.typed import HELPERS, UNIT, plain
 
 GENERATORS = {
@@ -31,12 +29,6 @@ def complete(program):
             else let(name, HELPERS[name], program)
         )
     return program
-
-
-def subterms(tree):
-    yield tree
-    for arg in tree.args:
-        yield from subterms(arg)
 
 
 def _is_interesting(kind, program):
@@ -67,10 +59,6 @@ def example(kind, seed):
     return pair(*(_program(kind, 4 * seed + i)._replace(type=UNIT) for i in range(4)))
 
 
-def programs(kind):
-    return st.integers(0, 2**32).map(lambda seed: example(kind, seed))
-
-
 def _simpler(tree, states):
     """Each term that differs from this one by one simplification, the boldest first."""
     if tree.op == "let":
@@ -84,10 +72,7 @@ def _simpler(tree, states):
 
 
 def shrink(tree: Term, fails):
-    """A smaller program of which `fails` holds. It must be false of those that do not compile.
-
-    Hypothesis would shrink only the seed, and needs far more compilations than this does.
-    """
+    """A smaller program of which `fails` holds. It must be false of those that do not compile."""
     skipped = 0
     while True:
         size = len(show(tree))
