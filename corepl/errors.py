@@ -1,9 +1,39 @@
-"""The faults that users see, and the places in their files where they arise."""
+"""The faults that users see, the places where they arise, and how they quote users' text."""
 
 from bisect import bisect_left
+from collections.abc import Collection
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
+
+LONGEST_QUOTE = 80
+# A whole program or table may stand on one line, and compiled models store a line for each place.
+_LONGEST_EXCERPT = 240
+
+
+def printable(text: str, kept: str = "") -> str:
+    """Spells out control characters, which a terminal would otherwise obey."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or c in kept else c.encode("unicode_escape").decode() for c in text
+    )
+
+
+def quote(text: str) -> str:
+    return f"'{printable(text[:LONGEST_QUOTE])}{'...' * (len(text) > LONGEST_QUOTE)}'"
+
+
+def suggestion(wrong: str, known: Collection[str]) -> str:
+    """The end of a message about an unknown name in users' data."""
+    import difflib
+
+    folded = {name.casefold(): name for name in known}
+    if near := difflib.get_close_matches(wrong[:LONGEST_QUOTE].casefold(), folded, n=1):
+        return f"; did you mean {quote(folded[near[0]])}?"
+    if 0 < len(known) <= 10:
+        return f"; the choices are {', '.join(map(quote, known))}"
+    return ""
 
 
 class Source(NamedTuple):
@@ -13,7 +43,8 @@ class Source(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _line_ends(text: str) -> list[int]:
-    return list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))[1:]
+    """Starts with that of a line before the first."""
+    return list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))
 
 
 class Span(NamedTuple):
@@ -25,19 +56,21 @@ class Span(NamedTuple):
 
     @property
     def line(self) -> int:
-        return bisect_left(_line_ends(self.source.text), self.start) + 1
+        ends = _line_ends(self.source.text)
+        return bisect_left(ends, self.start, 1, len(ends) - 1)
 
     @property
     def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
+        return self.start - _line_ends(self.source.text)[self.line - 1]
 
     def place(self) -> "Place":
-        text = self.source.text
-        first = text.rfind("\n", 0, self.start) + 1
-        last = text.find("\n", self.start)
-        line = text[first:] if last < 0 else text[first:last]
-        width = min(self.end, first + len(line)) - self.start
-        return Place(self.source.path, self.line, self.column, max(width, 1), line)
+        path, text = self.source
+        line, column = self.line, self.column
+        first, last = self.start - column + 1, _line_ends(text)[line]
+        skipped = max(column - LONGEST_QUOTE, 0) if last - first > _LONGEST_EXCERPT else 0
+        last = min(last, first + skipped + _LONGEST_EXCERPT)
+        width = max(min(self.end, last) - self.start, 1)
+        return Place(path, line, column, width, text[first + skipped : last], skipped)
 
 
 class Place(NamedTuple):
@@ -47,15 +80,18 @@ class Place(NamedTuple):
     line: int
     column: int
     width: int
-    text: str
+    text: str  # the line, or the stretch of a long one that holds the place
+    skipped: int = 0  # characters of the line before `text`
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"
 
     def excerpt(self) -> str:
         margin = " " * len(str(self.line))
-        underline = " " * (self.column - 1) + "^" * self.width
-        return f" {self.line} | {self.text}\n {margin} | {underline}"
+        # Blanks and tabs keep the underline in its column.
+        shown = "".join(c if c.isprintable() or c == "\t" else " " for c in self.text)
+        indent = "".join(c if c == "\t" else " " for c in shown[: self.column - 1 - self.skipped])
+        return f" {self.line} | {shown}\n {margin} | {indent}{'^' * self.width}"
 
 
 class CoreplError(Exception):
@@ -67,9 +103,10 @@ class CoreplError(Exception):
         super().__init__(message, self.place)
 
     def __str__(self) -> str:
-        if self.place is None:
-            return self.message
-        return f"{self.place}: {self.message}\n{self.place.excerpt()}"
+        text = self.message
+        if self.place is not None:
+            text = f"{self.place}: {text}\n{self.place.excerpt()}"
+        return printable(text, kept="\n\t")
 
 
 class CompileError(CoreplError):

@@ -12,6 +12,7 @@ from typing import Any
 from corepl import files
 from corepl.api.compiling import CHOICES
 from corepl.api.model import in_range
+from corepl.errors import printable
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -142,7 +143,7 @@ def then(write_files: Callable[[], object]) -> Iterator[None]:
 
 def tell(message: str) -> None:
     """Messages quote users' files, whose control characters must not reach a terminal."""
-    print("".join(c if c.isprintable() or c in "\n\t" else "?" for c in message), file=sys.stderr)
+    print(printable(message, kept="\n\t"), file=sys.stderr)
 
 
 def warn(messages: list[str]) -> None:

@@ -3,6 +3,7 @@
 import argparse
 
 from corepl.api import compiling
+from corepl.errors import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,5 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     for path in arguments.models:
         compiling.check(path, test=arguments.test)
-        print(f"{path}: ok")
+        print(f"{printable(path)}: ok")
     return 0

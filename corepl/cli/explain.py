@@ -5,7 +5,7 @@ import json
 
 from corepl.api import compiling
 from corepl.cli import arguments as shared
-from corepl.errors import Place
+from corepl.errors import Place, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +19,6 @@ def _position(place: Place) -> dict[str, str | int]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from corepl.results.text import printable
-
     fates = compiling.explain(arguments.model, **shared.compile_options(arguments))
     if arguments.json:
         variables = [

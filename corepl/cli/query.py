@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from corepl.errors import DataError
+from corepl.errors import DataError, printable
 from corepl.networks.choices import ALGORITHMS, HEURISTICS
 
 if TYPE_CHECKING:
@@ -63,7 +63,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from corepl.networks import read_network
-    from corepl.networks.document import printable
     from corepl.networks.evidence import combine, read_cases, split_setting
 
     network = read_network(arguments.network)
@@ -90,8 +89,7 @@ def main(arguments: argparse.Namespace) -> int:
         try:
             answers.append(answer(case))
         except DataError as error:
-            where = f"{printable(str(arguments.cases))}, case {number}"
-            raise DataError(f"{where}: {error.message}") from None
+            raise DataError(f"{arguments.cases}, case {number}: {error.message}") from None
     if arguments.json:
         print(json.dumps([_as_json(network, each) for each in answers]))
     else:
@@ -121,8 +119,6 @@ def _as_json(network: "Network", answer: "Answer") -> dict[str, object]:
 
 
 def _as_table(answer: "Answer") -> str:
-    from corepl.networks.document import printable
-
     rows = [
         ("" if position else printable(variable), printable(state), probability)
         for variable, marginal in answer.marginals.items()

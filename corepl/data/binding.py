@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from corepl import files
-from corepl.errors import DataError, Source
+from corepl.errors import DataError, Source, quote, suggestion
 from corepl.runtime.encode import Encoded, Mismatch, encode
 from corepl.runtime.image import Image
 from corepl.runtime.layouts import describe, is_string, is_tree
@@ -37,7 +37,8 @@ def gather(data: Data, *images: Image) -> dict[str, Given]:
             raise TypeError("data must map names to values, or be a data frame or a file's path")
         for name, value in entry.items():
             if name not in declared:
-                raise DataError(f"no external is named '{name}'{_hint(name, declared)}")
+                advice = suggestion(str(name), declared) if declared else "; the model has none"
+                raise DataError(f"no external is named {quote(str(name))}{advice}")
             if _names_a_file(value, declared[name], name):
                 value = _file(os.fspath(value))
             given[name] = value if isinstance(value, Given) else Given("", value)
@@ -51,15 +52,6 @@ def _names_a_file(value: object, image: Image, name: str) -> bool:
     layouts, layout = image.layouts, image.layouts[image.externals[name]]
     composite = layout["kind"] in ("sequence", "record") and not is_string(layouts, layout)
     return composite or is_tree(layouts, layout)
-
-
-def _hint(name: object, declared: Iterable[str]) -> str:
-    import difflib
-
-    names = list(declared)
-    if near := difflib.get_close_matches(str(name), names, 1):
-        return f"; did you mean '{near[0]}'?"
-    return f"; the model declares {', '.join(names) or 'none'}"
 
 
 def _file(path: str) -> Given:

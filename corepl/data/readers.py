@@ -10,8 +10,6 @@ from corepl.runtime.layouts import describe, is_tree
 def read(source: Source, name: str, layouts: list[Layout], type_index: int) -> Any:
     layout = layouts[type_index]
     item = layouts[layout["item"]] if layout["kind"] == "sequence" else None
-    if "\0" in source.text:
-        raise DataError(f"{source.path}: this is not UTF-8 text; save it as UTF-8")
     if is_tree(layouts, item or layout):
         from corepl.data import phylo
 

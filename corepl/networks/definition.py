@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corepl.errors import DataError, Source
-from corepl.networks.document import Floats, Numbers, Word, fault, quote, suggestion
+from corepl.errors import DataError, Source, quote, suggestion
+from corepl.networks.document import Floats, Numbers, Word, fault
 
 # A few lines can ask for any number of entries, through a `default` row or a UAI header.
 MOST_ENTRIES = 2**27
@@ -62,9 +62,6 @@ class Builder:
             raise self.fault(f"the variable {name} is declared twice", variable)
         if not states:
             raise self.fault(f"the variable {name} has no states", variable)
-        for word in variable, *states:
-            if "\N{REPLACEMENT CHARACTER}" in word.text:
-                raise self.fault("this name is not UTF-8; save the file as UTF-8", word)
         positions: dict[str, int] = {}
         for state in states:
             if state.text in positions:

@@ -1,20 +1,18 @@
 """The text of a network file, and faults located in it."""
 
-import difflib
 import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.errors import DataError, Source, Span
+from corepl.errors import DataError, Source, Span, quote
 
 Floats = NDArray[np.float64]
 
 WORD = re.compile(r"\S+")
-_LONGEST_QUOTE = 80
 
 
 class Word(NamedTuple):
@@ -24,32 +22,8 @@ class Word(NamedTuple):
     at: int
 
 
-def printable(text: str) -> str:
-    """Spells out control characters, which a terminal would otherwise obey."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def quote(text: str) -> str:
-    return f"'{printable(text[:_LONGEST_QUOTE])}{'...' * (len(text) > _LONGEST_QUOTE)}'"
-
-
-def suggestion(wrong: str, known: Collection[str]) -> str:
-    """The end of a message about an unknown name."""
-    folded = {name.casefold(): name for name in known}
-    if near := difflib.get_close_matches(wrong.casefold(), folded, n=1):
-        return f"; did you mean {quote(folded[near[0]])}?"
-    if 0 < len(known) <= 10:
-        return f"; the choices are {', '.join(map(quote, known))}"
-    return ""
-
-
 def fault(source: Source, message: str, word: Word) -> DataError:
-    place = Span(source, word.at, word.at + min(len(word.text), _LONGEST_QUOTE)).place()
-    # A whole table may stand on one line. Blanks keep the underline in its column.
-    shown = place.text[: place.column + _LONGEST_QUOTE]
-    return DataError(
-        message, place._replace(text="".join(c if c.isprintable() else " " for c in shown).rstrip())
-    )
+    return DataError(message, Span(source, word.at, word.at + len(word.text)))
 
 
 def blank(pattern: re.Pattern[str], text: str) -> str:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from corepl.errors import DataError
-from corepl.networks.document import Word, fault, quote
+from corepl.errors import DataError, quote
+from corepl.networks.document import Word, fault
 from corepl.networks.files import format_suffix, read_bytes, source_of
 from corepl.networks.formats import uai
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from corepl.errors import DataError, Source
 from corepl.networks.definition import Definition
-from corepl.networks.document import printable
 from corepl.networks.formats import bif, hugin, markup, uai
 
 MOST_BYTES = 2**28
@@ -21,21 +20,21 @@ def format_suffix(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    name = printable(str(path))
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"cannot read {name}: {getattr(error, 'strerror', 0) or error}") from None
+        problem = getattr(error, "strerror", None) or error
+        raise DataError(f"{path}: cannot read it: {problem}") from None
     if len(data) > MOST_BYTES:
-        raise DataError(f"{name} passes the limit of {MOST_BYTES >> 20} MiB")
+        raise DataError(f"{path} passes the limit of {MOST_BYTES >> 20} MiB")
     return data
 
 
 def source_of(path: Path, data: bytes) -> Source:
-    # Descriptions and comments are often in some other encoding, and do no harm.
-    text = data.decode("utf-8-sig", errors="replace")
-    return Source(printable(str(path)), text.replace("\r\n", "\n").replace("\r", "\n"))
+    # Descriptions are often in some other encoding. In a name, such bytes stay distinct, as \xe9.
+    text = data.decode("utf-8-sig", errors="backslashreplace")
+    return Source(str(path), text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def parse_definition(path: Path, data: bytes) -> Definition:

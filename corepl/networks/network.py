@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.errors import DataError
+from corepl.errors import DataError, quote, suggestion
 from corepl.networks.choices import ALGORITHMS, HEURISTICS
 from corepl.networks.definition import Definition, Table
-from corepl.networks.document import Floats, quote, suggestion
+from corepl.networks.document import Floats
 from corepl.networks.files import read_definition
 from corepl.networks.jointree import JoinTree
 from corepl.networks.planner import MOST_STEPS, plan_join_tree

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from corepl.errors import printable
 from corepl.files import PathLike
 from corepl.results import text
 from corepl.results.diagnostics import NOISY
@@ -68,7 +69,7 @@ def _most_trusted(rows: list[Row]) -> Row:
 def _verdict(factor: Estimate, model: str, first: str) -> str:
     if not abs(factor.value) > 2 * (factor.error or 0.0) + ROUNDING:
         return "too close to call"
-    return f"favours {text.printable(model if factor.value > 0 else first)}"
+    return f"favours {printable(model if factor.value > 0 else first)}"
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Comparison:
     def title(self, row: Row) -> str:
         """Beside other models, a variant also says whose it is."""
         is_plain = row.name == row.model or len(self._best_rows()) == 1
-        return text.printable(row.name if is_plain else f"{row.model} {row.name}")
+        return printable(row.name if is_plain else f"{row.model} {row.name}")
 
     def _best_rows(self) -> dict[str, Row]:
         models = dict.fromkeys(row.model for row in self.rows)
@@ -171,7 +172,7 @@ class Comparison:
         if variants:
             notes[0] += "\n" + "; ".join(f"{name}: {MEANINGS[name]}" for name in variants) + "."
         for model, factor in self.bayes_factors.items():
-            names = f"{text.printable(model)} against {text.printable(first.model)}"
+            names = f"{printable(model)} against {printable(first.model)}"
             notes.append(f"log Bayes factor, {names}: {text.estimate(factor)}")
             notes[-1] += f"  ({_verdict(factor, model, first.model)})"
         return "\n\n".join([text.table(rows), *notes])

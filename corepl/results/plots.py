@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from corepl import files
+from corepl.errors import printable
 from corepl.results import text
 from corepl.results.comparison import Comparison
 from corepl.results.diagnostics import place_of
@@ -117,7 +118,7 @@ def _posterior_panels(result: Result) -> list[Panel]:
 
 
 def _marginal(result: Result, part: Part, axes: Axes) -> None:
-    axes.set_title(text.printable(part.path))
+    axes.set_title(printable(part.path))
     if part.kind != "float":
         found = result.pool.frequencies(part)
         if part.kind == "int" and len(found) <= MOST_VALUES:
@@ -127,7 +128,7 @@ def _marginal(result: Result, part: Part, axes: Axes) -> None:
             return
         if part.kind != "int":
             common = sorted(found, key=lambda label: found[label])[-12:]
-            labels = [text.printable(label)[:24] for label in common]
+            labels = [printable(label)[:24] for label in common]
             axes.barh(range(len(common)), [found[c] for c in common], color=BLUE, tick_label=labels)
             axes.set_xlabel("probability")
             return
@@ -163,7 +164,7 @@ def _band(result: Result, name: str, parts: list[Part], axes: Axes) -> None:
     low, high = np.array([[*result.quantiles(p, (0.05, 0.95)).values()] for p in parts]).T
     axes.fill_between(indices, low, high, color=BLUE, alpha=0.25, linewidth=0)
     axes.plot(indices, means, color=BLUE)
-    axes.set(title=f"{text.printable(name)}: mean and 90% interval", xlabel="i")
+    axes.set(title=f"{printable(name)}: mean and 90% interval", xlabel="i")
     _few_ticks(axes, whole=True)
 
 
@@ -172,7 +173,7 @@ def _tree(name: str, root: Branching, axes: Axes) -> None:
     for node, first, parent_age in pending:
         middle = first + (node.tips - 1) / 2
         axes.plot([parent_age, node.age], [middle, middle], color="black", linewidth=1)
-        label = f"{node.support:.2f}" if node.children else text.printable(node.name)
+        label = f"{node.support:.2f}" if node.children else printable(node.name)
         shift: dict[str, Any] = {"xytext": (3, 0), "textcoords": "offset points", "va": "center"}
         if node is not root:  # every tree has the root's clade
             colour = BLUE if node.children else "black"
@@ -183,7 +184,7 @@ def _tree(name: str, root: Branching, axes: Axes) -> None:
             middles.append(first + (child.tips - 1) / 2)
             first += child.tips
         axes.plot([node.age] * len(middles), middles, color="black", linewidth=1)
-    of = "" if name == ROOT else f" of {text.printable(name)}"
+    of = "" if name == ROOT else f" of {printable(name)}"
     axes.set(title=f"consensus{of}, with support", xlabel="age", yticks=[])
     axes.spines["left"].set_visible(False)
     axes.invert_xaxis()
@@ -205,7 +206,7 @@ def _chains(result: Result, part: Part, axes: Axes) -> None:
         stride = max(len(chain) // 2000, 1)
         axes.plot(range(0, len(chain), stride), chain[::stride], linewidth=0.5, alpha=0.7)
     r_hat = result.convergence[part.path][0]
-    axes.set(title=f"{text.printable(part.path)} by chain, R-hat {r_hat:.3f}", xlabel="sample")
+    axes.set(title=f"{printable(part.path)} by chain, R-hat {r_hat:.3f}", xlabel="sample")
     _few_ticks(axes, whole=True)
 
 
@@ -227,7 +228,7 @@ def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
     if field == "ess":
         trace = runs[0].trace
         if place := place_of(result.image, int(trace.places[trace.ess.argmin()])):
-            where = f"{text.printable(os.path.basename(place.path))}:{place.line}"
+            where = f"{printable(os.path.basename(place.path))}:{place.line}"
             axes.set_title(f"ESS, least ({trace.ess.min():,.0f}) at {where}")
 
 

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from corepl.errors import printable
 from corepl.results import text
 from corepl.results.diagnostics import NOISY, place_of
 from corepl.results.evidence import ROUNDING, Estimate, mean_and_sd
@@ -122,7 +123,7 @@ def _tree(path: str, tree: TreeSummary) -> str:
     for clade in [clade for clade in tree.clades if clade.support >= 0.05][:MOST_CLADES]:
         names = _clade_name(clade.tips, every_tip)
         rows.append([f"{clade.support:.3f}", f"{clade.age:.4g}", names])
-    consensus = f"majority-rule consensus{of}\n{text.printable(tree.consensus)}"
+    consensus = f"majority-rule consensus{of}\n{printable(tree.consensus)}"
     return f"{text.table(rows, left=(2,))}\n\n{consensus}"
 
 

@@ -3,14 +3,8 @@
 import math
 from collections.abc import Container, Sequence
 
+from corepl.errors import printable
 from corepl.results.evidence import ROUNDING, Estimate
-
-
-def printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:

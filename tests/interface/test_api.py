@@ -102,3 +102,16 @@ def test_a_cluster_gives_the_local_answer_though_a_worker_dies(walk, cli, write)
         outcome = cli("run", "faulty.mc", "--runs", 2, "--scheduler", cluster.scheduler_address)
         assert outcome.status == 1
         assert "faulty.mc:1:" in outcome.err
+
+
+def test_an_error_shows_a_safe_and_short_stretch_of_its_line():
+    def excerpt(before):
+        with pytest.raises(corepl.CompileError) as caught:
+            corepl.compile_source(f"mexpr {before}absent -- \a{'x' * 5000}", path="a\ab.mc")
+        assert caught.value.place.column == len(before) + 7
+        heading, line, underline = str(caught.value).expandtabs().splitlines()
+        assert heading.startswith(r"a\x07b.mc:1:")
+        assert line.isprintable() and len(line) < 300
+        return line[underline.index("^") : len(underline)]
+
+    assert excerpt("\t\t") == excerpt("/- long -/ " * 1000) == "absent"

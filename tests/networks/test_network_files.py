@@ -77,8 +77,8 @@ def test_latin_1_is_read_where_declared_and_ignored_in_comments(tmp_path):
     assert (
         read_network(edited(tmp_path, "garden.net", "A garden", "Été", "latin-1")).states == GARDEN
     )
-    with pytest.raises(DataError, match="save the file as UTF-8"):
-        read_network(edited(tmp_path, "garden.net", "dry", "séché", "latin-1"))
+    undeclared = read_network(edited(tmp_path, "garden.net", "dry", "séché", "latin-1"))
+    assert undeclared.states["Lawn"][0] == r"s\xe9ch\xe9"
 
 
 def test_a_deterministic_node_follows_its_parents(tmp_path):

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from corepl.errors import Source
+from corepl.errors import Source, quote
 from corepl.networks.definition import Builder, Definition, Family
-from corepl.networks.document import Numbers, Word, quote, words_of
+from corepl.networks.document import Numbers, Word, words_of
 from corepl.networks.formats.grammar import Node, branches, parse, tokens, unquote
 
 _COMMENT = r"\/\/[^\n]*|\/\*[\s\S]*?\*\/"

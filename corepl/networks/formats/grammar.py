@@ -7,8 +7,8 @@ import functools
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from corepl.errors import Source
-from corepl.networks.document import WORD, Word, fault, quote
+from corepl.errors import Source, quote
+from corepl.networks.document import WORD, Word, fault
 
 Node = Tree[Token]
 

@@ -2,9 +2,9 @@
 
 import re
 
-from corepl.errors import Source
+from corepl.errors import Source, quote
 from corepl.networks.definition import Builder, Definition
-from corepl.networks.document import Word, blank, quote, words_of
+from corepl.networks.document import Word, blank, words_of
 from corepl.networks.formats.grammar import Node, branches, parse, tokens, unquote
 
 _COMMENT = r"%[^\n]*"

@@ -6,9 +6,9 @@ from xml.parsers import expat
 
 import numpy as np
 
-from corepl.errors import Source
+from corepl.errors import Source, quote
 from corepl.networks.definition import Builder, Definition, Family
-from corepl.networks.document import Word, fault, quote, words_of
+from corepl.networks.document import Word, fault, words_of
 
 _XDSL_KINDS = {"noisymax": "noisy-MAX", "noisyadder": "noisy-adder"}
 

@@ -3,9 +3,9 @@
 import itertools
 import math
 
-from corepl.errors import Source
+from corepl.errors import Source, quote
 from corepl.networks.definition import MOST_ENTRIES, Builder, Definition, Table
-from corepl.networks.document import WORD, Numbers, Word, fault, quote
+from corepl.networks.document import WORD, Numbers, Word, fault
 
 # Each state gets a name, although the file spends no text on it.
 MOST_STATES = 2**21
