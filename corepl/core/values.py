@@ -36,6 +36,12 @@ class Node:
 Value = Node | Var | int | float | Char
 
 
+def kind_of(value: Value) -> str:
+    if type(value) is Var:
+        return value.type.kind
+    return value.kind if type(value) is Node else SCALAR_KINDS[type(value)]
+
+
 def label_order(label: str) -> tuple[int, str]:
     """Puts a tuple's tenth field after its second."""
     return (len(label), label) if label.isdigit() else (1 << 30, label)

@@ -133,7 +133,7 @@ class Builtins:
         family, packed = distribution.tag.name, distribution.parts[0]
         assert isinstance(packed, Node | Var)
         labels = packed.tag if isinstance(packed, Node) else sorted(packed.type.parts, key=int)
-        parameters = [self.folding.project(packed, label) for label in labels]
+        parameters = [self.emitter.project(packed, label) for label in labels]
         return emit_distribution_op(self.emitter, op, family, [*parameters, *rest])
 
     def weighed(self, run: Callable[[], Value]) -> Value:
@@ -166,7 +166,7 @@ class Builtins:
         identity = (op, shapes.key(code), *args)
         copy = self.onces.get(identity)
         if copy is None:
-            copy = self.onces[identity] = Copy(Function(op, Block([], [], [])), [result], [])
+            copy = self.onces[identity] = Copy(Function(op, Block([], [], [])), [result])
             variables = [Var("", param) for param in params]
             assert type(code) is Node
             given = variables if op != "addressOf" else variables[: missing(code)]
@@ -176,7 +176,7 @@ class Builtins:
     def once(self, identity: Hashable, compute: Callable[[], Value]) -> Value:
         copy = self.onces.get(identity)
         if copy is None:
-            copy = self.onces[identity] = Copy(Function("once", Block([], [], [])), [Type()], [])
+            copy = self.onces[identity] = Copy(Function("once", Block([], [], [])), [Type()])
             self.calls.define(copy, [], None, lambda: [compute()])
         return self.emitter.pure("once", copy.result_types[0], [], copy.function)
 

@@ -7,7 +7,9 @@ from corepl.core.ir import Atom, Block, Function, Stmt, Var, type_of
 from corepl.core.types import (
     BOOL,
     RECORD,
+    REF,
     SCALAR,
+    SEQUENCE,
     UNKNOWN,
     VARIANT,
     Constructor,
@@ -27,7 +29,7 @@ _MOST_COPIES = 8
 class Copy:
     function: Function
     result_types: list[Type]
-    argument_keys: list[Hashable]
+    argument_shapes: Sequence[Value] = ()
 
 
 class Copies:
@@ -95,17 +97,21 @@ class Calls:
         crowded = copies.counts.get(code, 0) >= _MOST_COPIES
         unchanging = () if crowded else code.unchanging
         fixed = [i < first or i - first in unchanging for i in range(len(values))]
+        apart = (REF, SEQUENCE) if code.recursive else (REF,)
         known = [
-            shapes.exact(value) if is_fixed else shapes.code_only(value)
+            shapes.exact(value) if is_fixed else shapes.code_only(value, apart)
             for value, is_fixed in zip(values, fixed, strict=True)
         ]
-        keys = [shapes.key(shape) for shape in known]
         # An argument whose shape changes in the recursion might change for ever.
-        caller = copies.unfinished.get(code)
-        for i, is_fixed in enumerate(fixed):
-            changed = caller and (caller.argument_keys[i] != keys[i] or self._emitter.wary)
-            if not is_fixed and (crowded or changed):
-                known[i] = keys[i] = shapes.HOLE
+        caller, values = copies.unfinished.get(code), list(values)
+        for i in (i for i, is_fixed in enumerate(fixed) if not is_fixed):
+            before = caller.argument_shapes[i] if caller else known[i]
+            if crowded or (caller and self._emitter.wary):
+                known[i] = shapes.HOLE
+            elif shapes.key(before) != shapes.key(known[i]):
+                known[i] = before if shapes.is_plain(before) else shapes.HOLE
+                values[i] = self._unpacked(known[i], values[i])
+        keys = [shapes.key(shape) for shape in known]
 
         args: list[Atom] = []
         positions: list[int] = []
@@ -128,7 +134,7 @@ class Calls:
         copy = Copy(
             Function(code.name, Block([], [], []), code.apart),
             [Type() for _ in code.body.results],
-            keys,
+            known,
         )
         candidates.append((copy, positions))
         copies.counts[code] = copies.counts.get(code, 0) + 1
@@ -142,6 +148,13 @@ class Calls:
         else:
             del copies.unfinished[code]
         return self._emit_call(copy, args)
+
+    def _unpacked(self, shape: Value, value: Value) -> Value:
+        """With its fields apart wherever a plain shape has them so."""
+        if type(shape) is not Node:
+            return value
+        fields = (self._emitter.project(value, label) for label in shape.tag)
+        return Node(RECORD, shape.tag, tuple(map(self._unpacked, shape.parts, fields)))
 
     def dispatch(
         self, subject: Var, values: Sequence[Value], handle: Callable[[Node, list[Value]], Value]
@@ -167,7 +180,7 @@ class Calls:
             for known_payload, copy in made:
                 if known_payload.find() is payload:
                     return self._emit_call(copy, args)[0]
-            copy = Copy(Function("closure", Block([], [], [])), [Type()], [])
+            copy = Copy(Function("closure", Block([], [], [])), [Type()])
             made.append((payload, copy))
             params = [Var("", type_of(arg)) for arg in args]
             shape, positions = self._emitter.closure_shapes[case.tag]
@@ -196,10 +209,8 @@ class Calls:
         def body() -> list[Value]:
             record = subject.type.part(VARIANT, constructor)
             payload = self._emitter.pure("payload", record, [subject], constructor)
-            fields = [
-                self._emitter.pure("project", record.part(RECORD, label), [payload], label)
-                for label in sorted(record.parts, key=label_order)
-            ]
+            labels = sorted(record.parts, key=label_order)
+            fields = [self._emitter.project(payload, label) for label in labels]
             case = Node(VARIANT, constructor, (make_tuple(fields),))
             return [dispatcher.handle(case, list(others))]
 

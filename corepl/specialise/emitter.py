@@ -177,6 +177,12 @@ class Emitter:
             return self.emit(name, [letter_type(primitive.result)], args, attr)[0]
         return self.pure(name, letter_type(primitive.result), args, attr)
 
+    def project(self, record: Value, label: str) -> Value:
+        if type(record) is Node:
+            return record.parts[record.tag.index(label)]  # type: ignore[no-any-return]
+        assert type(record) is Var
+        return self.pure("project", record.type.part(RECORD, label), [record], label)
+
     def fail(self, message: Value) -> Diverged:
         text = self.reify(message)
         unify(type_of(text).part(SEQUENCE), SCALAR[types.CHAR])

@@ -20,9 +20,9 @@ from corepl.core.values import (
     CLOSURE,
     DISTRIBUTION_TYPE,
     FUNCTION_TYPE,
-    SCALAR_KINDS,
     Node,
     Value,
+    kind_of,
     make_string,
 )
 from corepl.errors import Span
@@ -30,12 +30,6 @@ from corepl.specialise.calls import Calls, Copy
 from corepl.specialise.folding import Folding
 
 _EQUAL = Node(CLOSURE, (Builtin("equal"), None), ())
-
-
-def _kind(value: Value) -> str:
-    if type(value) is Var:
-        return value.type.kind
-    return value.kind if type(value) is Node else SCALAR_KINDS[type(value)]
 
 
 class Equality:
@@ -56,7 +50,7 @@ class Equality:
     def equal(self, left: Value, right: Value) -> Value:
         if type(left) is Var and type(right) is not Var:
             left, right = right, left
-        kind = _kind(left)
+        kind = kind_of(left)
         if kind == BOOL:
             return self._branch(
                 left, lambda: right, lambda: self._branch(right, lambda: False, lambda: True)
@@ -81,7 +75,7 @@ class Equality:
         args = [self._emitter.reify(left), self._emitter.reify(right)]
         types = tuple(type_of(arg).find() for arg in args)
         if types not in self._tests:
-            copy = Copy(Function("equal", Block([], [], [])), [SCALAR[BOOL]], [])
+            copy = Copy(Function("equal", Block([], [], [])), [SCALAR[BOOL]])
             self._tests[types] = copy
             self._unwritten.append((copy, [Var("", type_) for type_ in types], self._emitter.span))
         return self._emitter.emit("call", [SCALAR[BOOL]], args, self._tests[types].function)[0]
@@ -105,7 +99,7 @@ class Equality:
 
     def _fields(self, labels: Iterable[str], left: Value, right: Value) -> Value:
         def field(label: str) -> Value:
-            return self.equal(*(self._folding.project(side, label) for side in (left, right)))
+            return self.equal(*(self._emitter.project(side, label) for side in (left, right)))
 
         same: Value = True
         for label in labels:

@@ -107,7 +107,7 @@ class _Evaluator:
 
     def run(self) -> Program:
         main = Copy(
-            Function("main", Block([], [], [])), [Type() for _ in self.program.main.results], []
+            Function("main", Block([], [], [])), [Type() for _ in self.program.main.results]
         )
         self.calls.define(main, [], None, lambda: self.results(self.program.main, {}))
         self.calls.finish()
@@ -176,7 +176,7 @@ class _Evaluator:
         return make_record(dict(zip(stmt.attr, args, strict=True)))
 
     def op_project(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
-        return self.folding.project(args[0], stmt.attr)
+        return self.emitter.project(args[0], stmt.attr)
 
     def op_update(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         record, changes = args[0], dict(zip(stmt.attr, args[1:], strict=True))

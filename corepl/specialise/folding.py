@@ -4,7 +4,7 @@ from typing import Any
 
 from corepl.core.ir import Var
 from corepl.core.primitives import LOOSE, PRIMITIVES
-from corepl.core.types import BOOL, RECORD, SCALAR, SEQUENCE, VARIANT, Constructor
+from corepl.core.types import BOOL, SCALAR, SEQUENCE, VARIANT, Constructor
 from corepl.core.values import UNIT, Node, Value, make_string
 from corepl.specialise import shapes
 from corepl.specialise.control import Control
@@ -35,12 +35,6 @@ def _sequence(parts: tuple[Value, ...], like: Node | None = None) -> Node:
 class Folding:
     def __init__(self, emitter: Emitter, control: Control) -> None:
         self.emitter, self.control = emitter, control
-
-    def project(self, record: Value, label: str) -> Value:
-        if type(record) is Node:
-            return record.parts[record.tag.index(label)]  # type: ignore[no-any-return]
-        assert type(record) is Var
-        return self.emitter.pure("project", record.type.part(RECORD, label), [record], label)
 
     def is_case(self, variant: Value, constructor: Constructor) -> Value:
         if type(variant) is Node:
@@ -148,6 +142,10 @@ class Folding:
             return right
         elif self._length(right) == 0:
             return left
+        elif type(left) is Node and len(left.parts) == 1:
+            return self.emitter.primitive("cons", [left.parts[0], right])
+        elif type(right) is Node and len(right.parts) == 1:
+            return self.emitter.primitive("snoc", [left, right.parts[0]])
         return None
 
     def _recall(self, sequence: Value) -> Value | None:

@@ -199,7 +199,7 @@ class Inference:
         launched = tuple_type([SCALAR[INT], Type(SEQUENCE, {ITEM: sample})])
         function = Model("model", Block([], [], []), settings=settings, launched=launched)
         self._calls.define(
-            Copy(function, [result], []),
+            Copy(function, [result]),
             params,
             self._emitter.span,
             lambda: [self._apply(shapes.fill(shape, iter(params)), [UNIT])],

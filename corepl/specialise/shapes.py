@@ -5,7 +5,7 @@ from typing import Any
 
 from corepl.core.ir import Var
 from corepl.core.types import RECORD, REF, SEQUENCE, VARIANT
-from corepl.core.values import CLOSURE, Node, Value, constant_text
+from corepl.core.values import CLOSURE, Node, Value, constant_text, kind_of
 
 HOLE = Var("hole")
 # Sequences up to this long stay in registers.
@@ -67,19 +67,28 @@ def exact(value: Value) -> Value:
     return _with_parts(value, exact) if _is_open(value) else HOLE
 
 
-def code_only(value: Value) -> Value:
-    """Only what selects code, for an argument that changes from call to call."""
+def code_only(value: Value, apart: tuple[str, ...] = (REF,)) -> Value:
+    """Only what selects code, for an argument that changes from call to call.
+
+    Fields of the kinds in `apart` are passed by themselves, so that later passes can follow them.
+    """
     if type(value) is not Node:
         return HOLE
     if value.kind == CLOSURE:
         return exact(value)
     if value.size <= _SMALL and (value.kind == RECORD or is_sticky(value)):
-        shape = _with_parts(value, code_only)
-        # A ref that is passed by itself can become a plain value.
-        has_ref = any(type(part) is Var and part.type.kind == REF for part in value.parts)
-        if value.kind != RECORD or has_ref or any(part is not HOLE for part in shape.parts):
+        shape = _with_parts(value, lambda part: code_only(part, apart))
+        is_split = any(kind_of(part) in apart for part in value.parts)
+        if value.kind != RECORD or is_split or any(part is not HOLE for part in shape.parts):
             return shape
     return HOLE
+
+
+def is_plain(shape: Value) -> bool:
+    """Whether every value of its type has this shape."""
+    if type(shape) is Node:
+        return shape.kind == RECORD and all(map(is_plain, shape.parts))
+    return shape is HOLE
 
 
 def carried(value: Value) -> Value:

@@ -29,6 +29,12 @@ LOOPS = {
         cons 0 (create n (lam. {STEP.format("deref level")} modref level x; x))""",
         True,
     ),
+    "record and concat": (
+        f"""recursive let go = lam state. if state.t == n then state.path else
+        {STEP.format("last state.path")} go {{t = state.t + 1, path = state.path ++ [x]}}
+        in go {{t = 0, path = [0]}}""",
+        True,
+    ),
     "stack": (
         f"""foldl (lam path. lam. {STEP.format("last path")} snoc (init (snoc path 9)) x)
         [0] (make n ())""",
