@@ -1,8 +1,10 @@
 """Reading users' text files, and writing files whole or not at all."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from corepl.errors import CoreplError
 
@@ -44,41 +46,64 @@ def read_text(path: PathLike, longest: int = 2**31) -> str:
         raise FileError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
+def _is_stream(path: PathLike) -> bool:
+    """A device or pipe is written in place, and so is /dev/stdout, whatever it leads to."""
+    return os.path.exists(path) and (
+        not os.path.isfile(path) or os.path.dirname(os.path.abspath(path)) in ("/dev", "/dev/fd")
+    )
+
+
+def _new_draft(path: PathLike) -> str:
+    """An empty file beside `path`, with the permissions of the file that it will replace."""
+    target, mode = os.path.realpath(path), None
+    with suppress(FileNotFoundError):
+        mode = stat.S_IMODE(os.stat(target).st_mode)
+    draft = os.path.join(os.path.dirname(target), f".corepl-{os.urandom(6).hex()}.part")
+    with open(draft, "x") as file:
+        if mode is not None:
+            os.fchmod(file.fileno(), mode)
+    return draft
+
+
 def check_writable(path: PathLike) -> None:
     """Fails before the work whose result could not be kept."""
-    folder = os.path.dirname(os.path.realpath(path))
-    if os.path.isdir(path):
+    if os.path.isdir(path) or os.fspath(path).endswith(os.sep):
         raise FileError(f"{path}: cannot write it: it is a folder")
-    if not os.path.isdir(folder):
-        raise FileError(f"{path}: cannot write it: there is no folder {os.path.dirname(path)}")
-    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+    if not os.path.isdir(folder := os.path.dirname(path) or os.curdir):
+        raise FileError(f"{path}: cannot write it: there is no folder {folder}")
+    if os.path.exists(path) and not os.access(path, os.W_OK):
         raise FileError(f"{path}: cannot write it: permission denied")
+    if not _is_stream(path):
+        with _reported("write", path):
+            os.unlink(_new_draft(path))
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[str]:
-    """Gives a path to write to, which takes the place of `path` if all goes well."""
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Gives a file to write, which takes the place of `path` if all goes well."""
+    check_writable(path)
     with _reported("write", path):
-        if os.path.exists(path) and not os.path.isfile(path):
-            yield os.fspath(path)  # a device or pipe must not be replaced
+        if _is_stream(path):
+            with open(path, "ab") as stream:
+                yield stream
             return
-        target = os.path.realpath(path)
-        draft = os.path.join(os.path.dirname(target), f".corepl-{os.urandom(6).hex()}.part")
+        draft = _new_draft(path)
         try:
-            yield draft
-            with suppress(FileNotFoundError):
-                os.chmod(draft, os.stat(target).st_mode)
-            os.replace(draft, target)
+            with open(draft, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, os.path.realpath(path))
         finally:
             with suppress(OSError):
                 os.unlink(draft)
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
-    with replacing(path) as draft, open(draft, "wb") as file:
+    with replacing(path) as file:
         file.write(content)
 
 
 def write_text(path: PathLike, pieces: Iterable[str]) -> None:
-    with replacing(path) as draft, open(draft, "w", encoding="utf-8", errors="replace") as file:
-        file.writelines(pieces)
+    with replacing(path) as file:
+        file.writelines(piece.encode(errors="replace") for piece in pieces)

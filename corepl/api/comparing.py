@@ -1,17 +1,16 @@
 """Runs a model several ways, or several models, many times each."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from corepl.api import compiling
-from corepl.api.model import COMPARED_RUNS, Model, random_seed
+from corepl.api.model import COMPARED_RUNS, Model, in_range, random_seed
 from corepl.data import binding
 from corepl.errors import CompileError
 from corepl.files import PathLike
 from corepl.results.comparison import Comparison, Row
-from corepl.runtime import artifact
 
 VARIANTS = {
     "delay": {"ND": "none", "DD": "dynamic", "SD": "static"},
@@ -23,7 +22,7 @@ VARIANTS = {
 def compare(
     *paths: PathLike,
     over: str = "delay",
-    particles: int | Sequence[int] | None = None,
+    particles: int | Iterable[int] | None = None,
     runs: int = COMPARED_RUNS,
     seed: int | None = None,
     data: binding.Data = None,
@@ -39,8 +38,7 @@ def compare(
     """
     if over not in VARIANTS or not paths or runs < 2:
         raise ValueError(f"compare needs a model, 2 or more runs, and over in {list(VARIANTS)}")
-    options: dict[str, Any] = {"method": method, "delay": delay, "prune": prune}
-    options["resample"] = resample
+    options: dict[str, Any] = dict(method=method, delay=delay, prune=prune, resample=resample)
     variants = dict(VARIANTS[over])
     if over == "prune" and prune == "marked":
         variants["AP"] = prune
@@ -49,9 +47,10 @@ def compare(
         (name, labels[0], compiling.compile(paths[0], **{**options, over: value}))
         for name, value in variants.items()
     ]
+    notes = []
     for path, label in list(zip(paths, labels, strict=True))[bool(variants) :]:
-        compiled = artifact.is_artifact(path)
-        model = compiling.load(path) if compiled else compiling.compile(path, **options)
+        model = compiling.compile_or_load(path, {n: v for n, v in options.items() if v != "auto"})
+        notes += compiling.warnings_on_loading(path, model)
         entries.append((label, label, model))
 
     models = [model for _, _, model in entries]
@@ -60,13 +59,15 @@ def compare(
     seed = random_seed() if seed is None else seed
     if particles is None:
         particles = models[0].default_particles
-    counts = list(dict.fromkeys(particles)) if isinstance(particles, Sequence) else [particles]
+    asked = particles if isinstance(particles, Iterable) else [particles]
+    if not (counts := list(dict.fromkeys(in_range("particles", count) for count in asked))):
+        raise ValueError("compare needs a count of particles")
     rows = []
     for count in counts:
         for (name, label, model), values in zip(entries, own, strict=True):
             result = model.run(count, runs=runs, seed=seed, data=values, **settings)
             rows.append(Row.of(name, label, result))
-    return Comparison(rows)
+    return Comparison(rows, notes)
 
 
 def _own_data(model: Model, given: dict[str, binding.Given]) -> dict[str, binding.Given]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from corepl import files
 from corepl.api.model import Model
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 CHOICES = {"method": METHODS, "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
 LONGEST_READ = 64_000_000  # the parser's limit is lower; this one stops an endless stream
 EMITTED = ("transformed", "network", "llvm")
+
+
+class FixedOption(ValueError):
+    """A compiled file was asked for with options other than its own."""
 
 
 def _choose(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -110,6 +114,24 @@ def load(path: PathLike) -> Model:
     return model
 
 
+def compile_or_load(path: PathLike, options: dict[str, Any]) -> Model:
+    """From a source or a compiled file. `options` are those of `compile` that the user chose."""
+    if not os.fspath(path).endswith(".cpl") and not artifact.is_artifact(path):
+        return compile(path, **options)
+    model = load(path)
+    for name, wanted in options.items():
+        built = getattr(model.recipe.options, name)
+        if wanted != built and (name, wanted) != ("method", model.method):
+            problem = f"{path} was compiled with --{name} {built}"
+            raise FixedOption(f"{problem}; run the source, or compile it again")
+    return model
+
+
+def warnings_on_loading(path: PathLike, model: Model) -> list[str]:
+    warning = f"{path} was not used, as {model.rebuilt}; the model was compiled afresh."
+    return [warning] if model.rebuilt else []
+
+
 def revive(found: Artifact) -> Model:
     """Code that cannot run here is built again from the sources that came with it."""
     recipe = found.recipe
@@ -150,6 +172,11 @@ def check(path: PathLike, *, test: bool = False) -> None:
         compile(path, test=True).run()
     else:
         _parsed(_source(path))
+
+
+def source_files(path: PathLike) -> list[str]:
+    """The model's file, and those of the user's that it includes."""
+    return [source.path for source in _parsed(_source(path)).sources]
 
 
 def emit(path: PathLike, what: str, **options: str) -> str:

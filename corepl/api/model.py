@@ -78,6 +78,11 @@ class Model:
         return {name: describe(self.image.layouts, index) for name, index in declared}
 
     @property
+    def files(self) -> list[str]:
+        """The user's source files, as absolute paths."""
+        return [path for path, _ in self.recipe.files()]
+
+    @property
     def engine(self) -> "Engine":
         from corepl.runtime.engine import Engine
 

@@ -11,6 +11,7 @@ from corepl.options import RunSettings
 from corepl.runtime.encode import Encoded
 from corepl.runtime.image import Image, RawRun
 from corepl.runtime.memory import Parcel, pack
+from corepl.threads import result_of
 
 if TYPE_CHECKING:
     from corepl.runtime.engine import Engine
@@ -77,8 +78,9 @@ def _side_by_side(
 
     pool = ThreadPoolExecutor(width)
     try:
+        futures = [pool.submit(one_run, index, partial(report, index)) for index in range(runs)]
         # In order, so that the fault reported does not depend on the threads' timing.
-        return list(pool.map(lambda index: one_run(index, partial(report, index)), range(runs)))
+        return list(map(result_of, futures))
     finally:
         unwanted.set()
         pool.shutdown(cancel_futures=True)

@@ -5,16 +5,12 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-from corepl import files
 from corepl.api.compiling import CHOICES
 from corepl.api.model import in_range
-from corepl.errors import printable
-
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 _COMPILE_HELP = {
     "method": "the inference method",
@@ -97,11 +93,17 @@ def _data_entry(text: str) -> dict[str, Any] | str:
     if not equals or os.path.exists(text):
         return text
     if not os.path.exists(value):
-        try:
+        with suppress(ValueError, RecursionError):
             return {name: json.loads(value)}
-        except ValueError:
-            pass
-    return {name: Path(value)}
+        with suppress(ValueError):  # JSON has no .5 or 5.
+            return {name: float(value)}
+    return {name: Path(os.path.expanduser(value))}
+
+
+def data_files(arguments: argparse.Namespace) -> list[str]:
+    entries = map(_data_entry, arguments.data)
+    values = (entry if isinstance(entry, str) else [*entry.values()][0] for entry in entries)
+    return [os.fspath(value) for value in values if isinstance(value, str | Path)]
 
 
 @contextmanager
@@ -119,34 +121,3 @@ def run_settings(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
             with connected(arguments.scheduler) as client:
                 yield {**settings, "client": client}
-
-
-def check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
-    """Before any work is done that could be lost, and so that no input is overwritten."""
-    read = {os.path.realpath(path) for text in inputs for path in (text, text.partition("=")[2])}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in read:
-            raise UsageError(f"{path} is an input, and would be overwritten")
-        files.check_writable(path)
-
-
-@contextmanager
-def then(write_files: Callable[[], object]) -> Iterator[None]:
-    """Printing comes first, so that a full disk cannot cost it; a closed pipe spares the files."""
-    try:
-        yield
-    except OSError:
-        write_files()
-        raise
-    write_files()
-
-
-def tell(message: str) -> None:
-    """Messages quote users' files, whose control characters must not reach a terminal."""
-    print(printable(message, kept="\n\t"), file=sys.stderr)
-
-
-def warn(messages: list[str]) -> None:
-    sys.stdout.flush()
-    for message in messages:
-        tell(f"warning: {message}")

@@ -5,6 +5,7 @@ import json
 
 from corepl.api.model import COMPARED_RUNS, PARTICLES
 from corepl.cli import arguments as shared
+from corepl.cli import output
 
 
 def _counts(text: str) -> list[int]:
@@ -19,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_compile_options(parser)
     text = f"one or more counts, as in 100,1000 (default {PARTICLES})"
     shared.add_run_options(parser, runs=COMPARED_RUNS, type=_counts, action="extend", help=text)
-    output = parser.add_argument_group("output").add_argument
-    output("--json", action="store_true", help="prints one JSON object")
-    text = f"draws box plots of log Z beside the times ({', '.join(shared.PLOT_SUFFIXES)})"
-    output("--plot", type=shared.file_ending_in(shared.PLOT_SUFFIXES), metavar="FILE", help=text)
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="prints one JSON object")
+    text = f"draws box plots of log Z beside the times ({', '.join(output.PLOT_SUFFIXES)})"
+    add("--plot", type=shared.file_ending_in(output.PLOT_SUFFIXES), metavar="FILE", help=text)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -30,7 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     if arguments.runs < 2:
         raise shared.UsageError("compare needs --runs of 2 or more to measure the spread")
-    shared.check_outputs([arguments.plot], arguments.models + arguments.data)
+    output.check([arguments.plot], arguments.models + shared.data_files(arguments))
     with shared.run_settings(arguments) as settings:
         comparison = compare(
             *arguments.models,
@@ -39,7 +40,10 @@ def main(arguments: argparse.Namespace) -> int:
             **shared.compile_options(arguments),
             **settings,
         )
-    with shared.then(lambda: arguments.plot and comparison.plot(arguments.plot)):
-        print(json.dumps(comparison.to_json(), allow_nan=False) if arguments.json else comparison)
-        shared.warn(comparison.warnings)
+    shown = json.dumps(comparison.to_json(), allow_nan=False) if arguments.json else comparison
+    output.deliver(
+        lambda: print(shown),
+        lambda: output.warn(comparison.warnings),
+        lambda: arguments.plot and comparison.plot(arguments.plot),
+    )
     return 0

@@ -1,11 +1,13 @@
 """Compiles a model to one file of native code, or shows what the compiler makes of it."""
 
 import argparse
+import os
 import sys
 
 from corepl import files
 from corepl.api import compiling
 from corepl.cli import arguments as shared
+from corepl.cli import output
 
 DEFAULT_OUTPUT = "out.cpl"
 
@@ -21,16 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     options = shared.compile_options(arguments)
-    output = arguments.output or (None if arguments.emit else DEFAULT_OUTPUT)
-    shared.check_outputs([output], [arguments.model])
+    path = arguments.output or (None if arguments.emit else DEFAULT_OUTPUT)
+    output.check([path], [arguments.model])
     if not arguments.emit:
         model = compiling.compile(arguments.model, **options)
-        shared.check_outputs([output], [source.path for source in model.recipe.sources])
-        model.save(output or DEFAULT_OUTPUT)
+        output.check([path], model.files)
+        model.save(path or DEFAULT_OUTPUT)
         return 0
+    if path and os.path.exists(path):
+        output.check([path], compiling.source_files(arguments.model))
     text = compiling.emit(arguments.model, arguments.emit, **options).rstrip("\n") + "\n"
-    if output is None:
+    if path is None:
         sys.stdout.write(text)
     else:
-        files.write_text(output, [text])
+        files.write_text(path, [text])
     return 0

@@ -8,8 +8,10 @@ from contextlib import suppress
 from typing import NoReturn
 
 import corepl
+from corepl.api.compiling import FixedOption
 from corepl.cli import check, compare, compile, explain, miking, run
-from corepl.cli.arguments import UsageError, tell
+from corepl.cli.arguments import UsageError
+from corepl.cli.output import tell
 from corepl.errors import CoreplError
 
 FAULT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
@@ -46,7 +48,7 @@ def _dispatch(argv: list[str]) -> int:
             arguments = arguments.parser.parse_intermixed_args(argv[1:])
         try:
             status: int = arguments.main(arguments)
-        except UsageError as error:
+        except (UsageError, FixedOption) as error:
             arguments.parser.error(str(error))
     except SystemExit as ending:  # argparse's, or that of a model's `exit`
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from corepl.api import compiling
 from corepl.api.model import PARTICLES, Model
 from corepl.cli import arguments as shared
+from corepl.cli import output
 from corepl.cli.compile import DEFAULT_OUTPUT
-from corepl.runtime import artifact
+from corepl.errors import printable
 
 if TYPE_CHECKING:
     from corepl.results.result import Result
@@ -23,43 +24,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_compile_options(parser)
     text = f"particles, or samples of mcmc-lightweight (default {PARTICLES} for most methods)"
     shared.add_run_options(parser, runs=1, type=shared.whole_number("particles"), help=text)
-    output = parser.add_argument_group("output")
-    form = output.add_mutually_exclusive_group().add_argument
+    group = parser.add_argument_group("output")
+    form = group.add_mutually_exclusive_group().add_argument
     form("--json", action="store_true", help="prints one JSON object")
     text = "cppl prints log Z and each sample, as Miking CorePPL does"
     form("--format", choices=("table", "cppl"), help=text)
     form("--checkpoints", action="store_true", help="adds a table of the first run's checkpoints")
     for name, suffixes, text in (
         ("samples", (".csv", ".jsonl", ".nc"), "writes the samples"),
-        ("plot", shared.PLOT_SUFFIXES, "draws posteriors and diagnostics"),
+        ("plot", output.PLOT_SUFFIXES, "draws posteriors and diagnostics"),
     ):
         text += f" ({', '.join(suffixes)})"
         kind = shared.file_ending_in(suffixes)
-        output.add_argument(f"--{name}", type=kind, metavar="FILE", help=text)
-    output.add_argument("--consensus", metavar="FILE", help="writes the consensus tree as Newick")
+        group.add_argument(f"--{name}", type=kind, metavar="FILE", help=text)
+    group.add_argument("--consensus", metavar="FILE", help="writes the consensus tree as Newick")
 
 
 def _model(arguments: argparse.Namespace) -> Model:
     path, options = arguments.model or DEFAULT_OUTPUT, shared.compile_options(arguments)
     if arguments.model is None and not os.path.exists(path):
         raise shared.UsageError(f"name a model; there is no {DEFAULT_OUTPUT} here")
-    if not path.endswith(".cpl") and not artifact.is_artifact(path):
-        return compiling.compile(path, **options)
-    model = compiling.load(path)
-    for name, wanted in options.items():
-        built = getattr(model.recipe.options, name)
-        if wanted != built and (name, wanted) != ("method", model.method):
-            problem = f"{path} was compiled with --{name} {built}"
-            raise shared.UsageError(f"{problem}; run the source, or compile it again")
-    if model.rebuilt:
-        shared.warn([f"{path} was not used, as {model.rebuilt}; the model was compiled afresh."])
+    model = compiling.compile_or_load(path, options)
+    output.warn(compiling.warnings_on_loading(path, model))
     return model
 
 
 def main(arguments: argparse.Namespace) -> int:
     outputs = [arguments.samples, arguments.plot, arguments.consensus]
-    shared.check_outputs(outputs, [arguments.model or DEFAULT_OUTPUT, *arguments.data])
+    output.check(outputs, [arguments.model or DEFAULT_OUTPUT, *shared.data_files(arguments)])
     model = _model(arguments)
+    output.check(outputs, model.files)
     if model.method == "program":
         if any(outputs):
             raise shared.UsageError("a program that uses infer has no samples to write or draw")
@@ -68,8 +62,13 @@ def main(arguments: argparse.Namespace) -> int:
     with shared.run_settings(arguments) as settings:
         result = model.run(arguments.particles, **settings)
     if model.method != "program":
-        with shared.then(lambda: _write(arguments, result)):
-            _print(arguments, result)
+        output.deliver(
+            lambda: _print(arguments, result),
+            lambda: output.warn(result.warnings),
+            lambda: arguments.samples and result.save(arguments.samples),
+            lambda: arguments.consensus and _write_consensus(result, arguments.consensus),
+            lambda: arguments.plot and result.plot(arguments.plot),
+        )
     return 0
 
 
@@ -94,22 +93,16 @@ def _print(arguments: argparse.Namespace, result: "Result") -> None:
 
         lines = cppl_lines(result)
         while batch := "".join(itertools.islice(lines, 4096)):  # the stream may be unbuffered
-            sys.stdout.write(batch)
+            sys.stdout.write(printable(batch, kept="\n\t") if sys.stdout.isatty() else batch)
     else:
         from corepl.results.report import checkpoint_report, report
 
         print(report(result))
         if arguments.checkpoints:
             print(f"\n{checkpoint_report(result)}")
-    shared.warn(result.warnings)
 
 
-def _write(arguments: argparse.Namespace, result: "Result") -> None:
-    if arguments.samples:
-        result.save(arguments.samples)
-    if arguments.consensus:
-        from corepl.results.export import write_consensus
+def _write_consensus(result: "Result", path: str) -> None:
+    from corepl.results.export import write_consensus
 
-        write_consensus(result, arguments.consensus)
-    if arguments.plot:
-        result.plot(arguments.plot)
+    write_consensus(result, path)

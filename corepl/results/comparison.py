@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from corepl.errors import printable
@@ -63,7 +63,8 @@ def _most_trusted(rows: list[Row]) -> Row:
     """The steadiest that agrees with the highest: too few particles give a log Z that is low."""
     highest = max(rows, key=lambda row: row.log_z.value)
     agreeing = (row for row in rows if row.sd < ROUNDING or not _disagree(row, highest))
-    return min(agreeing, key=lambda row: row.sd)
+    # Runs that all miss a rare event look exact too. Later rows integrate more out.
+    return min(reversed(list(agreeing)), key=lambda row: max(row.sd, ROUNDING))
 
 
 def _verdict(factor: Estimate, model: str, first: str) -> str:
@@ -75,6 +76,7 @@ def _verdict(factor: Estimate, model: str, first: str) -> str:
 @dataclass
 class Comparison:
     rows: list[Row]
+    notes: list[str] = field(default_factory=list)  # warnings that the rows cannot show
 
     @property
     def counts(self) -> list[int]:
@@ -100,7 +102,7 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        found = []
+        found = list(self.notes)
         for row in self.rows:
             if dead := row.log_zs.count(-math.inf):
                 runs = f"{dead} of {len(row.log_zs)} runs"

@@ -1,9 +1,9 @@
 """Samples as CSV, JSON Lines, NetCDF, or the text that Miking CorePPL prints."""
 
-import csv
 import itertools
 import math
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +16,8 @@ from corepl.results.samples import Samples
 from corepl.runtime.decode import float_text, show, show_json
 from corepl.runtime.layouts import is_recursive, is_tree, reachable
 
-ROWS_AT_ONCE = 10_000
+CELLS_AT_ONCE = 100_000
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+@-])""")
 
 
 def write_samples(result: Result, path: files.PathLike) -> None:
@@ -28,16 +29,14 @@ def write_samples(result: Result, path: files.PathLike) -> None:
     elif suffix == ".jsonl":
         files.write_text(path, _json_lines(result.pool))
     elif suffix == ".csv":
-        with (
-            files.replacing(path) as draft,
-            open(draft, "w", encoding="utf-8", errors="replace", newline="") as file,
-        ):
-            csv.writer(file, lineterminator="\n").writerows(_csv_rows(result.pool))
+        files.write_text(path, _csv_lines(result.pool))
     else:
         raise ValueError(f"{path}: samples are written as .csv, .jsonl or .nc")
 
 
 def write_consensus(result: Result, path: files.PathLike) -> None:
+    if not result.trees:
+        raise files.FileError(f"{path}: not written, since no tree was sampled")
     files.write_text(path, [tree.consensus + "\n" for tree in result.trees.values()])
 
 
@@ -74,9 +73,10 @@ def cppl_lines(result: Result) -> Iterator[str]:
             yield f"{text} {float_text(float(log_weight))}\n"
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+def _cell(text: str) -> str:
+    """A spreadsheet would run what starts like a formula, and some split cells at ; or a tab."""
+    text = _FORMULA.sub("'", text)
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
 
 
 def _column(samples: Samples, part: Part) -> Any:
@@ -84,7 +84,7 @@ def _column(samples: Samples, part: Part) -> Any:
         values = part.values
     else:
         labels, owners = samples.labels(part)
-        values = np.array(list(map(_inert, labels)), object)[owners]
+        values = np.array(list(map(_cell, labels)), object)[owners]
     if part.rows is None:
         return values
     padded = np.full(len(samples.words), "", object)
@@ -92,7 +92,7 @@ def _column(samples: Samples, part: Part) -> Any:
     return padded
 
 
-def _csv_rows(samples: Samples) -> Iterator[Any]:
+def _csv_lines(samples: Samples) -> Iterator[str]:
     runs = np.repeat(np.arange(len(samples.counts)), samples.counts)
     names, columns = ["run", "log_weight"], [runs, samples.log_weights]
     parts = list(samples.parts())
@@ -101,7 +101,7 @@ def _csv_rows(samples: Samples) -> Iterator[Any]:
         if part.kind == "constructor" and part.path in numbered:
             continue  # an Option is its content or an empty cell
         taken = part.path in ("run", "log_weight")
-        names.append(_inert(f"{ROOT}.{part.path}" if taken else part.path))
+        names.append(_cell(f"{ROOT}.{part.path}" if taken else part.path))
         columns.append(_column(samples, part))
     layouts = samples.layouts
     inside = reachable(layouts, samples.type_index)
@@ -113,7 +113,9 @@ def _csv_rows(samples: Samples) -> Iterator[Any]:
     ):
         # Columns stop where a type recurs, so the whole value goes in one more.
         names.append("value")
-        columns.append(np.fromiter(map(_inert, samples.each(show)), object, len(runs)))
-    yield names
-    for start in range(0, len(runs), ROWS_AT_ONCE):
-        yield from zip(*(c[start : start + ROWS_AT_ONCE].tolist() for c in columns), strict=True)
+        columns.append(np.fromiter(map(_cell, samples.each(show)), object, len(runs)))
+    yield ",".join(names) + "\n"
+    rows = CELLS_AT_ONCE // len(columns) + 1
+    for start in range(0, len(runs), rows):
+        texts = (map(str, column[start : start + rows].tolist()) for column in columns)
+        yield "\n".join(map(",".join, zip(*texts, strict=True))) + "\n"

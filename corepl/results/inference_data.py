@@ -27,6 +27,8 @@ def _equally_weighted(result: Result, draws: int | None) -> Samples:
     pool, chains = result.pool, len(result.runs)
     if not len(pool.words):
         return pool
+    if result.is_mcmc:
+        chains -= pool.counts.count(0)
     draws = draws or max(pool.counts)
     chosen = systematic(pool.weights, chains * draws)
     log_weights = np.full(len(chosen), -math.log(len(chosen)))

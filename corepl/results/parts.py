@@ -48,7 +48,8 @@ class Part(NamedTuple):
 def parts(layouts: list[Layout], type_index: int, words: Words) -> Iterator[Part]:
     """Lazily, since a result may have millions. No row of `words` may be a dead particle's."""
     if len(words):
-        yield from _parts(layouts, Part(ROOT, "", type_index, words, None), frozenset())
+        for part in _parts(layouts, Part("", "", type_index, words, None), frozenset()):
+            yield part if part.path else part._replace(path=ROOT)
 
 
 def _parts(layouts: list[Layout], part: Part, inside: frozenset[int]) -> Iterator[Part]:
@@ -73,7 +74,7 @@ def _parts(layouts: list[Layout], part: Part, inside: frozenset[int]) -> Iterato
 
 
 def _child(path: str, label: str) -> str:
-    return label if path == ROOT else f"{path}.{label}"
+    return f"{path}.{label}" if path else label
 
 
 def _subset(rows: Words | None, chosen: Words) -> Words:
@@ -82,7 +83,7 @@ def _subset(rows: Words | None, chosen: Words) -> Words:
 
 def _fields(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Part]:
     for label, field, offset in fields(layouts, layout):
-        path = f"{part.path}.{label}" if is_tuple(layout) else _child(part.path, label)
+        path = f"{part.path or ROOT}.{label}" if is_tuple(layout) else _child(part.path, label)
         yield Part(path, "", field, part.words[:, offset:], part.rows)
 
 
@@ -96,7 +97,7 @@ def _items(layouts: list[Layout], layout: Layout, part: Part) -> Iterator[Part]:
             lengths, addresses, rows = lengths[longer], addresses[longer], _subset(rows, longer)
             shortest = int(lengths.min())
         indices = np.unravel_index(index, shape) if shape and len(shape) > 1 else (index,)
-        path = part.path + "".join(f"[{i}]" for i in indices)
+        path = (part.path or ROOT) + "".join(f"[{i}]" for i in indices)
         yield Part(path, "", item, gather(addresses + WORD * size * index, size), rows)
 
 

@@ -40,6 +40,7 @@ BLUE = "#3b6ea5"
 
 _STYLE: Any = {
     "text.parse_math": False,  # names from users' files stay text
+    "text.usetex": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -56,8 +57,8 @@ def _figure(size: tuple[float, float], path: files.PathLike | None) -> Iterator[
         figure = Figure(figsize=size, layout="constrained")
         yield figure
         if path is not None:
-            with files.replacing(path) as draft:
-                figure.savefig(draft, format=os.path.splitext(path)[1][1:].lower(), dpi=130)
+            with files.replacing(path) as file:
+                figure.savefig(file, format=os.path.splitext(path)[1][1:].lower(), dpi=130)
 
 
 def plot_result(result: Result, path: files.PathLike | None) -> Figure:
@@ -132,7 +133,7 @@ def _marginal(result: Result, part: Part, axes: Axes) -> None:
             axes.barh(range(len(common)), [found[c] for c in common], color=BLUE, tick_label=labels)
             axes.set_xlabel("probability")
             return
-    values, weights = part.values, part.of(result.weights)
+    values, weights = part.values, result.pool.weights_given(part)
     finite = np.isfinite(values) & (weights > 0)
     if not finite.any():
         _note("no finite values", axes)
@@ -202,7 +203,7 @@ def _diagnostic_panels(result: Result) -> list[Panel]:
 
 
 def _chains(result: Result, part: Part, axes: Axes) -> None:
-    for chain in part.values.reshape(len(result.runs), -1)[:MOST_RUNS]:
+    for chain in result.pool.by_chain(part)[:MOST_RUNS]:
         stride = max(len(chain) // 2000, 1)
         axes.plot(range(0, len(chain), stride), chain[::stride], linewidth=0.5, alpha=0.7)
     r_hat = result.convergence[part.path][0]

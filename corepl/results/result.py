@@ -44,9 +44,11 @@ class Result:
         self.log_z: float | None = None
         self.log_z_se: float | None = None
         log_zs = [run.log_z for run in runs if run.log_z is not None]
-        self.is_mcmc = not log_zs and self.method != "program"
-        self._log_shares = [-math.log(len(runs))] * len(runs)
-        if log_zs:
+        # A chain has no log Z, unless it found no place to start and so has no samples.
+        chain_count = len(runs) - len(log_zs)
+        self.is_mcmc = chain_count > 0 and self.method != "program"
+        self._log_shares = [-math.log(chain_count or len(runs))] * len(runs)
+        if not chain_count:
             errors = [run.diagnostics.get("log_z_se") for run in runs]
             self.log_z, self.log_z_se = evidence.pooled_log_z(log_zs, errors)
             if math.isfinite(self.log_z):
@@ -91,10 +93,10 @@ class Result:
     @cached_property
     def convergence(self) -> dict[str, tuple[float, float]]:
         """R-hat and ESS of each number that all samples of all chains have."""
-        if not self.is_mcmc or len(set(self.pool.counts)) > 1:
+        if not self.is_mcmc:
             return {}
         return {
-            part.path: chains.r_hat_and_ess(part.values.reshape(len(self.runs), -1))
+            part.path: chains.r_hat_and_ess(self.pool.by_chain(part))
             for part in self.pool.parts()
             if part.is_number and part.rows is None
         }
@@ -104,8 +106,10 @@ class Result:
 
         A part that only some samples have is summarised over those, and `present` is their share.
         """
+        if not all(0 <= level <= 1 for level in quantiles):
+            raise ValueError(f"quantiles must be from 0 to 1, not {quantiles}")
         summary = {path: self.statistics(path) for path in self.moments}
-        for part in self.pool.parts() if quantiles and summary else ():
+        for part in self.pool.parts() if len(quantiles) and summary else ():
             if part.is_number and part.path in summary:
                 summary[part.path].update(self.quantiles(part, quantiles))
         return summary
@@ -120,7 +124,7 @@ class Result:
         return found
 
     def quantiles(self, part: Part, levels: Sequence[float]) -> Statistics:
-        values = weighted_quantiles(part.values, part.of(self.weights), levels)
+        values = weighted_quantiles(part.values, self.pool.weights_given(part), levels)
         return {f"{100 * level:g}%": value for level, value in zip(levels, values, strict=True)}
 
     def _has_only(self, kinds: frozenset[str]) -> bool:
@@ -156,13 +160,13 @@ class Result:
     @cached_property
     def warnings(self) -> list[str]:
         """Reasons to distrust this result, each with a remedy."""
+        found = diagnostics.weight_warnings(self.image, self.particles, self.runs)
         if self.is_mcmc:
-            found = diagnostics.chain_warnings(self.runs, self.convergence)
+            found += diagnostics.chain_warnings(self.runs, self.convergence)
             if self.trees:
                 by_chain = [chain.tree_summaries() for chain in self.pool.thinned_runs(500)]
                 found += diagnostics.clade_warnings(by_chain)
-            return found
-        return diagnostics.weight_warnings(self.image, self.particles, self.runs)
+        return found
 
     def to_json(self) -> dict[str, Any]:
         """What `corepl run --json` prints."""

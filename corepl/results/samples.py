@@ -53,12 +53,25 @@ class Samples:
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
 
+    def weights_given(self, part: Part) -> Floats:
+        """Those of the samples that have the part, scaled so that a rare one's do not underflow."""
+        if part.rows is None:
+            return self.weights
+        logs = self.log_weights[part.rows]
+        weights: Floats = np.exp(logs - logs.max())
+        return weights
+
+    def by_chain(self, part: Part) -> NDArray[Any]:
+        """A row for each chain that has samples, of a number that they all have."""
+        return part.values.reshape(-1, max(self.counts))
+
     def thinned_runs(self, size: int) -> Iterator["Samples"]:
-        """About `size` evenly spaced samples of each run."""
+        """About `size` evenly spaced samples of each run that has any."""
         for count, end in zip(self.counts, itertools.accumulate(self.counts), strict=True):
             rows = np.arange(end - count, end, max(count // size, 1))
             words, log_weights = self.words[rows], self.log_weights[rows]
-            yield Samples(self.layouts, self.type_index, words, log_weights, [len(rows)])
+            if count:
+                yield Samples(self.layouts, self.type_index, words, log_weights, [len(rows)])
 
     def parts(self) -> Iterator[Part]:
         return parts(self.layouts, self.type_index, self.words)
@@ -103,7 +116,7 @@ class Samples:
 
     def _tree_summary(self, part: Part) -> trees.TreeSummary:
         values, owners = self.distinct(part)
-        masses = np.bincount(owners, part.of(self.weights)).tolist()
+        masses = np.bincount(owners, self.weights_given(part)).tolist()
         return trees.summarise(zip(values, masses, strict=True))
 
     def values(self) -> NDArray[Any] | list[Any]:

@@ -7,6 +7,7 @@ model's source, so that the model can be built again for another CPU or version.
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from corepl.runtime.image import Image
 
 SIGNATURE = b"\x89corepl 1\r\n"
 _CHECKSUM_END = len(SIGNATURE) + 32
+_INCLUDE = re.compile(r'--.*|\binclude\s*"([^"]*)"')
 
 
 class ArtifactError(CoreplError):
@@ -44,6 +46,18 @@ class Recipe:
         for path, source in self.files():
             if os.path.isfile(path) and files.read_text(path) != source.text:
                 return source.path
+        return self._file_hiding_the_library()
+
+    def _file_hiding_the_library(self) -> str | None:
+        """One that has appeared beside a source, under the name of a library file it includes."""
+        known = {os.path.realpath(self.path_of(source)) for source in self.sources}
+        for source in self.sources:
+            for name in filter(None, _INCLUDE.findall(source.text)):
+                library = os.path.join(paths.STDLIB, name)
+                beside = os.path.join(os.path.dirname(self.path_of(source)), name)
+                if os.path.isfile(library) and os.path.isfile(beside):
+                    if os.path.realpath(beside) not in {*known, os.path.realpath(library)}:
+                        return name
         return None
 
     def is_on_disk(self) -> bool:

@@ -138,6 +138,12 @@ def test_the_cache_spares_the_compiler_and_survives_damage(cli, coin, monkeypatc
         (["run", "coin.mc", "--static-delay"], 2, "use --delay static"),
         (["coin.mc"], 2, "corepl run coin.mc"),
         (["compile", "coin.mc", "-o", "coin.mc"], 2, "overwritten"),
+        (["compile", "coin.mc", "-o", "prior.mc"], 2, "overwritten"),
+        (["compile", "coin.mc", "--emit", "llvm", "-o", "./prior.mc"], 2, "overwritten"),
+        (["run", "coin.mc", "--consensus", "prior.mc"], 2, "overwritten"),
+        (["run", "coin.mc", "--samples", "s.csv", "--consensus", "s.csv"], 2, "two outputs"),
+        (["run", "coin.mc", "--samples", "s" * 300 + ".csv"], 1, "name too long"),
+        (["compile", "coin.mc", "-o", "new/"], 1, "it is a folder"),
         (["compare", "coin.mc", "--runs", "1"], 2, "2 or more"),
         (["run", "absent.mc"], 1, "absent.mc: cannot read it"),
         (["run", "coin.mc", "--samples", "no/s.csv"], 1, "there is no folder no"),
@@ -184,6 +190,40 @@ def test_a_closed_pipe_or_full_disk_loses_no_file(coin):
             full = process(*arguments, stdout=device)
         assert "No space left" in full.stderr.read()
         assert full.wait() == 1
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_an_output_that_fails_spares_the_others(cli, coin):
+    os.symlink("/dev/full", "s.csv")
+    outcome = cli("run", coin, *PLAIN, *DATA, "-p", 100, "--samples", "s.csv", "--plot", "p.svg")
+    assert (outcome.status, "log Z" in outcome.out) == (1, True)
+    assert "s.csv: cannot write it: No space left" in outcome.err
+    assert Path("p.svg").read_text().endswith("</svg>\n")
+
+
+def test_an_output_keeps_its_permissions_and_dev_stdout_is_not_replaced(coin, write):
+    os.chmod(write("private.csv", "old"), 0o600)
+    files.write_text("private.csv", ["new"])
+    assert os.stat("private.csv").st_mode & 0o777 == 0o600
+    with open(write("log", "earlier\n"), "a") as log:
+        files.write_text(f"/dev/fd/{log.fileno()}", ["later\n"])
+    assert Path("log").read_text() == "earlier\nlater\n"
+
+
+def test_the_cache_notices_a_file_that_hides_the_librarys(write):
+    write("m.mc", 'include "phylo/tree.mc" mexpr let leaf = Leaf {name = "", age = 1.0} in 1')
+    assert corepl.compile("m.mc").run(1).samples[0] == 1
+    write("phylo/tree.mc", "let other = 1")
+    with pytest.raises(corepl.CompileError, match="Leaf"):
+        corepl.compile("m.mc")
+
+
+def test_compare_treats_compiled_files_as_run_does(cli, coin, write):
+    cli("compile", coin, *PLAIN)
+    write("prior.mc", "let prior = 20.0")
+    arguments = ("compare", "out.cpl", "--over", "none", *DATA, "-p", 100)
+    assert "prior.mc has changed" in cli(*arguments).err
+    assert cli(*arguments, "--delay", "static").status == 2
 
 
 def test_a_failed_write_keeps_the_old_file(write):
@@ -244,3 +284,5 @@ def test_compare_says_when_variants_disagree():
     assert Comparison([near, exact]).warnings == []
     [warning] = Comparison([far, near, exact]).warnings
     assert warning.startswith("ND and SD disagree")
+    [warning] = Comparison([row("ND", -9, -9, -9), exact]).warnings
+    assert "so ND probably needs more particles" in warning

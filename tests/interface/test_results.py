@@ -224,6 +224,41 @@ def test_chains_are_pooled_equally_and_checked_for_agreement():
     assert "the chains disagree" in chains_result(draws + [[0], [1]]).warnings[0]
 
 
+def test_a_chain_that_never_started_does_not_spoil_the_others():
+    draws = np.random.default_rng(5).normal(size=(3, 1000))
+    whole = chains_result(draws)
+    whole.runs[1].log_z, whole.runs[1].ess = -math.inf, 0.0
+    whole.runs[1].log_weights.fill(-math.inf)
+    result = corepl.Result(whole.image, RunSettings(1000, 1, 1), whole.runs, whole.seconds)
+    assert result.log_z is None
+    assert result.summary()["result"] == pytest.approx(
+        chains_result(draws[::2]).summary()["result"]
+    )
+    assert result.weights.sum() == pytest.approx(1)
+    assert "died in 1 of 3 runs" in result.warnings[0]
+    assert np.array_equal(result.to_arviz().posterior["result"], draws[::2])
+
+
+def test_parts_stay_apart_and_text_stays_text(tmp_path):
+    model = corepl.compile_source(
+        """external name : String mexpr
+        let x = assume (Uniform 0.0 1.0) in
+        weight (if x < 0.5 then -2000.0 else 0.0);
+        {result = {x = 5.0}, x = 1.0, name = name, rare = if x < 0.5 then Some x else None ()}"""
+    )
+    result = model.run(400, seed=1, runs=2, data={"name": ' =a\r@b;-c"\x1b'})
+    summary = result.summary()
+    assert (summary["result.x"]["mean"], summary["x"]["mean"]) == (5, 1)
+    [rare] = [part for part in result.pool.parts() if part.path == "rare" and part.is_number]
+    assert result.quantiles(rare, [0.5])["50%"] == pytest.approx(0.25, abs=0.05)
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        result.summary([5, 95])
+    assert str(result).replace("\n", "").isprintable()
+    result.save(tmp_path / "s.csv")
+    with open(tmp_path / "s.csv", newline="") as file:
+        assert {row["name"] for row in csv.DictReader(file)} == {"' =a\r'@b;'-c\"\x1b"}
+
+
 def test_chains_that_keep_to_different_trees_are_reported():
     model = corepl.compile_source(
         """include "phylo/tree.mc" external barrier : Float mexpr

@@ -1,0 +1,58 @@
+"""Where a command's results and messages go, so that none is lost and no input overwritten."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+
+from corepl import files
+from corepl.cli.arguments import UsageError
+from corepl.errors import printable
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def _identity(path: str) -> object:
+    """Two names of one file agree, even on a disk that ignores case."""
+    if not os.path.isfile(path):
+        return os.path.realpath(path)
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def check(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """Before any work is done that could be lost."""
+    taken = dict.fromkeys(map(_identity, inputs), "is an input, and would be overwritten")
+    for path in filter(None, outputs):
+        if problem := taken.get(_identity(path)):
+            raise UsageError(f"{path} {problem}")
+        taken[_identity(path)] = "is named for two outputs"
+        files.check_writable(path)
+
+
+def deliver(*steps: Callable[[], object]) -> None:
+    """Takes every step though one fails, as on a closed pipe or a full disk, and then says so."""
+    failures = []
+    for step in steps:
+        try:
+            step()
+        except Exception as failure:
+            failures.append(failure)
+    if failures:
+        failures.sort(key=lambda failure: not isinstance(failure, BrokenPipeError))
+        for other in failures[:-1]:
+            if isinstance(other, files.FileError):
+                tell(str(other))
+        raise failures[-1]
+
+
+def tell(message: str) -> None:
+    print(printable(message, kept="\n\t"), file=sys.stderr)
+
+
+def warn(messages: list[str]) -> None:
+    """After the results, if both go to one terminal or file."""
+    try:
+        sys.stdout.flush()
+    finally:
+        for message in messages:
+            tell(f"warning: {message}")
