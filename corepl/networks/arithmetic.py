@@ -12,18 +12,9 @@ import numpy as np
 from numba import uint64 as unsigned  # An unsigned index needs no test for wrapping round.
 
 from corepl.networks.document import Floats
-from corepl.networks.records import (
-    NONE,
-    ONE,
-    Integers,
-    Layout,
-    Records,
-    Schedule,
-    native,
-    native_entry,
-)
+from corepl.networks.native import native, native_entry
+from corepl.networks.records import NONE, ONE, Integers, Layout, Records, Schedule
 
-RANGE_EXCEEDED = -1
 SIZE_CLASSES = 256
 
 _CLASSES_PER_DOUBLING = 4
@@ -31,8 +22,6 @@ _SAFE_EXPONENT = 480
 # Entries of the wider operand that are gathered at a time, to stay in the first-level cache.
 _TILE = 256
 _NARROWEST_VECTOR = 4
-# Work between returns to Python, which is when Ctrl-C is noticed.
-_WORK_PER_CALL = 2e8
 
 
 class Workspace(NamedTuple):
@@ -41,6 +30,7 @@ class Workspace(NamedTuple):
     row: Floats
     offsets: Records
     logarithmic: bool
+    stop: Integers  # Another thread sets its one entry to end the work early.
 
 
 @native_entry
@@ -101,13 +91,10 @@ def _offsets_needed(plan: Schedule, index: int) -> float:
 
 
 @native_entry
-def execute(plan: Schedule, layout: Layout, space: Workspace, first: int) -> int:
-    """Computes potentials from `first` on, and returns where to go on, or RANGE_EXCEEDED."""
+def execute(plan: Schedule, layout: Layout, space: Workspace) -> bool:
+    """Computes the potentials, unless it is stopped or one leaves the range of plain arithmetic."""
     space.memory[0] = 0.0 if space.logarithmic else 1.0
-    work = 0.0
-    for index in range(first, plan.counts[0].potentials):
-        if work > _WORK_PER_CALL:
-            return index
+    for index in range(ONE + 1, plan.counts[0].potentials):
         step = plan.potentials[index]
         if not step.last_use:
             continue
@@ -115,10 +102,9 @@ def execute(plan: Schedule, layout: Layout, space: Workspace, first: int) -> int
             _contract(plan, space, index)
         else:
             _restrict(plan, layout, space, index)
-        if not (space.logarithmic or _keep_in_range(plan, space, index)):
-            return RANGE_EXCEEDED
-        work += step.work
-    return int(plan.counts[0].potentials)
+        if space.stop[0] or not (space.logarithmic or _keep_in_range(plan, space, index)):
+            return False
+    return True
 
 
 @native_entry
@@ -274,6 +260,8 @@ def _contract(plan: Schedule, space: Workspace, index: int) -> None:
     pitch = len(tiles) * len(tile)
     for number, tile_start in enumerate(tiles):
         for batch in range(len(shared)):
+            if space.stop[0]:
+                return
             block = _Block(
                 left.start + shared[batch].left,
                 right.start + shared[batch].right + tile_start.right,
@@ -281,11 +269,11 @@ def _contract(plan: Schedule, space: Workspace, index: int) -> None:
                 pitch,
             )
             if space.logarithmic:
-                _add_logarithms(space.memory, block, rows, tile, summed)
+                _add_logarithms(space.memory, space.stop, block, rows, tile, summed)
             elif len(tile) < _NARROWEST_VECTOR:
                 _add_entries(space.memory, block, rows, tile, summed)
             else:
-                _add_rows(space.memory, space.row, block, rows, tile, summed)
+                _add_rows(space.memory, space.row, space.stop, block, rows, tile, summed)
 
 
 class _Block(NamedTuple):
@@ -299,7 +287,13 @@ class _Block(NamedTuple):
 
 @native
 def _add_rows(
-    memory: Floats, gathered: Floats, block: _Block, rows: Records, tile: Records, summed: Records
+    memory: Floats,
+    gathered: Floats,
+    stop: Integers,
+    block: _Block,
+    rows: Records,
+    tile: Records,
+    summed: Records,
 ) -> None:
     """Adds multiples of the right operand's rows, skipping the zeros that fill real networks."""
     for row in range(len(rows)):
@@ -307,6 +301,8 @@ def _add_rows(
         for column in range(len(tile)):
             memory[unsigned(target + column)] = 0.0
     for term in range(len(summed)):
+        if stop[0]:
+            return
         source, is_gathered = block.right + summed[term].right, False
         for row in range(len(rows)):
             factor = memory[unsigned(block.left + summed[term].left + rows[row].left)]
@@ -336,10 +332,12 @@ def _add_entries(
 
 @native
 def _add_logarithms(
-    memory: Floats, block: _Block, rows: Records, tile: Records, summed: Records
+    memory: Floats, stop: Integers, block: _Block, rows: Records, tile: Records, summed: Records
 ) -> None:
     for row in range(len(rows)):
         for column in range(len(tile)):
+            if stop[0]:
+                return
             left, right = block.left + rows[row].left, block.right + tile[column].right
             largest, total = -np.inf, 0.0
             for term in range(len(summed)):

@@ -32,7 +32,7 @@ def combine(observations: Iterable[Observation]) -> dict[str, object]:
 def read_cases(path: Path) -> list[list[Observation]]:
     source = source_of(path, read_bytes(path))
     if format_suffix(path) == ".evid":
-        return [uai.read_evidence(source)]
+        return uai.read_evidence(source)
     try:
         # Numbers stay as written, since they are labels; objects stay as pairs, to show repeats.
         cases = json.loads(source.text, parse_int=str, parse_float=str, object_pairs_hook=tuple)

@@ -76,19 +76,18 @@ class Network:
         """
         _check_choice("algorithm", algorithm, ALGORITHMS)
         _check_choice("heuristic", heuristic, HEURISTICS)
-        evidence = evidence or {}
-        observed = {str(name): state for name, state in evidence.items()}
+        observed = {} if evidence is None else {str(name): s for name, s in evidence.items()}
         shares, log_evidence = self._propagate(
             self._encode(observed), algorithm, heuristic, memory_limit, posteriors=True
         )
         if log_evidence == -math.inf:
             raise DataError(
                 "the evidence is impossible: its probability is zero"
-                if evidence
+                if observed
                 else "the network is impossible: its factors give every outcome a weight of zero"
             )
         if not self.is_bayesian:
-            log_evidence = log_evidence - self.log_partition if evidence else 0.0
+            log_evidence = log_evidence - self.log_partition if observed else 0.0
         probabilities = iter(shares.tolist())
         marginals = {
             name: dict(zip(states, probabilities, strict=False))
@@ -124,7 +123,7 @@ class Network:
                 )
             states, label = self.states[name], str(state)
             # JSON's true arrives as Python's True, and networks spell it in every way.
-            if isinstance(state, bool):
+            if isinstance(state, bool | np.bool_):
                 label = next((known for known in states if known.title() == label), label)
             if label not in states:
                 raise DataError(

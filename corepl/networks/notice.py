@@ -1,4 +1,4 @@
-"""Explains the pause when the native code is not yet in Numba's cache."""
+"""Explains the pause when the native code is not yet in the cache."""
 
 from typing import TextIO
 
@@ -13,7 +13,8 @@ class _Notice(event.Listener):
     def on_start(self, _: object) -> None:
         if not self._given:
             print(
-                "Compiling the join-tree engine, once for this installation...", file=self._stream
+                "Compiling the join-tree engine, which later queries will find in the cache...",
+                file=self._stream,
             )
         self._given = True
 

@@ -10,8 +10,12 @@ from corepl.networks import arithmetic, records
 from corepl.networks.definition import Table
 from corepl.networks.document import Floats
 from corepl.networks.jointree import NO_PARENT, JoinTree
-from corepl.networks.records import NONE, ONE, Integers, Layout, Order, Schedule
+from corepl.networks.records import NONE, Integers, Layout, Order, Schedule
 from corepl.networks.scheduling import Hopeless, OutOfRoom, schedule_query
+from corepl.threads import interruptibly
+
+# Multiplications. A longer job gets a thread of its own, so that Ctrl-C can stop it.
+_LONG_WORK = 3e7
 
 
 class Job(NamedTuple):
@@ -86,6 +90,15 @@ class Propagator:
 
     def run(self, job: Job) -> tuple[Floats, Floats]:
         """The wanted potentials end to end, each normalised, and the logs of their totals."""
+        stop = np.zeros(1, np.int64)
+        try:
+            if job.work < _LONG_WORK:
+                return self._run(job, stop)
+            return interruptibly(lambda: self._run(job, stop))
+        finally:
+            stop[0] = 1
+
+    def _run(self, job: Job, stop: Integers) -> tuple[Floats, Floats]:
         plan = job.plan
         space = arithmetic.Workspace(
             self._values,
@@ -93,12 +106,11 @@ class Propagator:
             np.empty(job.row),
             np.empty(int(job.offsets), records.OFFSET),
             logarithmic=False,
+            stop=stop,
         )
-        step, end = ONE + 1, plan.counts["potentials"][0]
-        while step < end:
-            step = arithmetic.execute(plan, self.layout, space, step)
-            if step == arithmetic.RANGE_EXCEEDED:
-                step, space = ONE + 1, space._replace(logarithmic=True)
+        if not arithmetic.execute(plan, self.layout, space):
+            space = space._replace(logarithmic=True)
+            arithmetic.execute(plan, self.layout, space)
         shares = np.empty(int(plan.potentials["entries"][job.wanted].sum()))
         log_totals = np.empty(len(job.wanted))
         arithmetic.read_out(plan, space, job.wanted, shares, log_totals)

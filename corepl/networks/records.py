@@ -1,16 +1,12 @@
 """The arrays of records that the native code works on."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Records = NDArray[Any]
 Integers = NDArray[np.int64]
-
-_Function = TypeVar("_Function", bound=Callable[..., object])
 
 NONE = -1
 # The potential numbered 0 is the constant one.
@@ -111,22 +107,3 @@ class Schedule(NamedTuple):
     at_hand: Integers
     domain_nodes: Integers
     domain_graph: NDArray[np.bool_]
-
-
-class _Decorator(Protocol):
-    def __call__(self, function: _Function) -> _Function: ...
-
-
-def _compiler(**options: Any) -> _Decorator:
-    """Without reference counts, which would cost more than the work: so no function allocates."""
-    options |= {"_nrt": False, "no_cfunc_wrapper": True}
-    # Sums vectorise only if they may be reordered.
-    compiler = numba.njit(error_model="numpy", fastmath={"contract", "reassoc"}, **options)
-    return cast(_Decorator, compiler)
-
-
-# For functions that only native code calls. One that returns a slice has to be inlined.
-native = _compiler(no_cpython_wrapper=True)
-native_inline = _compiler(inline="always")
-# Numba's cache watches only an entry's own file, so all that it calls must be there too.
-native_entry = _compiler(cache=True, nogil=True)

@@ -9,17 +9,8 @@ The potentials "at hand" are those from which the current message is being built
 
 import numpy as np
 
-from corepl.networks.records import (
-    NONE,
-    ONE,
-    Layout,
-    Order,
-    Records,
-    Schedule,
-    native,
-    native_entry,
-    native_inline,
-)
+from corepl.networks.native import native, native_entry, native_inline
+from corepl.networks.records import NONE, ONE, Layout, Order, Records, Schedule
 
 # Past this many potentials in a message, the factors with equal scopes are multiplied together.
 # Otherwise a class variable with n observed features would pass on n potentials n times.

@@ -49,8 +49,9 @@ def test_cases_share_the_evidence_of_the_command_line(run, tmp_path):
     assert chances == pytest.approx([0.25, 0.125])
 
 
-def test_a_uai_evidence_file_is_one_case(run, tmp_path):
-    (tmp_path / "garden.uai.evid").write_text("2  1 2  2 0\n")
+@pytest.mark.parametrize("text", ["2  1 2  2 0\n", "2\n1 2\n2 0\n", "1\n2 1 2 2 0\n"])
+def test_a_uai_evidence_file_in_either_form(run, tmp_path, text):
+    (tmp_path / "garden.uai.evid").write_text(text)
     output = run(GARDEN.with_suffix(".uai"), "--cases", tmp_path / "garden.uai.evid")
     assert output.startswith("Case 1: log P(evidence) = -1.897120\n")
 

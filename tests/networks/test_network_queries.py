@@ -1,6 +1,9 @@
 """Posteriors and P(e) against answers found in other ways."""
 
 import math
+import queue
+import signal
+import time
 
 import numpy as np
 import pytest
@@ -14,11 +17,13 @@ from network_examples import (
     random_evidence,
     random_network,
 )
+from numba.core import event
 from scipy.special import logsumexp
 
 from corepl.errors import DataError
 from corepl.networks import arithmetic
 from corepl.networks.definition import Table
+from corepl.networks.native import native_entry
 from corepl.networks.propagation import Propagator, order_named
 
 BOTH = ["simple", "lazy"]
@@ -67,18 +72,45 @@ def test_logarithmic_arithmetic_matches_enumeration():
         check_by_enumeration(network, random_evidence(random, base), ENGINES[:2])
 
 
-def test_work_resumes_after_returning_to_python(monkeypatch):
-    """Long queries come back to Python now and then; here each step claims to be long."""
-    network = random_network(np.random.default_rng(5), 12)
-    propagator = Propagator(network.sizes, network.tables, network.join_tree)
-    states = np.where(np.array(network.sizes) == 1, 0, -1)
-    job = propagator.schedule(states, order_named("lazy", "arbitrary"))
-    expected, _ = propagator.run(job)
-    job.plan.potentials["work"] = 1e12
-    calls, execute = [], arithmetic.execute
-    monkeypatch.setattr(arithmetic, "execute", lambda *given: calls.append(1) or execute(*given))
-    assert propagator.run(job)[0].tolist() == expected.tolist()
-    assert len(calls) > 10
+def test_ctrl_c_stops_a_long_query_and_leaves_the_network_usable(monkeypatch):
+    random, sizes = np.random.default_rng(5), [400] * 4
+    pairs = [(a, b) for a in range(4) for b in range(a)]
+    network = network_of(sizes, [Table(pair, random.random(400**2), False) for pair in pairs[1:]])
+    finished, execute = queue.SimpleQueue(), arithmetic.execute
+
+    def interrupted(plan, layout, space):
+        signal.raise_signal(signal.SIGINT)
+        while not space.stop[0]:
+            time.sleep(0.01)
+        finished.put(execute(plan, layout, space))
+        raise RuntimeError
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(arithmetic, "execute", interrupted)
+        network.query()
+    assert finished.get(timeout=120) is False
+    factors = [table.values.reshape(400, 400) for table in network.tables]
+    wanted = factors[2][:, 0] * factors[3][:, 1] * factors[4][:, 2]
+    answer = network.query({0: 0, 1: 1, 2: 2})
+    assert list(answer.marginals["3"].values()) == pytest.approx(wanted / wanted.sum())
+
+
+def test_native_code_is_cached_sealed_and_only_where_it_is_private(tmp_path, monkeypatch):
+    def successor(number):
+        return number + 1
+
+    def compilations():
+        with event.install_recorder("numba:compile") as recorded:
+            assert native_entry(successor)(1) == 2
+        return len(recorded.buffer) // 2
+
+    monkeypatch.setenv("COREPL_CACHE", str(tmp_path))
+    assert [compilations(), compilations()] == [1, 0]
+    [entry] = tmp_path.iterdir()
+    entry.write_bytes(entry.read_bytes()[:-9])
+    assert [compilations(), compilations()] == [1, 0]
+    tmp_path.chmod(0o777)
+    assert compilations() == 1
 
 
 @pytest.fixture(scope="module")

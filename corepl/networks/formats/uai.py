@@ -101,12 +101,20 @@ def _factor(cursor: _Cursor, builder: Builder, index: int, start: Word, scope: l
     return Table(variables, numbers.values, conditional=False)
 
 
-def read_evidence(source: Source) -> list[tuple[str, object]]:
-    """An `.evid` file: a count, then pairs of a variable and its state."""
-    cursor = _Cursor(source)
-    evidence: list[tuple[str, object]] = [
-        (cursor.integer("a variable")[1].text, cursor.integer("a state")[1].text)
-        for _ in cursor.count("the number of observed variables")
+def read_evidence(source: Source) -> list[list[tuple[str, object]]]:
+    """An `.evid` file: a count, then pairs of a variable and its state.
+
+    The older form has several of those, after a line that holds only their number.
+    """
+    cursor, words = _Cursor(source), source.text.split()
+    is_single = len(words) % 2 == 1 and words[0] == str(len(words) // 2)
+    has_samples = not is_single and len(source.text.lstrip().partition("\n")[0].split()) == 1
+    cases: list[list[tuple[str, object]]] = [
+        [
+            (cursor.integer("a variable")[1].text, cursor.integer("a state")[1].text)
+            for _ in cursor.count("the number of observed variables")
+        ]
+        for _ in (cursor.count("the number of samples") if has_samples else range(1))
     ]
     cursor.finish("the evidence")
-    return evidence
+    return cases
