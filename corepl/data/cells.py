@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?"})
-_TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
-}
+_SPELLINGS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"))
+_TRUTHS = {word: word == pair[0] for pair in _SPELLINGS for word in pair}
 _NAMES = {".": "point", ",": "comma"}
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 
@@ -60,6 +58,11 @@ def could_be(cell: str, kind: str) -> bool:
     if kind == "bool":
         return cell.lower() in _TRUTHS
     return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
+
+
+def spelling(cell: str) -> tuple[str, str] | None:
+    """The words for true and false, of which this cell is one."""
+    return next((pair for pair in _SPELLINGS if cell.strip().lower() in pair), None)
 
 
 def convert(columns: list[Column], delimiter: str) -> list[Any]:

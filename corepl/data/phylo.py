@@ -59,11 +59,16 @@ def _is_nexus(source: Source) -> bool:
     return source.text.lstrip()[:6].upper() == "#NEXUS"
 
 
-def read_trees(source: Source) -> list[Variant]:
+class Forest(list[Variant]):
+    """Marks trees that came from a file, whose tips `match_names` consults."""
+
+
+def read_trees(source: Source) -> Forest:
     nexus = _is_nexus(source)
     text = source.text.strip()
+    none = DataError(f"{source.path}: expected a tree in Newick or NEXUS, found none")
     if not nexus and "(" not in text:
-        raise DataError(f"{source.path}: expected a tree in Newick or NEXUS, found none")
+        raise none
     options = {} if nexus else {"case_sensitive_taxon_labels": True}
     with _parsing(source, "NEXUS" if nexus else "Newick"):
         trees = dendropy.TreeList.get(
@@ -74,14 +79,16 @@ def read_trees(source: Source) -> list[Variant]:
             extract_comment_metadata=False,
             **options,
         )
-    return [_dated(source, tree) for tree in trees]
+    if not len(trees):
+        raise none
+    return Forest(_dated(source, tree) for tree in trees)
 
 
 def read_tree(source: Source) -> Variant:
     trees = read_trees(source)
-    if len(trees) != 1:
-        advice = "; declare it [Tree] to read them all" if trees else ""
-        raise DataError(f"{source.path}: expected one tree, found {len(trees)}{advice}")
+    if len(trees) > 1:
+        advice = "declare it [Tree] to read them all"
+        raise DataError(f"{source.path}: expected one tree, found {len(trees)}; {advice}")
     return trees[0]
 
 
@@ -146,7 +153,7 @@ def _bit_sets(source: Source, name: str, sequence: str) -> Any:
 def _sequences(source: Source) -> list[tuple[str, str]]:
     if _is_nexus(source):
         return _nexus_sequences(source)
-    if re.match(r"\s*(;.*\s*)*>", source.text):
+    if re.match(r"\s*+(?:;.*+\s*+)*+>", source.text):
         records = re.split(r"^[ \t]*>", re.sub(r"(?m)^;.*", "", source.text), flags=re.MULTILINE)
         parts = (record.partition("\n") for record in records[1:])
         return [(name.strip(), "".join(body.split()).upper()) for name, _, body in parts]
@@ -183,7 +190,8 @@ def _phylip_sequences(source: Source) -> list[tuple[str, str]]:
     taxa, sites = map(int, lines[0].split()[:2])
     text = "\n".join([f"{taxa} {sites}", *lines[1:], "", ""])
     complaints = []
-    for alphabet in dendropy.DnaCharacterMatrix, dendropy.ProteinCharacterMatrix:
+    for name in "Dna", "Rna", "Protein", "Standard":
+        alphabet = getattr(dendropy, f"{name}CharacterMatrix")
         for strict, interleaved in (False, True), (False, False), (True, True), (True, False):
             try:
                 with _parsing(source, "PHYLIP"):
@@ -207,6 +215,7 @@ def match_names(values: Iterable[Any]) -> None:
     """
     values = list(values)
     pending = [value for value in values if isinstance(value, Variant)]
+    pending += (tree for value in values if isinstance(value, Forest) for tree in value)
     tips = set()
     for node in pending:
         if node.name == "Leaf":

@@ -23,6 +23,8 @@ con End : () -> Chain
 con Link : Chain -> Chain
 
 external flow : [Float]
+external flips : [Bool]
+external volumes : [{volume : Float}]
 external counts : [Option Int]
 external rows : [{year : Int, meanVolume : Float}]
 external sites : [{site : String, wet : Bool, cases : Option Int}]
@@ -78,6 +80,8 @@ def read(bound, write):
         "mean volume\tnote\tyear\n1120.5\tx, y\t1871\n-.25\t\t1872\n",
         "year and meanVolume of a,,\n,,\nyear,meanVolume,\n1871,1120.5,\n\n,,\n1872,-0.25,\n",
         "# Cobb, 1978\nyear  meanVolume\n1871  1120.5\n# a gap\n1872  -0.25\n",
+        "# year meanVolume\n1871 1120.5\n1872 -0.25\n",
+        "# meanVolume, year\n" * 70 + "year,meanVolume\n1871,1120.5\n#1,2\n1872,-0.25\n",
         ",year,meanVolume\n0,1871,1120.5\n,year,meanVolume\n1,1872,-0.25\n",
     ],
 )
@@ -95,6 +99,21 @@ def test_a_table_as_people_save_it(read, text):
         ("counts", "day;counts\n1;\n2;1.200\n", [NONE, some(1200)]),
         ("pairs", "a;b\n1;2,5\n3;4\n", [(1, 2.5), (3, 4)]),
         ("matrix", "1 2\n3 4.5\n", [[1, 2], [3, 4.5]]),
+        ("matrix", '"","V1","V2"\n"1",0.5,2\n"2",3,4\n', [[0.5, 2], [3, 4]]),
+        ("matrix", ",0,1\n0,0.5,2\n1,3,4\n", [[0.5, 2], [3, 4]]),
+        ("matrix", "\ta\tb\na\t0\t1\nb\t1\t0\n", [[0, 1], [1, 0]]),
+        pytest.param(
+            "matrix", ("1.250000," * 70_000 + "1\n") * 2, [[1.25] * 70_000 + [1]] * 2, id="wide"
+        ),
+        ("pairs", '"","a","b"\n"1",7,2\n', [(7, 2)]),
+        ("pairs", '"","b"\n"1",2\n', [(1, 2)]),
+        ("flow", '"","x"\n"1",0.5\n"2",3\n', [0.5, 3]),
+        ("flow", ",0\n0,0.5\n1,3\n", [0.5, 3]),
+        ("flips", "y\n1\n0\n", [True, False]),
+        ("flips", "y\nn\n", [True, False]),
+        ("volumes", "year,volume\n1,2\n#2,999\n3,4\n", [{"volume": 2}, {"volume": 4}]),
+        ("volumes", "id,volume\n#1,2\n#2,4\n", [{"volume": 2}, {"volume": 4}]),
+        ("volumes", 'volume,note\n2,"a\nb"\n4,5" pipe\n', [{"volume": 2}, {"volume": 4}]),
         ("columns", "meanVolume,year\n0.5,1\n", {"year": [1], "meanVolume": [0.5]}),
         (
             "sites",
@@ -132,6 +151,15 @@ def test_the_type_drives_the_reading(read, name, text, expected):
         ("flow", "volume\nabout 3\n4\n", "found 'about 3'"),
         ("flow", "volume\n#DIV/0!\n4\n", "found '#DIV/0!'"),
         ("flow", "year,flow\n1,2\nTotal,2\n", "sums up the others"),
+        ("flow", "year,flow\n1,2\nGrand Total:,2\nSD,0\n", ":3: this row sums up"),
+        ("volumes", 'volume,note\n1,"a\n2,b\n', ":2: .*is a quote open"),
+        ("volumes", 'volume,note\n1,"a\n2,b\n3,"c\n4,d\n', ":2: .*is a quote open"),
+        ("volumes", "site,volume\na,1\n#b,2\n", ":3: this row may be a comment or data"),
+        ("matrix", "0,1\n0.5,2.5\n", "'0', '1' may be headings"),
+        ("matrix", "a,b,c\n1,2,\n3,4,\n", "column 'c': expected Float, found an empty cell"),
+        ("rows", "year meanVolume\n1 1 2\n", "another number of cells"),
+        ("forest", "#NEXUS\nbegin data;end;", "found none"),
+        ("alignment", ";" * 100 + "\nACGT", "FASTA, NEXUS or PHYLIP"),
         ("counts", "n\n1\n\n2\n", ":3: this blank row may be a missing value"),
         ("shapes", "a,b\n", "cannot be read from a table"),
         ("tree", "((a:1,b:1):1,c);", "the branch to 'c' has no length"),
@@ -233,6 +261,7 @@ def test_trees(read, text):
         "; note\r\n>one\r\nacg\r\nurn\r\n\r\n> two\r\nac- tt?\r\n",
         " 2 6\none  ACGTRN\ntwo  AC-TT?\n",
         "2 6\none       ACG\ntwo       ac-\n\nTRN\ntt?\n",
+        "2 6\none  ACGURN\ntwo  AC-UU?\n",
         "2 6\none       ACG\nTRN\ntwo       AC-\nTT?\n",
         "#NEXUS\nbegin data; dimensions ntax=2 nchar=6;\n"
         "format datatype=dna interleave gap=- missing=? matchchar=.;\n"
@@ -248,6 +277,7 @@ def test_alignments(read, text):
 
 def test_other_alphabets_stay_letters(read):
     assert read("protein", ">p\nmkle\n") == [{"name": "p", "sites": "MKLE"}]
+    assert read("protein", "1 3\np  0?1\n") == [{"name": "p", "sites": "0?1"}]
 
 
 def test_sequences_take_their_tips_spelling(bound, write):
@@ -255,6 +285,7 @@ def test_sequences_take_their_tips_spelling(bound, write):
     alignment = write("a.fasta", ">Pan chimpanzee, partial\nA\n>Homo sapiens\nC\n")
     _, rows = bound(tree=tree, alignment=alignment)
     assert rows == [{"name": "Pan", "sites": [1]}, {"name": "Homo_sapiens", "sites": [2]}]
+    assert bound(forest=tree, alignment=alignment)[1] == rows
 
 
 def test_a_data_frame_alone_binds_its_columns_or_the_only_external():
