@@ -26,9 +26,9 @@ _KEPT_ESS, _AMPLE_ESS = 0.4, 200
 _DEGREES = 5.0
 # The prior's share of the proposal bounds the weights.
 _DEFENCE = 0.05
-# A draw whose prior weight is this far below the median plays Russian roulette: the proposal's
-# tails reach values at which a simulation might never end.
-_LOG_NEGLIGIBLE = -15.0
+# How far below the median a draw's log prior weight may lie before it plays Russian roulette: at
+# least a fixed amount, and a multiple of the usual spread.
+_LEAST_SHORTFALL, _SHORTFALL_SPREADS = 15.0, 6.0
 
 
 class _Ellipse(NamedTuple):
@@ -71,6 +71,17 @@ def _log_proposal(proposal: _Ellipse | None, points: Floats, log_priors: Floats)
     return mixed
 
 
+def _log_chances(log_ratios: Floats) -> Floats:
+    """Of being run at all. The proposal's tails reach values at which a simulation might never end.
+
+    Where the data contradict the prior, it falls steeply across the whole posterior.
+    """
+    low, middle = np.quantile(log_ratios, (0.16, 0.5), method="lower")
+    shortfall = np.fmax(_LEAST_SHORTFALL, _SHORTFALL_SPREADS * (middle - low))
+    log_chances: Floats = np.fmin(log_ratios - middle + shortfall, 0)
+    return log_chances
+
+
 def _normalised(log_weights: Floats) -> Floats:
     weights: Floats = np.exp(log_weights - log_weights.max())
     return weights / float(weights.sum())
@@ -108,7 +119,7 @@ class _Sampler:
         points = priced.draws[:, COLUMN["coordinates"] :]
         log_priors = np.nan_to_num(priced.column("logPrior"), nan=-np.inf, neginf=-np.inf)
         ratios = log_priors - _log_proposal(proposal, points, log_priors)
-        log_chances = np.fmin(ratios - np.median(ratios) - _LOG_NEGLIGIBLE, 0)
+        log_chances = _log_chances(ratios)
         runs = np.log(random.random(count)) < log_chances
         batch = self._run(self._draws(points[runs]), particles, kept)
         log_likelihoods = batch.column("logZ") - log_chances[runs]

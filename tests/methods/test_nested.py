@@ -77,3 +77,10 @@ def test_a_model_with_no_parameters():
     result = corepl.compile_source(text, method="smc-nested", prune="off").run(50, seed=1)
     assert result.runs[0].diagnostics["parameters"] == 0
     assert result.log_z == pytest.approx(math.log(0.26), abs=4 * result.log_z_se)
+
+
+def test_data_that_contradict_a_steep_prior():
+    text = "mexpr observe 100.0 (Gaussian (assume (Gaussian 0.0 1.0)) 1.0)"
+    result = corepl.compile_source(text, method="smc-nested", delay="none").run(seed=1)
+    exact = stats.norm(0, math.sqrt(2)).logpdf(100)
+    assert result.log_z_se < 0.02 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
