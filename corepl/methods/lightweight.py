@@ -11,15 +11,19 @@ import itertools
 from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
+from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Block, Const, Program, Stmt, walk
 from corepl.core.primitives import DRAW, IO
 from corepl.methods.draws import (
     DRAWS,
     bearing_on_weight,
+    begin_of,
     checked,
     family_function,
     from_coordinates,
+    inner_blocks,
     is_continuous,
+    reached_from,
 )
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
@@ -42,51 +46,59 @@ def settle_kernels(program: Program, used: bool) -> Program:
 
 def trace_draws(program: Program, notes_prior: bool) -> tuple[Program, int]:
     """Also gives the number of sites."""
-    effects, variation = Effects(program), Variation(program)
-    aligned: set[Stmt] = set()
-    stretches: set[Stmt] = set()
-
-    def survey(block: Block) -> None:
-        if variation.varies(block):
-            return
-        for stmt in block.stmts:
-            inner = [stmt.attr.body] if stmt.op == "call" else stmt.blocks
-            if effects.of(stmt) & DRAW and any(map(variation.varies, inner)):
-                stretches.add(stmt)
-            elif is_continuous(stmt):
-                is_vector = FAMILIES[stmt.attr].value != "Float"
-                if not (is_vector and variation.varies(stmt.args[0])):
-                    aligned.add(stmt)
-            for nested in stmt.blocks:
-                survey(nested)
-
-    for body in program.bodies():
-        survey(body)
-    bearing = bearing_on_weight(program.main, effects)
-    idle = [stmt for stmt in program.main.stmts if stmt not in bearing]
-    untraced = set() if notes_prior else set(walk(Block([], idle, [])))
-    _pause_before_draws(program.main, effects)
+    effects, main = Effects(program), program.main
+    own = main.stmts[begin_of(main) + 1 :]
+    bearing = set(own) if notes_prior else bearing_on_weight(main, effects)
+    traced = set(reached_from([stmt for stmt in own if stmt in bearing], program))
+    # These may share a function with the others.
+    suspended = {stmt for stmt in own if stmt not in bearing and effects.of(stmt) & DRAW}
+    aligned, stretches = _alignment(program, effects)
+    _pause_before_draws(main, effects)
     sites = itertools.count()
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
+        code = Builder(stmt.span)
         if stmt.op == "driftSite":
             return _constant(stmt, next(sites))
+        if stmt in suspended and stmt.op not in DRAWS:
+            chain = code.apply(trace_library("suspendTrace"), NOTHING)
+            code.stmts.append(stmt)
+            code.apply(trace_library("resumeTrace"), chain)
+            return code.stmts
+        if stmt not in traced:
+            return None
         if stmt in stretches:
-            code = Builder(stmt.span)
             code.apply(trace_library("beginStretch"), NOTHING)
             return [*code.stmts, stmt]
-        if stmt.op not in DRAWS or stmt in untraced:
-            return None
-        return _traced(stmt, Const(next(sites)), stmt in aligned, notes_prior)
+        if stmt.op in DRAWS:
+            return _traced(stmt, Const(next(sites)), stmt in aligned, notes_prior)
+        return None
 
     rewrite(program, replace)
     return specialise(program), next(sites)
 
 
+def _alignment(program: Program, effects: Effects) -> tuple[set[Stmt], set[Stmt]]:
+    """The continuous draws that every run makes, and the statements whose draws may differ."""
+    variation = Variation(program)
+    aligned: set[Stmt] = set()
+    stretches: set[Stmt] = set()
+    for block in (block for body in program.bodies() for block in blocks_in(body)):
+        for stmt in () if variation.varies(block) else block.stmts:
+            if effects.of(stmt) & DRAW and any(map(variation.varies, inner_blocks(stmt))):
+                # Not a sampler's loop, which a run skips if it reuses the value.
+                if any(s.op in DRAWS or s.op == "driftSite" for s in reached_from([stmt], program)):
+                    stretches.add(stmt)
+            elif is_continuous(stmt):
+                is_vector = FAMILIES[stmt.attr].value != "Float"
+                if not (is_vector and variation.varies(stmt.args[0])):
+                    aligned.add(stmt)
+    return aligned, stretches
+
+
 def _pause_before_draws(main: Block, effects: Effects) -> None:
     stmts = main.stmts
-    begin = next((i for i, stmt in enumerate(stmts) if stmt.op == "begin"), len(stmts))
-    for index in range(begin + 1, len(stmts) + 1):
+    for index in range(begin_of(main) + 1, len(stmts) + 1):
         if (
             index == len(stmts)
             or effects.of(stmts[index]) & (DRAW | IO)
@@ -97,21 +109,21 @@ def _pause_before_draws(main: Block, effects: Effects) -> None:
 
 
 def _traced(draw: Stmt, site: Atom, is_aligned: bool, notes_prior: bool) -> list[Stmt]:
-    code = checked(draw)
-    if draw.attr == "Empirical":
-        code.bind(draw.results, [code.apply(trace_library("tracedEmpirical"), site, *draw.args)])
-        return code.stmts
+    code, value_type = checked(draw), FAMILIES[draw.attr].value
     density = code.apply(family_function(code, draw, "logDensity"), *draw.args)
+    sample = code.function((), lambda c: c.apply(family_function(c, draw, "sample"), *draw.args))
+    value: Atom
     if is_continuous(draw):
         coordinate = code.apply(trace_library("tracedCoordinate"), site, Const(is_aligned))
         value = from_coordinates(code, draw, coordinate)
+    elif draw.attr in ("Empirical", "Multinomial"):
+        value = code.apply(trace_library(f"traced{draw.attr}"), site, *draw.args)
+    elif value_type == "Int" and draw.attr != "Categorical":
+        value = code.apply(trace_library("tracedCount"), site, sample, density)
     else:
-        form = trace_library(FORMS[FAMILIES[draw.attr].value])
-        sample = code.function(
-            (), lambda c: c.apply(family_function(c, draw, "sample"), *draw.args)
-        )
+        form = trace_library(FORMS[value_type])
         value = code.apply(trace_library("tracedValue"), site, form, sample, density)
-    if notes_prior:
+    if notes_prior and draw.attr != "Empirical":
         code.apply(trace_library("notePrior"), code.apply(density, value))
     code.bind(draw.results, [value])
     return code.stmts

@@ -9,6 +9,7 @@ from corepl.core.ir import Block, Const, External, Function, Global, Program, St
 from corepl.core.primitives import CHECKPOINT, WEIGHT
 from corepl.core.types import Type
 from corepl.errors import CompileError
+from corepl.methods.draws import begin_of
 from corepl.options import CompileOptions
 from corepl.specialise import specialise
 from corepl.specialise.inference import Model, ModelSettings, tuple_type
@@ -34,6 +35,9 @@ class Detached:
             delay = (toward if settings.dynamic_delay else away).get(delay, delay)
         if settings.prune is not None:
             prune = {"off": "marked"}.get(prune, prune) if settings.prune else "off"
+        if settings.notes_prior:
+            # A temperature and `continue` mean the model's own weight, which these would change.
+            delay, prune = "none", "marked" if prune == "auto" else prune
         return CompileOptions(settings.method, delay, prune, settings.resample or outer.resample)
 
 
@@ -97,7 +101,7 @@ def forbid_weights(program: Program) -> Program:
 def keep_dead_runs(program: Program) -> Program:
     """Makes the weight part of the result, so that a run goes on when it reaches zero."""
     main, code = program.main, Builder(None)
-    start = 1 + next(index for index, stmt in enumerate(main.stmts) if stmt.op == "begin")
+    start = 1 + begin_of(main)
     model = code.op("lambda", attr="", blocks=[Block([Var()], main.stmts[start:], main.results)])
     main.results = [code.apply(_library("withWeight"), model)]
     main.stmts[start:] = code.stmts

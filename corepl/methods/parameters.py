@@ -16,7 +16,14 @@ from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables
 from corepl.core.ir import Block, Global, Program, Stmt, Var
 from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
-from corepl.methods.draws import bearing_on_weight, checked, from_coordinates, is_continuous
+from corepl.methods.draws import (
+    bearing_on_weight,
+    begin_of,
+    checked,
+    from_coordinates,
+    inner_blocks,
+    is_continuous,
+)
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
 
@@ -24,10 +31,7 @@ from corepl.specialise import specialise
 def lift_parameters(program: Program) -> tuple[Program, bool]:
     """Also says whether particles have anything left to draw that a weight depends on."""
     effects, main = Effects(program), program.main
-    begin = next((i for i, stmt in enumerate(main.stmts) if stmt.op == "begin"), None)
-    if begin is None:  # an included file always fails
-        return program, False
-    relevant = bearing_on_weight(main, effects)
+    begin, relevant = begin_of(main), bearing_on_weight(main, effects)
     lifted = _movable(program, begin, relevant, effects)
     if not any(effects.of(stmt) & DRAW for stmt in lifted):
         lifted = []
@@ -56,8 +60,7 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
 def has_parameters(program: Program) -> bool:
     """Whether `smc-nested` would lift more than the first state of a chain."""
     effects, free, stmts = Effects(program), FreeVariables(), program.main.stmts
-    begin = next((i for i, stmt in enumerate(stmts) if stmt.op == "begin"), len(stmts))
-    relevant = bearing_on_weight(program.main, effects)
+    begin, relevant = begin_of(program.main), bearing_on_weight(program.main, effects)
     moved, drawn = set(_movable(program, begin, relevant, effects)), set[Var]()
     for stmt in filter(relevant.__contains__, stmts):
         used = free.of_block(stmt.blocks[0]) if stmt.op == "for" else free.of(stmt)
@@ -99,7 +102,7 @@ def _draws(block: Block, effects: Effects, seen: set[Block]) -> Iterator[tuple[B
     seen.add(block)
     for stmt in block.stmts:
         if effects.of(stmt) & DRAW:
-            inner = [stmt.attr.body] if stmt.op == "call" else stmt.blocks
+            inner = inner_blocks(stmt)
             if not inner:
                 yield block, stmt
             for nested in inner:

@@ -132,3 +132,62 @@ def test_impossible_proposals_and_impossible_data(method):
     assert dead.log_z == -math.inf and ":4:" in dead.warnings[0]
     with pytest.raises(corepl.CoreplError, match=":5:.*must be positive"):
         model.run(data={"least": -2.0}, **settings)
+
+
+def run_chain(text, **settings):
+    model = corepl.compile_source(text, method="mcmc-lightweight", delay="none")
+    return model.run(seed=1, **settings).summary()
+
+
+def assert_means(summary, exact, least_ess):
+    for path, mean in exact.items():
+        found = summary[path]
+        assert found["ess"] > least_ess, path
+        assert found["mean"] == pytest.approx(mean, abs=4 * found["sd"] / math.sqrt(found["ess"]))
+
+
+def test_counts_take_steps():
+    text = """mexpr
+    let size = assume (UniformDiscrete 0 1000000) in
+    observe 2000 (Binomial size 0.5);
+    let total = assume (Poisson 20.0) in
+    let parts = assume (Multinomial total [0.2, 0.0, 0.3, 0.5]) in
+    observe 10 (Binomial (get parts 0) 1.0); observe 1 (Binomial (get parts 2) 1.0);
+    {size = size, total = total}"""
+    assert_means(run_chain(text, particles=400_000), {"size": 4001, "total": 21}, 300)
+
+
+def test_what_a_kernel_draws_does_not_shift_the_trace():
+    text = """mexpr
+    let rate = assumeDrift (Gamma 2.0 1.0) (lam old.
+      let shape = if assume (Bernoulli 0.5) then 5.0 else assume (Gamma 20.0 1.0) in
+      Gamma shape (old / shape)) in
+    let level = assume (Gaussian 0.0 10.0) in
+    observe 6 (Poisson rate); observe 3.0 (Gaussian level 0.01);
+    {rate = rate, level = level}"""
+    assert_means(run_chain(text), {"rate": 4, "level": 3}, 1000)
+
+
+def test_draws_outside_the_trace(write):
+    """Those of an included file are made once, and a forecast's at every step."""
+    write("noise.mc", "let y = assumeDrift (Chi2 3) (lam. Chi2 2) + assume (Chi2 1)")
+    text = """include "noise.mc"
+    mexpr
+    recursive let walk = lam n. lam step. if n == 0 then 0.0 else step () + walk (n - 1) step in
+    let level = assume (Gaussian y 1.0) in
+    observe y (Gaussian level 1.0);
+    {y = y, gap = level - y, forecast = walk 200 (lam. assume (Gaussian (level - y) 0.01))}"""
+    model = corepl.compile(write("model.mc", text), method="mcmc-lightweight", delay="none")
+    summary = model.run(20_000, seed=1).summary()
+    assert summary["y"]["sd"] < 1e-9
+    assert_means(summary, {"gap": 0, "forecast": 0}, 2000)
+
+
+def test_a_start_is_found_one_constraint_at_a_time():
+    text = """mexpr
+    let steps = create 60 (lam.
+      let step = assume (Gaussian 0.0 1.0) in
+      weight (if step < 0.0 then negf inf else 0.0);
+      step) in
+    foldl addf 0.0 steps"""
+    assert_means(run_chain(text), {"result": 60 * math.sqrt(2 / math.pi)}, 100)

@@ -22,6 +22,8 @@ let chainBytes = 176
 
 let globalShare = 0.1
 
+let freshStarts = 1000
+
 -- A model with an empty trace varies only by draws that inference does not see, if at all.
 let mostStarts = lam length. if length > 0 then 1000000 else 1000
 
@@ -55,7 +57,6 @@ let newChain = lam team. lam start. lam sites. lam style. lam scale.
   pokeFloat chain chainScale scale;
   poke chain chainTuners (reserve team (tunerCount * tunerBytes));
   poke chain chainJoint (reserve team jointBytes);
-  setOwn "chain" chain;
   chain
 
 let teamOfChain = lam chain. peek (peek chain chainPopulation) ofTeam
@@ -64,6 +65,8 @@ let currentState = lam chain. peek (peek chain chainPopulation) ofSpareStates
 let lengthOf = lam chain. lam which.
   let trace = peek chain which in
   (peek trace traceEntryCursor - peek trace traceEntries) / entryBytes
+
+let entryAt = lam chain. lam index. peek (peek chain chainCurrent) traceEntries + entryBytes * index
 
 let eachSite = lam chain. lam action : Int -> ().
   times (peek chain chainSiteCount) (lam i. action (peek chain chainSites + siteBytes * i))
@@ -79,6 +82,7 @@ let propose = outlined (lam chain. lam cut. lam target. lam redraws.
   poke trace traceItemCursor (peek trace traceItems);
   eachSite chain (lam site.
     poke site siteFirst 0; poke site siteLast 0; poke site siteUnused (peek site siteCurrent));
+  setOwn "chain" chain;
   poke chain chainStretch 0;
   poke chain chainCut cut;
   poke chain chainTarget target;
@@ -130,21 +134,18 @@ let moveOne = lam chain. lam isTuning.
     let weight = propose chain 0 0 false in
     decide chain weight (if lengthOf chain chainProposed == 0 then 1.0 else 0.0)
   else
-  let entry = peek (peek chain chainCurrent) traceEntries
-    + entryBytes * floorfi (uniform () * int2float count) in
+  let entry = entryAt chain (floorfi (uniform () * int2float count)) in
   let cuts = peek chain chainStyle == redrawsRest in
-  let kind = if cuts then discrete else peek entry entryKind in
+  let kind = if cuts then unordered else peek entry entryKind in
   let tuner = peek chain chainTuners + tunerBytes * andi (peek entry entryAddress) (tunerCount - 1) in
-  let walks = kind >= continuous && uniform () >= redrawShare tuner in
-  (if walks then
-     addTo entry entryOffered
-       (peekFloat chain chainScale * exp (peekFloat tuner tunerLogScale) * gaussian ())
+  let walks = kind >= counted && uniform () >= redrawShare tuner in
+  (if walks then offerStep entry (peekFloat chain chainScale * exp (peekFloat tuner tunerLogScale))
    else ());
   let weight = propose chain (if cuts then entry else noCut) entry (walks == false && kind != drifting) in
   withdrawOffer entry;
   let accepted = decide chain weight
     (int2float (peek chain chainReached * count) / int2float (greater 1 (lengthOf chain chainProposed))) in
-  (if isTuning == false || kind < continuous then ()
+  (if isTuning == false || kind < counted then ()
    else if walks then tuneScale tuner 0.44 accepted
    else tuneRedraws tuner accepted);
   accepted
@@ -189,14 +190,25 @@ let runPrologue = lam chain. lam cursor.
     (modelHas population "state") 1;
   setOwn "nursery" (own "top")
 
--- Faults as the alive filter does if no run has any weight.
-let startChain = outlined (lam chain. lam warmUpSteps. lam cursor.
+-- Where runs from the prior keep dying, goes on from the one that came furthest, after taking back
+-- some of its last draws. Faults as the alive filter does if no run has any weight.
+let findStart = lam chain.
   recursive let search = lam tries.
-    let weight = propose chain 0 0 false in
+    let reached = lengthOf chain chainCurrent in
+    let kept =
+      if tries < freshStarts then 0
+      else greater 0 (reached - floorfi (pow (int2float (2 * reached + 1)) (uniform ()))) in
+    let weight = propose chain (entryAt chain kept) 0 false in
+    let length = lengthOf chain chainProposed in
     if weight > minusInfinity then adopt chain weight
-    else if tries < mostStarts (lengthOf chain chainProposed) then search (tries + 1)
-    else giveUp tries
-  in
+    else if tries >= mostStarts (greater reached length) then giveUp tries
+    else
+      -- The furthest run may be a dead end.
+      (if length >= reached || tries % freshStarts == 0 then adopt chain weight else ());
+      search (tries + 1)
+  in search 1
+
+let startChain = outlined (lam chain. lam warmUpSteps. lam cursor.
   runPrologue chain cursor;
-  search 1;
+  findStart chain;
   if warmUpSteps > 0 then warmUp chain warmUpSteps else ())

@@ -16,11 +16,13 @@ let entryNext = 48        -- of the same site
 let entryEarlier = 56     -- the entry of the current trace that it takes over, or 0
 let entryBytes = 64
 
--- Kinds of entry. An aligned one is continuous, and in every trace.
-let discrete = 0
+-- Kinds of entry. The last three can take a random walk; an aligned one is continuous, and in
+-- every trace.
+let unordered = 0
 let drifting = 1
-let continuous = 2
-let aligned = 3
+let counted = 2
+let continuous = 3
+let aligned = 4
 
 -- Offsets in a trace: entries, and the items of values that are sequences. Each has a cursor.
 let traceEntries = 0
@@ -49,8 +51,9 @@ let chainPriorWeight = 64
 
 let addTo = lam base. lam offset. lam amount. pokeFloat base offset (peekFloat base offset + amount)
 
-let nextEntry = lam number. lam kind. outlined (lam number. lam kind.
-  let chain = own "chain" in
+let nextEntry = lam chain. lam number. lam kind. outlined (lam chain. lam number. lam kind.
+  -- A run that has died stops here, so that the length of its trace says how far it came.
+  (if own "stackLimit" == abi "limit.dead" then raise (abi "fault.stack") 0 0 0 0 else ());
   let site = peek chain chainSites + siteBytes * number in
   let stretch = peek chain chainStretch in
   let entry = take (peek chain chainProposed + traceEntryCursor) entryBytes in
@@ -73,10 +76,10 @@ let nextEntry = lam number. lam kind. outlined (lam number. lam kind.
   (if isTarget then poke chain chainReached 1 else ());
   let isFresh = earlier >= peek chain chainCut || (isTarget && peek chain chainRedraws != 0) in
   poke entry entryEarlier (if matches && isFresh == false then earlier else 0);
-  entry) number kind
+  entry) chain number kind
 
 -- The model must not go on with an impossible value, so its run ends as one of weight zero.
-let settleEntry = lam entry. lam word. lam logDensity.
+let settleEntry = lam chain. lam entry. lam word. lam logDensity.
   let impossible = -1.0 / 0.0 in
   (if logDensity > impossible then () else
    pokeFloat (context ()) (abi "context.weight") impossible;
@@ -86,4 +89,4 @@ let settleEntry = lam entry. lam word. lam logDensity.
   pokeFloat entry entryDensity logDensity;
   let earlier = peek entry entryEarlier in
   if earlier == 0 then ()
-  else addTo (own "chain") chainLogRatio (logDensity - peekFloat earlier entryDensity)
+  else addTo chain chainLogRatio (logDensity - peekFloat earlier entryDensity)

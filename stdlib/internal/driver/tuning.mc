@@ -18,6 +18,13 @@ let tuneScale = lam tuner. lam wanted. lam accepted.
   let gain = 2.0 * pow (peekFloat tuner tunerTries) -0.6 in
   addTo tuner tunerLogScale (gain * ((if accepted then 1.0 else 0.0) - wanted))
 
+-- A count moves by at least one.
+let offerStep = lam entry. lam scale.
+  let step = scale * gaussian () in
+  if peek entry entryKind != counted then addTo entry entryOffered step else
+  let size = 1 + floorfi (if absf step < 1e18 then absf step else 1e18) in
+  poke entry entryOffered (peek entry entryWord + (if uniform () < 0.5 then size else negi size))
+
 let tuneRedraws = lam tuner. lam accepted.
   addTo tuner tunerRedrawRate
     (0.1 * ((if accepted then 1.0 else 0.0) - peekFloat tuner tunerRedrawRate))

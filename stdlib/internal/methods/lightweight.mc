@@ -1,5 +1,6 @@
 -- A model's draws under MCMC, which go through the trace of `internal/driver/trace.mc`.
 include "../distributions/empirical.mc"
+include "../distributions/multinomial.mc"
 include "../driver/trace.mc"
 
 -- How values of each type are kept in an entry's word.
@@ -19,18 +20,23 @@ let asInts = {store = lam xs. (asSequence asInt).store xs, load = lam at. (asSeq
 let asFloats =
   {store = lam xs. (asSequence asFloat).store xs, load = lam at. (asSequence asFloat).load at}
 
+-- There is no chain before the model begins, or while its trace is suspended.
+let suspendTrace = lam. let chain = own "chain" in setOwn "chain" 0; chain
+let resumeTrace = lam chain. setOwn "chain" chain
+let whileTracing = lam action. let chain = own "chain" in if chain == 0 then () else action chain
+
 let traced = lam site. lam kind. lam form. lam draw. lam logDensity.
-  let entry = nextEntry site kind in
-  let earlier = peek entry entryEarlier in
+  let chain = own "chain" in
+  let entry = if chain == 0 then 0 else nextEntry chain site kind in
+  let earlier = if chain == 0 then 0 else peek entry entryEarlier in
   let value = if earlier == 0 then draw () else form.load (peek earlier entryOffered) in
-  settleEntry entry (form.store value) (logDensity value);
+  (if chain == 0 then () else settleEntry chain entry (form.store value) (logDensity value));
   value
 
-let tracedCoordinate = lam site. lam isAligned. lam draw. lam logDensity.
-  traced site (if isAligned then aligned else continuous) asFloat draw logDensity
-
-let tracedValue = lam site. lam form. lam draw. lam logDensity.
-  traced site discrete form draw logDensity
+let tracedCoordinate = lam site. lam isAligned.
+  traced site (if isAligned then aligned else continuous) asFloat
+let tracedCount = lam site. traced site counted asInt
+let tracedValue = lam site. traced site unordered
 
 let tracedEmpirical = lam site. lam samples. lam below. lam. lam.
   let chance = lam i.
@@ -38,9 +44,20 @@ let tracedEmpirical = lam site. lam samples. lam below. lam. lam.
     else 0.0 in
   (itemAt samples (tracedValue site asInt (lam. drawPlace below) (lam i. log (chance i)))).1
 
-let beginStretch = lam. poke (own "chain") chainStretch (peek (own "chain") chainStretch + 1)
+-- Count by count, so that they can move singly and survive a change of their total.
+let tracedMultinomial = lam site. lam n. lam weights.
+  let onward = foldr (lam w. lam sums. cons (w + head sums) sums) [0.0] weights in
+  match loop (length weights - 1) (n, []) (lam state. lam i.
+    match state with (left, counts) in
+    let share = if itemAt weights i == 0.0 then 0.0 else itemAt weights i / itemAt onward i in
+    let count = tracedCount site (lam. drawBinomial left share) (binomialFamily.logDensity left share) in
+    (left - count, snoc counts count))
+  with (left, counts) in
+  snoc counts left
 
-let notePrior = lam logDensity. addTo (own "chain") chainPriorWeight logDensity
+let beginStretch = lam. whileTracing (lam chain. poke chain chainStretch (peek chain chainStretch + 1))
+
+let notePrior = lam logDensity. whileTracing (lam chain. addTo chain chainPriorWeight logDensity)
 
 -- `assumeDrift`. Whether kernels are used, and the site's number, are filled in later.
 external usesKernels : () -> Bool
@@ -49,16 +66,22 @@ external drawUnseen : all a. Dist a -> a
 
 let assumeWithKernel = lam form. lam prior. lam kernel.
   if not (usesKernels ()) then assume prior else
-  let entry = nextEntry (driftSite ()) drifting in
-  let earlier = peek entry entryEarlier in
+  let chain = own "chain" in
+  let site = driftSite () in
+  let entry = if chain == 0 then 0 else nextEntry chain site drifting in
+  let earlier = if chain == 0 then 0 else peek entry entryEarlier in
   let before = if earlier == 0 then drawUnseen prior else form.load (peek earlier entryWord) in
-  let moves = earlier != 0 && earlier == peek (own "chain") chainTarget in
-  let value = if moves then drawUnseen (kernel before) else before in
-  let logDensity = logObserve prior value in
-  settleEntry entry (form.store value) logDensity;
-  notePrior logDensity;
-  (if moves then
-     addTo (own "chain") chainLogRatio
-       (logObserve (kernel value) before - logObserve (kernel before) value)
-   else ());
-  value
+  let settled = lam value.
+    let logDensity = logObserve prior value in
+    settleEntry chain entry (form.store value) logDensity;
+    addTo chain chainPriorWeight logDensity;
+    value in
+  -- Only some runs call the kernel, so what it draws is no part of the trace.
+  let kernelAt = lam value. suspendTrace (); let step = kernel value in resumeTrace chain; step in
+  if chain == 0 then before
+  else if earlier == 0 || earlier != peek chain chainTarget then settled before
+  else
+    let forward = kernelAt before in
+    let value = settled (drawUnseen forward) in
+    addTo chain chainLogRatio (logObserve (kernelAt value) before - logObserve forward value);
+    value
