@@ -1,7 +1,7 @@
 -- Row-major matrices of m rows and n columns over mutable arrays. Every result is a fresh matrix.
 include "../either.mc"
 include "./arr-ext.mc"
-include "../internal/dense.mc"
+include "../internal/matrix_exponential.mc"
 
 type Mat a = {m : Int, n : Int, arr : ExtArr a}
 

@@ -1,7 +1,7 @@
 -- Matrices as tensors with two axes. Every result is a fresh matrix.
 include "../math.mc"
 include "../tensor.mc"
-include "../internal/dense.mc"
+include "../internal/matrix_exponential.mc"
 
 let _matrixShape = lam a : Tensor[Float].
   match tensorShape a with [rows, columns] then (rows, columns)

@@ -1,7 +1,7 @@
 -- Models of DNA substitution, scaled to one expected change per site and unit of time.
 include "../seq.mc"
 include "../ext/dist-ext.mc"
-include "../internal/dense.mc"
+include "../internal/matrix_exponential.mc"
 include "../internal/incomplete_gamma.mc"
 
 -- `rates` is the 4 by 4 rate matrix by rows. Each site evolves at one of the equally likely
