@@ -226,6 +226,16 @@ def test_degenerate_laws_are_point_masses():
         assert list(densities) == [0, -INF, -INF]
 
 
+def test_what_vague_priors_draw_gives_no_nan_or_infinite_density():
+    assert np.all(run("Poisson", [INF], [0, 1, 5000])[1] < -1e300)
+    expected = -0.7 * math.log(1e-20) - math.lgamma(0.3) - 0.3 * math.log(1e308)
+    assert run("Gamma", (0.3, 1e308), [1e-20])[1][0] == pytest.approx(expected)
+    halves = run("BetaBinomial", (5000, 1e-300, 1e-300), [0, 5000])[1]
+    assert halves == pytest.approx([math.log(0.5)] * 2)
+    assert run("StudentT", (1e-300, 0, 1e-300), [1])[1][0] < -600
+    assert run("Lomax", (7, 2.3e-308), [1])[1][0] < -4000
+
+
 @pytest.mark.parametrize("name", ["Gamma", "Beta", "InverseGamma"])
 def test_draws_at_tiny_shapes_have_a_finite_density(name):
     draws = run(name, (0.001, 0.001), count=1000)[0]

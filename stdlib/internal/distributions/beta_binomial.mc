@@ -16,9 +16,14 @@ let sequenceProbability = lam n. lam a. lam b. lam k : Float.
 let binomialOfBeta = lam given : (Int, Float, Float).
   match given with (n, a, b) in drawBinomial n (drawBeta a b)
 
--- Bayes' rule holds at any probability; at the posterior mean no term is large.
 let largeUrnLogDensity = lam given : (Float, Float, Float, Float).
   match given with (a, b, successes, failures) in
+  let n = successes + failures in
+  if isModest n || a < 1e-9 || b < 1e-9 then
+    logRising (failures + 1.0) successes - logGammaOf (successes + 1.0) +
+    logRising a successes + logRising b failures - logRising (a + b) n
+  else
+  -- Bayes' rule holds at any probability; at the posterior mean no term is large.
   let a2 = a + successes in
   let b2 = b + failures in
   let p = a2 / (a2 + b2) in

@@ -1,8 +1,11 @@
 include "../random.mc"
 
-let standardGammaLogDensity = lam shape. lam y.
+-- At `above / below`, which may underflow where its logarithm does not.
+let standardGammaLogDensity = lam shape. lam above. lam below.
+  let y = above / below in
   if y == inf then impossible
-  else if isModest shape then timesLog (shape - 1.0) y - y - logGammaOf shape
+  else if isModest shape
+  then (if shape == 1.0 then 0.0 else (shape - 1.0) * (log above - log below)) - y - logGammaOf shape
   else logPoissonTerm (shape - 1.0) y
 
 let gammaFamily = {
@@ -11,7 +14,7 @@ let gammaFamily = {
       "Gamma: the shape and scale must be positive and finite",
   sample = lam shape. lam scale. atLeast smallestNormal (standardGamma shape * scale),
   logDensity = lam shape. lam scale. lam x.
-    if x <= 0.0 then impossible else standardGammaLogDensity shape (x / scale) - log scale,
+    if x <= 0.0 then impossible else standardGammaLogDensity shape x scale - log scale,
   mean = lam shape. lam scale. mulf shape scale
 }
 

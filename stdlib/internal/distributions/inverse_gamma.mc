@@ -8,7 +8,7 @@ let inverseGammaFamily = {
   sample = lam shape. lam scale. atMost largestFloat (scale / standardGamma shape),
   logDensity = lam shape. lam scale. lam x.
     if x <= 0.0 || x == inf then impossible
-    else standardGammaLogDensity shape (scale / x) + log scale - 2.0 * log x,
+    else standardGammaLogDensity shape scale x + log scale - 2.0 * log x,
   mean = lam shape. lam scale. if shape > 1.0 then scale / (shape - 1.0) else inf
 }
 

@@ -10,7 +10,7 @@ let lomaxFamily = {
   logDensity = lam shape. lam scale. lam x.
     if isConstant x && x == 0.0 then log (shape / scale)
     else if x < 0.0 then impossible
-    else log (shape / scale) - (shape + 1.0) * log1p (x / scale),
+    else log shape - log scale - (shape + 1.0) * log1p (x / scale),
   mean = lam shape. lam scale. if shape > 1.0 then scale / (shape - 1.0) else inf
 }
 

@@ -18,8 +18,10 @@ let poissonFamily = {
   logDensity = lam mean. lam k.
     if k == 0 then negf mean
     else if k < 0 then impossible
-    else if k < tableSize then int2float k * log mean - mean - smallLogFactorial k
-    else logPoissonTerm (int2float k) mean,
+    -- A mean that has overflowed, as `exp` of a vague draw can, makes every count impossible.
+    else if k < tableSize
+    then int2float k * atMost (log largestFloat) (log mean) - mean - smallLogFactorial k
+    else logPoissonTerm (int2float k) (atMost largestFloat mean),
   mean = lam mean : Float. mean
 }
 
