@@ -1,6 +1,7 @@
 """Lowers branches and loops."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from corepl.backend.call_graph import CallGraph
 from corepl.backend.heap import Collector, Value
@@ -8,20 +9,14 @@ from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import ZERO, Statements
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
-from corepl.core.ir import Atom, Block, Const, Stmt, Var, walk
+from corepl.core.ir import Atom, Block, Const, Stmt, walk
 from corepl.core.primitives import FAULT, LOOSE, READ, WEIGHT
-from corepl.core.types import RECORD, Type
-from corepl.core.values import tuple_labels
+from corepl.core.types import tuple_type
 
 _LOOPING = frozenset({"for", "create", "call", "weighed"})
 _INDEXING = frozenset({"itemAt", "bufferGet"})
 # A loop this short, or over a sequence, ends soon enough without asking whether to stop.
 _BRIEF = 1_000_000
-
-
-def tuple_type(variables: list[Var]) -> Type:
-    labels = tuple_labels(len(variables))
-    return Type(RECORD, {label: var.type for label, var in zip(labels, variables, strict=True)})
 
 
 def has_loops(block: Block) -> bool:
@@ -39,8 +34,16 @@ def _steps_through_items(body: Block) -> bool:
     return False
 
 
-def _affine_weight(body: Block) -> tuple[Stmt, Atom, float, float] | None:
+class _Affine(NamedTuple):
     """A loop's only weight as scale * term + shift, so that only the terms need adding up."""
+
+    weight: Stmt
+    term: Atom
+    scale: float
+    shift: float
+
+
+def _affine_weight(body: Block) -> _Affine | None:
     weights = [stmt for stmt in walk(body) if stmt.op == "weight"]
     if len(weights) != 1 or weights[0] not in body.stmts:
         return None
@@ -57,7 +60,7 @@ def _affine_weight(body: Block) -> tuple[Stmt, Atom, float, float] | None:
         else:
             shift += scale * (constant.value if stmt.op == "addf" else -constant.value)
         term = inner
-    return weights[0], term, scale, shift
+    return _Affine(weights[0], term, scale, shift)
 
 
 class Control(Statements):
@@ -148,20 +151,18 @@ class Control(Statements):
         out, affine = self.out, _affine_weight(stmt.blocks[0])
         sums = self.weight_sums = self.new_sums()
         self.float_flags = "" if carried else "contract"
-        self.weight_terms = {affine[0]: affine[1]} if affine else {}
+        self.weight_terms = {affine.weight: affine.term} if affine else {}
         self._loop(stmt, count, carried)
         self.float_flags, self.weight_sums, self.weight_terms = "", None, {}
         total, *others = out.read(sums)
         for other in others:
             total = out.binary("fadd", total, other)
         if affine:
-            steps = out.cast(
-                out.select(out.binary("icmp sgt", count, 0), count, Operand(INTEGER, "0")),
-                DOUBLE,
-                "sitofp",
-            )
-            shift = out.binary("fmul", steps, float_literal(affine[3]))
-            total = out.binary("fadd", out.binary("fmul", total, float_literal(affine[2])), shift)
+            steps = out.select(out.binary("icmp sgt", count, 0), count, Operand(INTEGER, "0"))
+            steps = out.cast(steps, DOUBLE, "sitofp")
+            scaled = out.binary("fmul", total, float_literal(affine.scale))
+            shift = out.binary("fmul", steps, float_literal(affine.shift))
+            total = out.binary("fadd", scaled, shift)
         return total
 
     def new_sums(self) -> list[Operand]:
@@ -188,7 +189,7 @@ class Control(Statements):
             self.bind(body.params, [index, *self.out.read(carried)])
             self.carry(carried, self.block(body), count)
             if collector:
-                collector.keep_variables(carried, tuple_type(stmt.results))
+                collector.keep_variables(carried, tuple_type(var.type for var in stmt.results))
 
         self.repeat(count, plain or has_loops(body), iteration)
 

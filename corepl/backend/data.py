@@ -1,12 +1,11 @@
 """Constants and type descriptors, as one block of words that is relocated when loaded."""
 
-import struct
 from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from corepl.backend.layout import Layouts
-from corepl.core.abi import ABI, WORD
+from corepl.core.abi import ABI, WORD, float_bits
 from corepl.core.ir import Char
 from corepl.core.types import BUFFER, ITEM, RECORD, REF, SEQUENCE, VARIANT, Type
 from corepl.core.values import Node, Value
@@ -21,10 +20,6 @@ class Address(NamedTuple):
 
 
 Word = int | Address
-
-
-def float_bits(number: float) -> int:
-    return int(struct.unpack("q", struct.pack("d", number))[0])
 
 
 class Data:

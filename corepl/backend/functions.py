@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from corepl.backend.call_graph import CallGraph
-from corepl.backend.control import Control, tuple_type
+from corepl.backend.control import Control
 from corepl.backend.heap import Value
 from corepl.backend.layout import INTEGER
 from corepl.backend.writer import CONTEXT, Operand, Writer, integer, zeros
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Function, Stmt, walk
+from corepl.core.types import tuple_type
 
 
 class Entry(NamedTuple):
@@ -111,17 +112,16 @@ class Functions(Control):
             if out.span:
                 self.poll()
             if collector:
-                collector.keep_variables(entry.parameters, tuple_type(function.body.params))
+                kept = tuple_type(param.type for param in function.body.params)
+                collector.keep_variables(entry.parameters, kept)
             out.jump(entry.start)
             out.start(entry.start)
             self.bind(function.body.params, out.read(entry.parameters))
             self.lower_body(function)
         selectors = [Operand(INTEGER, "%which")] * (len(group) > 1)
         header = ", ".join([CONTEXT, *map(str, (*shared, *selectors, *hidden))])
-        result, name = (
-            _struct(self.result_types(group[0])),
-            self.graph.name(group[0], self.in_lanes),
-        )
+        result = _struct(self.result_types(group[0]))
+        name = self.graph.name(group[0], self.in_lanes)
         attributes = "nounwind noinline" if any(f.apart for f in group) else "nounwind"
         if self.graph.often_run.isdisjoint(group):
             attributes = "nounwind noinline optnone"

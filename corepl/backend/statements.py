@@ -178,8 +178,7 @@ class Statements:
     def op_oneByOne(self, stmt: Stmt) -> None:
         """Only a mark."""
 
-    def op_seldom(self, stmt: Stmt) -> None:
-        pass
+    op_seldom = op_oneByOne
 
     def op_sameRef(self, stmt: Stmt, first: Value, second: Value) -> Value:
         return [self.as_word(self.out.binary("icmp eq", first[0], second[0]))]
@@ -245,15 +244,8 @@ class Statements:
         after = out.variables([out.binary("fadd contract", before, amount)])
         (total,) = out.read(after)
         with out.when(self.is_not_finite(total), rarely=True):
-            where = out.module.place(stmt.span)
-            out.assign(
-                after,
-                [
-                    out.let(
-                        DOUBLE, f"call double @extreme({CONTEXT}, {before}, {total}, i64 {where})"
-                    )
-                ],
-            )
+            operands = f"{CONTEXT}, {before}, {total}, i64 {out.module.place(stmt.span)}"
+            out.assign(after, [out.let(DOUBLE, f"call double @extreme({operands})")])
         out.set("weight", out.read(after)[0])
 
     def is_not_finite(self, number: Operand) -> Operand:

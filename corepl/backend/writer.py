@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from corepl.backend.data import Address, Data, Word, float_bits
+from corepl.backend.data import Address, Data, Word
 from corepl.backend.layout import DOUBLE, INTEGER, Layouts
-from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, WORD, Fault
+from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, WORD, Fault, float_bits
 from corepl.core.effects import Effects
 from corepl.core.ir import Program
 from corepl.errors import Span

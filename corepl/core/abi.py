@@ -3,6 +3,7 @@
 The library reads these numbers with `abi "name"`.
 """
 
+import struct
 import time
 from enum import IntEnum
 
@@ -25,15 +26,8 @@ CONTEXT_FIELDS = (
     *("outBuffer", "outStart"),  # where calls that make a sequence leave it
     *("jump", "fault", "faultPlace", "faultA", "faultB", "faultC"),
     *("nursery", "host"),
-    *(
-        "collect",
-        "evacuate",
-        "extend",
-        "touch",
-        "publish",
-        "reseed",
-        "tally",
-    ),  # the driver's services to models
+    # The driver's services to models.
+    *("collect", "evacuate", "extend", "touch", "publish", "reseed", "tally"),
     "stackFloor",
     *("oldTop", "oldLimit", "oldLow", "oldHigh", "log", "logTop", "logLimit"),
     *("work", "workLimit", "cloneTable", "cloneLimit"),
@@ -92,6 +86,14 @@ class Fault(IntEnum):
     MEMORY = 9
     STOPPED = 10
     RETRIES = 11  # the number of tries
+
+
+def float_bits(number: float) -> int:
+    return int(struct.unpack("q", struct.pack("d", number))[0])
+
+
+def bits_float(word: int) -> float:
+    return float(struct.unpack("d", struct.pack("q", word))[0])
 
 
 def _offsets(prefix: str, fields: tuple[str, ...]) -> dict[str, int]:

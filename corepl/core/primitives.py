@@ -2,10 +2,10 @@
 
 import math
 import operator
-import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from corepl.core.abi import bits_float, float_bits
 from corepl.core.ir import Char
 from corepl.core.types import BOOL, BUFFER, CHAR, FLOAT, INT, REF, SEQUENCE
 
@@ -99,8 +99,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "ceilfi": Primitive("F", "I", 0, _whole(math.ceil)),
     "roundfi": Primitive("F", "I", 0, _whole(_round_away)),
     "int2float": Primitive("I", "F", 0, float),
-    "floatBits": Primitive("F", "I", 0, lambda x: struct.unpack("q", struct.pack("d", x))[0]),
-    "bitsFloat": Primitive("I", "F", 0, lambda n: struct.unpack("d", struct.pack("q", n))[0]),
+    "floatBits": Primitive("F", "I", 0, float_bits),
+    "bitsFloat": Primitive("I", "F", 0, bits_float),
     "eqc": Primitive("CC", "B", 0, operator.eq),
     "char2int": Primitive("C", "I", 0, ord),
     "int2char": Primitive("I", "C", 0, lambda n: Char(chr(n))),

@@ -4,7 +4,7 @@ Two aggregates have the same `Type` object only if values flow between them, so 
 flow class: a variant lists just the constructors that can reach it.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,6 +97,10 @@ class Clash(Exception):
 
 
 SCALAR = {kind: Type(kind) for kind in SCALARS}
+
+
+def tuple_type(parts: Iterable[Type]) -> Type:
+    return Type(RECORD, {str(index): part for index, part in enumerate(parts)})
 
 
 def unify(first: Type, second: Type) -> None:

@@ -11,7 +11,7 @@ from corepl.syntax.tree import Node
 _PURE = frozenset(
     {f"{op}{kind}" for op in ("add", "sub", "mul", "div", "neg") for kind in "if"}
     | {f"{op}{kind}" for op in ("eq", "neq", "lt", "leq", "gt", "geq") for kind in "if"}
-    | {"modi", "pow", "exp", "log", "sqrt", "absf", "int2float", "eqc", "equal"}
+    | {"modi", "pow", "exp", "log", "sqrt", "absf", "int2float", "eqc"}
     | {"length", "get", "itemAt", "slice", "cons", "snoc", "concat"}
 )
 

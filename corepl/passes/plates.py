@@ -94,12 +94,8 @@ def _vectorise_math(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> None:
             changing.update(stmt.results)
             if stmt.op in _VECTOR_MATH:
                 function = Global("internal/vector_math.mc", _VECTOR_MATH[stmt.op])
-                stmt.op, stmt.args, stmt.attr, replaced = (
-                    "apply",
-                    [function, *stmt.args],
-                    None,
-                    True,
-                )
+                stmt.op, stmt.args, stmt.attr = "apply", [function, *stmt.args], None
+                replaced = True
     if replaced:
         for total, end in zip(body.params[1:], body.results, strict=False):
             (adder, *others) = users.get(total, [None])

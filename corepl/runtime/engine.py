@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.core.abi import ABI, LARGEST_BLOCK, TRACE_FIELDS, WORD
+from corepl.core.abi import ABI, LARGEST_BLOCK, TRACE_FIELDS, WORD, bits_float, float_bits
 from corepl.options import RunSettings
 from corepl.runtime.batches import Batch, Order, RunBatch
 from corepl.runtime.encode import Encoded
 from corepl.runtime.image import Image, RawRun, Trace
 from corepl.runtime.layouts import has_pointers
 from corepl.runtime.mapping import Mapping
-from corepl.runtime.native import Fields, Library, as_float, as_word, load_driver, words_at
+from corepl.runtime.native import Fields, Library, load_driver, words_at
 from corepl.runtime.session import Progress, Room, Session, room_for
 
 BATCHED_METHODS = ("smc-nested", "pmcmc-pimh")
@@ -70,7 +70,7 @@ class Engine:
         with self._session(settings, threads, room, data, fields) as (session, memory):
             died_at, request = session.drive(self._driver, progress), session.request
             trace = _trace(request)
-        log_z = as_float(request["logZ"])
+        log_z = bits_float(request["logZ"])
         if log_z == -math.inf:
             log_weights.fill(log_z)
             died_at = died_at or image.places[request["diedAt"]]
@@ -78,7 +78,7 @@ class Engine:
         final = states[0] if request["samples"] in (0, states[0].ctypes.data) else states[1]
         return RawRun(
             log_z=None if has_moved else log_z,
-            ess=as_float(request["ess"]),
+            ess=bits_float(request["ess"]),
             log_weights=log_weights[:count],
             words=self._results(final[:count]),
             trace=trace,
@@ -126,7 +126,7 @@ class Engine:
         fields = fields | {
             "method": ABI.get(f"method.{image.method}", ABI["method.is-lw"]),
             "seed": settings.seed,
-            "resampleFrac": as_word(0.0 if image.method == "is-lw" else settings.resample_frac),
+            "resampleFrac": float_bits(0.0 if image.method == "is-lw" else settings.resample_frac),
             "setup": self._model.setup,
             "globalWords": image.sizes["globalWords"],
             "stateWords": image.sizes["stateWords"],

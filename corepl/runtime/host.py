@@ -3,11 +3,11 @@
 import ctypes
 from array import array
 
-from corepl.core.abi import ABI, WORD, Fault
+from corepl.core.abi import ABI, WORD, Fault, float_bits
 from corepl.errors import ModelFault
 from corepl.runtime.decode import decode, show, text_at
 from corepl.runtime.image import Image
-from corepl.runtime.native import Fields, NativeFunction, as_word
+from corepl.runtime.native import Fields, NativeFunction
 from corepl.runtime.services import SERVICES
 
 _HEADER = ABI["buffer.size"]
@@ -43,7 +43,7 @@ class Host:
             answer = self._answer(ctypes.string_at(name).decode(), layout, argument)
             fields = Fields("context", context)
             fields["outBuffer"] = (
-                _store(fields, answer) if isinstance(answer, str) else as_word(answer)
+                _store(fields, answer) if isinstance(answer, str) else float_bits(answer)
             )
         except BaseException as error:  # raised again once the native code has unwound
             self._raised[context] = error

@@ -1,7 +1,6 @@
 """Loaded machine code, and the blocks of words through which Python talks to it."""
 
 import ctypes
-import struct
 from functools import lru_cache
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD
@@ -12,14 +11,6 @@ NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * (1 + ADDRE
 
 def words_at(address: int, count: int) -> "ctypes.Array[ctypes.c_int64]":
     return (ctypes.c_int64 * count).from_address(address)
-
-
-def as_word(number: float) -> int:
-    return int(struct.unpack("q", struct.pack("d", number))[0])
-
-
-def as_float(word: int) -> float:
-    return float(struct.unpack("d", struct.pack("q", word))[0])
 
 
 class Fields:

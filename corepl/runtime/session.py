@@ -7,12 +7,19 @@ from collections.abc import Callable
 from collections.abc import Mapping as Table
 from typing import NamedTuple
 
-from corepl.core.abi import CONTEXT_BYTES, INTERRUPTED_LIMIT, REQUEST_FIELDS, WORD, Fault
+from corepl.core.abi import (
+    CONTEXT_BYTES,
+    INTERRUPTED_LIMIT,
+    REQUEST_FIELDS,
+    WORD,
+    Fault,
+    float_bits,
+)
 from corepl.errors import ModelFault, Place
 from corepl.runtime.host import Host
 from corepl.runtime.image import Image
 from corepl.runtime.mapping import MEGABYTE, Mapping, free_address_space, usable_memory
-from corepl.runtime.native import Driver, Fields, NativeFunction, as_word
+from corepl.runtime.native import Driver, Fields, NativeFunction
 from corepl.threads import start_thread
 
 _STACK_BYTES = 512 * MEGABYTE
@@ -133,6 +140,6 @@ class Session:
         if outcome[0] == 0:
             return None
         if leader["fault"] == Fault.RETRIES and leader["faultB"] == 0:
-            self.request["logZ"] = as_word(-math.inf)
+            self.request["logZ"] = float_bits(-math.inf)
             return self._image.places[leader["faultPlace"]]
         raise self._host.failure(leader)

@@ -2,7 +2,7 @@
 
 from corepl.core.families import FAMILIES
 from corepl.core.ir import type_of
-from corepl.core.types import FLOAT, ITEM, RECORD, SCALAR, SEQUENCE, Type, unify
+from corepl.core.types import FLOAT, ITEM, SCALAR, SEQUENCE, Type, tuple_type, unify
 from corepl.core.values import UNIT, Node, Value
 from corepl.specialise.emitter import Emitter
 
@@ -14,8 +14,7 @@ def _parse(text: str, anything: Type) -> Type:
     if text[0] == "[":
         return Type(SEQUENCE, {ITEM: _parse(text[1:-1], anything)})
     if text[0] == "(":
-        parts = enumerate(text[1:-1].split(", "))
-        return Type(RECORD, {str(index): _parse(part, anything) for index, part in parts})
+        return tuple_type(_parse(part, anything) for part in text[1:-1].split(", "))
     return SCALAR.get(text.lower(), anything)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from corepl.core.families import FAMILIES, family_code
 from corepl.core.ir import Atom, Block, Builtin, Function, Global, Stmt, Var, type_of
-from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALAR, SEQUENCE, VARIANT, Type
+from corepl.core.types import FLOAT, INT, ITEM, SCALAR, SEQUENCE, VARIANT, Type, tuple_type
 from corepl.core.values import (
     CLOSURE,
     UNIT,
@@ -208,10 +208,6 @@ class Inference:
 
     def launch(self, model: Any, captured: list[Atom], launched: Type) -> Value:
         return self._emitter.emit("launch", [launched], captured, model)[0]
-
-
-def tuple_type(parts: list[Type]) -> Type:
-    return Type(RECORD, {str(index): part for index, part in enumerate(parts)})
 
 
 def _parts(record: Value) -> tuple[Value, ...]:

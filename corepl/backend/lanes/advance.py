@@ -99,10 +99,8 @@ class _Advance:
             out.escape_unless(out.any(living))
             paused = out.binary("icmp eq", state[0], paused_tag(self.state))
             count = out.call(INTEGER, "llvm.ctpop.i64", out.bits(living))
-            out.set(
-                "running",
-                out.binary("add", out.get("running"), out.select(paused, count, integer(0))),
-            )
+            running = out.select(paused, count, integer(0))
+            out.set("running", out.binary("add", out.get("running"), running))
             in_columns = out.binary("and", paused, out.binary("icmp ne", self.target_shift, 0))
             with out.when(in_columns):
                 for index, word in enumerate(state):
@@ -123,21 +121,13 @@ class _Advance:
             columns = [
                 out.pointer(self._column(_SOURCE, i, self.source_shift), position) for i in varying
             ]
-            out.assign(
-                slots,
-                [
-                    out.load(c, [t], "states")[0]
-                    for c, t in zip(columns, varying.values(), strict=True)
-                ],
-            )
+            typed = zip(columns, varying.values(), strict=True)
+            out.assign(slots, [out.load(column, [word], "states")[0] for column, word in typed])
         with out.when(out.binary("xor", self.in_place, 1)):
             (chosen,) = out.load(out.pointer(_ANCESTORS, position), [wide(INTEGER)], "ancestors")
             chosen = out.select(present, chosen, integer(0))
-            place = out.binary(
-                "and",
-                chosen,
-                out.binary("sub", out.binary("shl", integer(1), self.source_shift), 1),
-            )
+            block_size = out.binary("shl", integer(1), self.source_shift)
+            place = out.binary("and", chosen, out.binary("sub", block_size, 1))
             heads = out.binary("add", self._block_of(chosen), out.binary("mul", place, WORD))
             pointers = [
                 out.cast(self._column(heads, i, self.source_shift), "ptr", "inttoptr")
@@ -157,10 +147,8 @@ class _Advance:
         count = out.select(out.binary("icmp slt", left, LANES), left, integer(LANES))
         spilled = out.spill(list(map(out.widened, state)))
         with out.counting(count, plain=True) as lane:
-            row, place = (
-                out.pointer(rows, out.binary("mul", lane, self.size)),
-                out.pointer(spilled, out.binary("mul", lane, WORD)),
-            )
+            row = out.pointer(rows, out.binary("mul", lane, self.size))
+            place = out.pointer(spilled, out.binary("mul", lane, WORD))
             words = [
                 out.load(place, [t], None, WORD * LANES * i)[0]
                 for i, t in enumerate(layouts.words(self.state))

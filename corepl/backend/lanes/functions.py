@@ -22,16 +22,8 @@ _SUPPORTED = (
     | _WITHOUT_MEMORY
     | {"construct", "is", "payload", "for", "create", "call", "fail", "weight", "arrive"}
     | {"sequence", "get", "itemAt", "recall", "remember", "tally", "ref", "deref", "modref"}
-    | {
-        "thaw",
-        "freeze",
-        "bufferLength",
-        "bufferGet",
-        "bufferSet",
-        "getGlobal",
-        "once",
-        "randomBits",
-    }
+    | {"thaw", "freeze", "bufferLength", "bufferGet", "bufferSet"}
+    | {"getGlobal", "once", "randomBits"}
 )
 _COSTLY = frozenset({*LIBM, *MATH, "pow", "sin", "cos", "divi", "modi", "roundfi"})
 # Up to this many cheap statements are run for all lanes rather than skipped by a branch.
