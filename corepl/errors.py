@@ -119,3 +119,7 @@ class DataError(CoreplError):
 
 class ModelFault(CoreplError):
     """The model went wrong while it ran."""
+
+
+class UsageError(ValueError):
+    """The options do not go together."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from corepl import files
 from corepl.api.model import Model
-from corepl.errors import CompileError, Place, Source
+from corepl.errors import CompileError, Place, Source, UsageError
 from corepl.files import PathLike
 from corepl.options import DELAYS, METHODS, PRUNINGS, RESAMPLINGS, CompileOptions
 from corepl.runtime import artifact
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 CHOICES = {"method": METHODS, "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
 LONGEST_READ = 64_000_000  # the parser's limit is lower; this one stops an endless stream
 EMITTED = ("transformed", "network", "llvm")
-
-
-class FixedOption(ValueError):
-    """A compiled file was asked for with options other than its own."""
 
 
 def _choose(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -123,7 +119,7 @@ def compile_or_load(path: PathLike, options: dict[str, Any]) -> Model:
         built = getattr(model.recipe.options, name)
         if wanted != built and (name, wanted) != ("method", model.method):
             problem = f"{path} was compiled with --{name} {built}"
-            raise FixedOption(f"{problem}; run the source, or compile it again")
+            raise UsageError(f"{problem}; run the source, or compile it again")
     return model
 
 

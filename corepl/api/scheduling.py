@@ -10,6 +10,7 @@ from corepl.api.progress import Progress
 from corepl.options import RunSettings
 from corepl.runtime.encode import Encoded
 from corepl.runtime.image import Image, RawRun
+from corepl.runtime.mapping import free_address_space, usable_memory
 from corepl.runtime.memory import Parcel, pack
 from corepl.threads import result_of
 
@@ -51,7 +52,9 @@ def run_all(
     if image.method == "mcmc-lightweight" or (
         settings.particles <= SMALL_RUN and image.method not in ("smc-nested", "program")
     ):
-        width = min(runs, settings.threads)
+        # Each run reserves addresses for more than all memory, or for most that `ulimit -v` allows.
+        room = free_address_space() // (2 * usable_memory())
+        width = max(1, min(runs, settings.threads, room))
     shared = settings._replace(threads=settings.threads // width)
 
     def one_run(index: int, report: Callable[[int], None]) -> RawRun:

@@ -20,10 +20,6 @@ _COMPILE_HELP = {
 }
 
 
-class UsageError(Exception):
-    """The options do not go together."""
-
-
 def add_compile_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("options that shape the compiled code (each auto by default)")
     for name, choices in CHOICES.items():

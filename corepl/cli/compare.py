@@ -6,6 +6,7 @@ import json
 from corepl.api.model import COMPARED_RUNS, PARTICLES
 from corepl.cli import arguments as shared
 from corepl.cli import output
+from corepl.errors import UsageError
 
 
 def _counts(text: str) -> list[int]:
@@ -30,7 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
     from corepl.api.comparing import compare
 
     if arguments.runs < 2:
-        raise shared.UsageError("compare needs --runs of 2 or more to measure the spread")
+        raise UsageError("compare needs --runs of 2 or more to measure the spread")
     output.check([arguments.plot], arguments.models + shared.data_files(arguments))
     with shared.run_settings(arguments) as settings:
         comparison = compare(

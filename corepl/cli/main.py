@@ -5,15 +5,15 @@ import gc
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import NoReturn
 
 import corepl
-from corepl.api.compiling import FixedOption
-from corepl.cli import check, compare, compile, explain, miking, run
-from corepl.cli.arguments import UsageError
+from corepl.cli import miking
 from corepl.cli.output import tell
-from corepl.errors import CoreplError
+from corepl.errors import CoreplError, UsageError
 
+COMMANDS = ("run", "compile", "check", "explain", "compare", "query")
 FAULT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 
 
@@ -21,18 +21,13 @@ def build_parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="corepl", description="Compiles and runs CorePPL models.")
     parser.add_argument("--version", action="version", version=f"corepl {corepl.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in run, compile, check, explain, compare:
-        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+    # Imported only here, where Ctrl-C is caught, and only if needed.
+    for name in [name for name in COMMANDS if name in argv[:1]] or COMMANDS:
+        module = import_module(f"corepl.cli.{name}")
+        summary = module.__doc__
         command = commands.add_parser(name, help=summary, description=summary)
         module.add_arguments(command)
         command.set_defaults(main=module.main, parser=command)
-    summary = "Answers exact queries of a discrete Bayesian network file."
-    command = commands.add_parser("query", help=summary, description=summary)
-    if argv[:1] == ["query"]:
-        from corepl.cli import query
-
-        query.add_arguments(command)
-        command.set_defaults(main=query.main, parser=command)
     return parser
 
 
@@ -48,7 +43,7 @@ def _dispatch(argv: list[str]) -> int:
             arguments = arguments.parser.parse_intermixed_args(argv[1:])
         try:
             status: int = arguments.main(arguments)
-        except (UsageError, FixedOption) as error:
+        except UsageError as error:
             arguments.parser.error(str(error))
     except SystemExit as ending:  # argparse's, or that of a model's `exit`
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 
 from corepl import files
-from corepl.cli.arguments import UsageError
-from corepl.errors import printable
+from corepl.errors import UsageError, printable
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

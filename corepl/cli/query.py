@@ -1,4 +1,4 @@
-"""`corepl query`: exact inference in a discrete Bayesian network file."""
+"""Answers exact queries of a discrete Bayesian network file."""
 
 import argparse
 import json

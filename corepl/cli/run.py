@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 from corepl.api import compiling
@@ -12,7 +13,7 @@ from corepl.api.model import PARTICLES, Model
 from corepl.cli import arguments as shared
 from corepl.cli import output
 from corepl.cli.compile import DEFAULT_OUTPUT
-from corepl.errors import printable
+from corepl.errors import UsageError, printable
 
 if TYPE_CHECKING:
     from corepl.results.result import Result
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _model(arguments: argparse.Namespace) -> Model:
     path, options = arguments.model or DEFAULT_OUTPUT, shared.compile_options(arguments)
     if arguments.model is None and not os.path.exists(path):
-        raise shared.UsageError(f"name a model; there is no {DEFAULT_OUTPUT} here")
+        raise UsageError(f"name a model; there is no {DEFAULT_OUTPUT} here")
     model = compiling.compile_or_load(path, options)
     output.warn(compiling.warnings_on_loading(path, model))
     return model
@@ -56,18 +57,17 @@ def main(arguments: argparse.Namespace) -> int:
     output.check(outputs, model.files)
     if model.method == "program":
         if any(outputs):
-            raise shared.UsageError("a program that uses infer has no samples to write or draw")
+            raise UsageError("a program that uses infer has no samples to write or draw")
         arguments.json = False
     _check_outputs_suit(arguments, model)
     with shared.run_settings(arguments) as settings:
         result = model.run(arguments.particles, **settings)
     if model.method != "program":
+        writers = result.save, result.plot, result.save_consensus
         output.deliver(
             lambda: _print(arguments, result),
             lambda: output.warn(result.warnings),
-            lambda: arguments.samples and result.save(arguments.samples),
-            lambda: arguments.consensus and _write_consensus(result, arguments.consensus),
-            lambda: arguments.plot and result.plot(arguments.plot),
+            *(partial(write, path) for write, path in zip(writers, outputs, strict=True) if path),
         )
     return 0
 
@@ -78,7 +78,7 @@ def _check_outputs_suit(arguments: argparse.Namespace, model: Model) -> None:
     layouts = model.image.layouts
     if arguments.consensus:
         if not any(is_tree(layouts, layouts[i]) for i in reachable(layouts, model.image.result)):
-            raise shared.UsageError("--consensus needs a model whose result holds a Tree")
+            raise UsageError("--consensus needs a model whose result holds a Tree")
     if arguments.samples and arguments.samples.lower().endswith(".nc"):
         from corepl.results.inference_data import require_netcdf
 
@@ -100,9 +100,3 @@ def _print(arguments: argparse.Namespace, result: "Result") -> None:
         print(report(result))
         if arguments.checkpoints:
             print(f"\n{checkpoint_report(result)}")
-
-
-def _write_consensus(result: "Result", path: str) -> None:
-    from corepl.results.export import write_consensus
-
-    write_consensus(result, path)

@@ -67,21 +67,16 @@ def spelling(cell: str) -> tuple[str, str] | None:
 
 def convert(columns: list[Column], delimiter: str) -> list[Any]:
     """One decimal mark holds for all the columns."""
-    quick = [_plain_numbers(column, delimiter) for column in columns]
-    if all(found is not None for found in quick):
-        return quick
-    numeric = {
-        i: column for i, column in enumerate(columns) if column.type.kind in ("int", "float")
-    }
-    distinct = {index: dict.fromkeys(column.cells) for index, column in enumerate(columns)}
-    doubtful = any("," in cell for i in numeric for cell in distinct[i]) or delimiter == ";"
-    mark = _decimal_mark(numeric, distinct, delimiter) if doubtful else "."
+    numeric = {i: c for i, c in enumerate(columns) if c.type.kind in ("int", "float")}
+    used = "".join("".join(column.cells) for column in numeric.values())
+    doubtful = "," in used or (delimiter == ";" and "." in used)
+    mark = _decimal_mark(numeric, delimiter) if doubtful else "."
     converted = []
     for index, column in enumerate(columns):
-        values = quick[index] if mark == "." else None
+        values = _plain_numbers(column, mark) if index in numeric else None
         if values is None:
             read = _reader(column.type, mark)
-            meanings = distinct[index]
+            meanings = dict.fromkeys(column.cells)
             for cell in meanings:
                 try:
                     meanings[cell] = read(cell)
@@ -92,25 +87,24 @@ def convert(columns: list[Column], delimiter: str) -> list[Any]:
     return converted
 
 
-def _plain_numbers(column: Column, delimiter: str) -> Any:
+def _plain_numbers(column: Column, mark: str) -> Any:
     """The common case, without a look at each cell."""
-    if column.type.kind not in ("int", "float"):
-        return None
     joined = "".join(column.cells)
-    if not joined.isascii() or "_" in joined or (delimiter == ";" and "." in joined):
+    if not joined.isascii() or "_" in joined or (mark == "," and "." in joined):
         return None
+    cells = (cell.replace(",", ".") for cell in column.cells) if mark == "," else column.cells
     with suppress(ValueError, OverflowError):
         parse, dtype = (int, np.int64) if column.type.kind == "int" else (float, np.float64)
-        numbers = np.fromiter(map(parse, column.cells), dtype, len(column.cells))
+        numbers = np.fromiter(map(parse, cells), dtype, len(column.cells))
         return numbers if np.isfinite(numbers).all() else None
     return None
 
 
-def _decimal_mark(columns: dict[int, Column], distinct: dict[int, Any], delimiter: str) -> str:
+def _decimal_mark(columns: dict[int, Column], delimiter: str) -> str:
     """Some cell that can be read only one way settles how to read those like 1,234."""
     open_cases = []
     for index, column in columns.items():
-        for cell in distinct[index]:
+        for cell in column.cells:
             if "," not in cell and "." not in cell:
                 continue
             marks = [mark for mark, form in _NUMBERS.items() if form.fullmatch(_tidy(cell))]

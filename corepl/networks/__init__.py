@@ -9,7 +9,7 @@ __all__ = ["Answer", "Network", "read_network"]
 
 
 def __getattr__(name: str) -> object:
-    """Imports late, so that using the planner alone loads neither NumPy nor Lark."""
+    """Imports late, so that the command line can list `choices` without NumPy or Lark."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from corepl.networks import network

@@ -34,12 +34,6 @@ def write_samples(result: Result, path: files.PathLike) -> None:
         raise ValueError(f"{path}: samples are written as .csv, .jsonl or .nc")
 
 
-def write_consensus(result: Result, path: files.PathLike) -> None:
-    if not result.trees:
-        raise files.FileError(f"{path}: not written, since no tree was sampled")
-    files.write_text(path, [tree.consensus + "\n" for tree in result.trees.values()])
-
-
 def _run_numbers(samples: Samples) -> Iterator[int]:
     for run, count in enumerate(samples.counts):
         yield from itertools.repeat(run, count)

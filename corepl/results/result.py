@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.files import PathLike
+from corepl.files import FileError, PathLike, write_text
 from corepl.options import RunSettings
 from corepl.results import chains, diagnostics, evidence, moments
 from corepl.results.moments import Floats
@@ -201,6 +201,12 @@ class Result:
         from corepl.results.export import write_samples
 
         write_samples(self, path)
+
+    def save_consensus(self, path: PathLike) -> None:
+        """Writes a line of Newick for each part that is a tree."""
+        if not self.trees:
+            raise FileError(f"{path}: not written, since no tree was sampled")
+        write_text(path, [tree.consensus + "\n" for tree in self.trees.values()])
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draws posteriors and diagnostics, and saves them if given a path."""

@@ -57,7 +57,7 @@ class Recipe:
                 beside = os.path.join(os.path.dirname(self.path_of(source)), name)
                 if os.path.isfile(library) and os.path.isfile(beside):
                     if os.path.realpath(beside) not in {*known, os.path.realpath(library)}:
-                        return name
+                        return str(name)
         return None
 
     def is_on_disk(self) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -234,6 +235,14 @@ def test_a_failed_write_keeps_the_old_file(write):
     with pytest.raises(corepl.CoreplError, match="old.csv: cannot write it: No space left"):
         files.write_text(write("old.csv", "old"), pieces())
     assert (os.listdir(), Path("old.csv").read_text()) == (["old.csv"], "old")
+
+
+def test_many_runs_share_a_limited_address_space(coin):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+
+    limited = process("run", coin, *PLAIN, *DATA, "--runs=100", "--threads=4", preexec_fn=limit)
+    assert (limited.communicate()[1], limited.returncode) == ("", 0)
 
 
 @pytest.mark.parametrize("runs", ["1", "4"])

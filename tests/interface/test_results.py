@@ -94,6 +94,9 @@ def test_sample_files(result, tmp_path):
     assert (first["word"], first["ragged[0]"], first["maybe"]) == ("'=1+1", "", "")
     assert first["tree"] == "((a:1,c:1):1,'b b':2);"
 
+    result.save_consensus(tmp_path / "t.nwk")
+    assert (tmp_path / "t.nwk").read_text() == result.trees["tree"].consensus + "\n"
+
     result.save(tmp_path / "s.jsonl")
     lines = [json.loads(line) for line in (tmp_path / "s.jsonl").read_text().splitlines()]
     assert lines[-1]["run"] == len(result.runs) - 1
@@ -176,7 +179,7 @@ def test_a_clade_of_one_half_stays_out_of_the_consensus():
     assert found.consensus == "(a:2,b:2,'it''s':2)1.00;"
 
 
-def test_warnings_name_the_line_and_a_remedy():
+def test_warnings_name_the_line_and_a_remedy(tmp_path):
     model = corepl.compile_source(
         """external noise : Float external top : Float mexpr
         let x = assume (Uniform 0.0 1.0) in
@@ -200,6 +203,8 @@ def test_warnings_name_the_line_and_a_remedy():
     assert "step 3" in dead.warnings[0]
     assert (dead.log_z, len(dead.samples), dead.summary()) == (-math.inf, 0, {})
     assert dead.to_json()["log_z"] is None
+    with pytest.raises(corepl.CoreplError, match="no tree was sampled"):
+        dead.save_consensus(tmp_path / "t.nwk")
 
 
 def chains_result(draws):
