@@ -1,6 +1,7 @@
 """The passes, in order."""
 
 import os
+import textwrap
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from corepl.methods.models import (
     detach_models,
     forbid_weights,
     keep_dead_runs,
+    launches,
 )
 from corepl.methods.parameters import has_parameters, lift_parameters
 from corepl.options import CompileOptions
@@ -62,16 +64,15 @@ class _Prepared(NamedTuple):
     has_parameters: bool = False
 
 
-def transform(loaded: Loaded, options: CompileOptions) -> tuple[Program, list[Fate]]:
-    """The model with its variables delayed and pruned; still a program with the same Z."""
+def _transformed(loaded: Loaded, options: CompileOptions) -> list[tuple[Program, list[Fate]]]:
+    """The model, or that of each `infer`, with its variables delayed and pruned."""
     program = specialise(loaded.program, options.method)
     if not _is_plain_program(loaded, options):
-        return _transform_model(program, options, uses_kernels=False)
-    models = detach_models(program)
-    fates = (
-        _transform_model(m.program, m.options(options), m.settings.uses_kernels)[1] for m in models
-    )
-    return loaded.program, [fate for found in fates for fate in found]
+        return [_transform_model(program, options, uses_kernels=False)]
+    return [
+        _transform_model(model.program, model.options(options), model.settings.uses_kernels)
+        for model in detach_models(program)
+    ]
 
 
 def _transform_model(
@@ -213,7 +214,13 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
     def transformed() -> str:
         from corepl.core.pretty import pretty
 
-        return pretty(transform(loaded, options)[0])
+        models = [model for model, _ in _transformed(loaded, options)]
+        if not _is_plain_program(loaded, options):
+            return pretty(models[0])
+        # Closed Core has no way to spell an `infer`, so these can only be shown beside it.
+        title = "\nThe model of an `infer`, rewritten. What it uses from outside is `captured`.\n\n"
+        shown = "".join(title + pretty(model) for model in models if not launches(model))
+        return pretty(loaded.program) + textwrap.indent(shown, "-- ")
 
     def network() -> str:
         from corepl.delay.network import network_as_dot
@@ -221,7 +228,7 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
         program = specialise(loaded.program, options.method)
         plain = _is_plain_program(loaded, options)
         models = [model.program for model in detach_models(program)] if plain else [program]
-        return network_as_dot(models, transform(loaded, options)[1])
+        return network_as_dot(models, explain(loaded, options))
 
     writers: dict[str, Callable[[], str]] = {
         "transformed": transformed,
@@ -232,4 +239,4 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
 
 
 def explain(loaded: Loaded, options: CompileOptions) -> list[Fate]:
-    return deep_call(lambda: transform(loaded, options)[1])
+    return deep_call(lambda: [fate for _, fates in _transformed(loaded, options) for fate in fates])

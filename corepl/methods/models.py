@@ -45,21 +45,21 @@ def _library(name: str) -> Global:
     return Global("internal/methods/infer.mc", name)
 
 
-def _launches(program: Program) -> list[Stmt]:
+def launches(program: Program) -> list[Stmt]:
     return [stmt for body in program.bodies() for stmt in walk(body) if stmt.op == "launch"]
 
 
 def detach_models(program: Program) -> list[Detached]:
     """Each gets its own copy of the functions that it calls."""
     models: dict[Model, Detached] = {}
-    for stmt in _launches(program):
+    for stmt in launches(program):
         if stmt.attr not in models:
             models[stmt.attr] = _as_program(stmt.attr, program)
         stmt.attr = models[stmt.attr]
     for model in models.values():
         model.program = specialise(model.program)
         _check_callbacks(model.program)
-        for stmt in _launches(model.program):
+        for stmt in launches(model.program):
             stmt.attr.is_nested = True
     return list(models.values())
 
@@ -111,8 +111,8 @@ def keep_dead_runs(program: Program) -> Program:
 def attach_models(program: Program, prepare: Callable[[Detached], tuple[Program, int]]) -> None:
     """`prepare` gives a model as open Core that launches it, and its number of traced sites."""
     launchers: dict[Detached, Function] = {}
-    while launches := _launches(program):
-        for stmt in launches:
+    while found := launches(program):
+        for stmt in found:
             model = stmt.attr
             if model not in launchers:
                 launchers[model] = _launcher(model, *prepare(model), len(stmt.args))

@@ -97,3 +97,11 @@ def test_layout():
         "  weight (-y)) ys;\n"
         "m\n"
     )
+
+
+def test_the_model_of_an_infer_is_shown_rewritten(write):
+    model = "lam. let p = assume (Beta 2.0 2.0) in observe true (Bernoulli p); p"
+    path = write("coin.mc", f"mexpr infer (Importance {{particles = 9}}) ({model}); ()")
+    printed = corepl.emit(path, "transformed")
+    assert "-- assume (Beta 3.0 2.0)" in printed
+    corepl.compile_source(printed)
