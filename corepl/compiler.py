@@ -102,7 +102,7 @@ def _prepare_model(
     if method == "auto":
         method = "smc-bpf" if filtering_helps(program) else "is-lw"
     elif method == "mcmc-lightweight":
-        program, sites = trace_draws(program, settings.notes_prior)
+        program, sites = trace_draws(program, settings.shows_weights)
     elif method == "smc-nested":
         program, needs_particles = lift_parameters(program)
     if not settings.stops_early:

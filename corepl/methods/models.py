@@ -35,7 +35,7 @@ class Detached:
             delay = (toward if settings.dynamic_delay else away).get(delay, delay)
         if settings.prune is not None:
             prune = {"off": "marked"}.get(prune, prune) if settings.prune else "off"
-        if settings.notes_prior:
+        if settings.shows_weights:
             # A temperature and `continue` mean the model's own weight, which these would change.
             delay, prune = "none", "marked" if prune == "auto" else prune
         return CompileOptions(settings.method, delay, prune, settings.resample or outer.resample)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corepl.core.families import FAMILIES, family_code
+from corepl.core.graph import uses
 from corepl.core.ir import Atom, Block, Builtin, Function, Global, Stmt, Var, type_of
 from corepl.core.types import FLOAT, INT, ITEM, SCALAR, SEQUENCE, VARIANT, Type, tuple_type
 from corepl.core.values import (
@@ -24,6 +25,7 @@ from corepl.core.values import (
 from corepl.errors import CompileError
 from corepl.specialise import shapes
 from corepl.specialise.calls import Calls, Copy
+from corepl.specialise.code import Code
 from corepl.specialise.emitter import Emitter
 
 ARITIES = {"launch": 3, "makeEmpirical": 4, "empiricalParts": 1, "drawUnseen": 1, "assumeDrift": 2}
@@ -65,7 +67,7 @@ class ModelSettings:
     prune: bool | None = None
     dynamic_delay: bool | None = None
     uses_kernels: bool = False
-    notes_prior: bool = False
+    shows_weights: bool = False  # to a temperature, or to `continue`
     stops_early: bool = True
 
 
@@ -85,6 +87,17 @@ def trace_library(name: str) -> Global:
 
 def _flag(value: Value | None) -> bool | None:
     return value if type(value) is bool else None
+
+
+def _may_read_weights(continue_: Value | None) -> bool:
+    """Whether the second function of the pair may use its second argument."""
+    if type(continue_) is not Node:
+        return continue_ is not None
+    step = continue_.parts[1]
+    if type(step) is not Node or type(code := step.tag[0]) is not Code:
+        return True
+    awaited = code.body.params[len(step.parts) - len(code.captures) :]
+    return len(awaited) < 2 or awaited[1] in uses(code.body)
 
 
 class Inference:
@@ -151,7 +164,7 @@ class Inference:
             prune=_flag(given.get("prune")),
             dynamic_delay=_flag(given.get("dynamicDelay")),
             uses_kernels=given.get("driftKernel") is True,
-            notes_prior="continue" in given,
+            shows_weights="temperature" in given or _may_read_weights(given.get("continue")),
             stops_early=not (is_patient and method == "is-lw"),
         )
 

@@ -106,3 +106,24 @@ def test_models_in_lanes_share_values_with_their_program(capfd):
     print (float2string (expectation second))"""
     corepl.compile_source(text, delay="none").run(seed=1)
     assert float(capfd.readouterr().out) == pytest.approx(0.5, abs=4 * 0.72 / math.sqrt(12_000))
+
+
+def test_delay_and_pruning_do_not_change_the_weight_that_a_chain_shows():
+    text = """mexpr
+    let coin = lam.
+      let p = assume (Beta 2.0 2.0) in
+      iter (lam flip. observe flip (Bernoulli p)) [true, true, false, true];
+      observe true (Bernoulli (if assume (Bernoulli 0.5) then 1.0 else 0.0));
+      p in
+    let error = ref 0.0 in
+    infer (LightweightMCMC {continue = (lam. 1, lam made. lam weights. lam p.
+      modref error (deref error + absf (weights.weight - log (p * p * p * (1.0 - p))));
+      (made + 1, made < 100))}) coin;
+    let steps = (lam. 1, lam made. lam. lam. (made + 1, made < 99)) in
+    let unseen = infer (LightweightMCMC {continue = steps}) coin in
+    ( expectation (infer (LightweightMCMC {temperature = lam. 0.1}) coin),
+      deref error, distEmpiricalAcceptRate unseen )"""
+    ((tempered, error, acceptance),) = corepl.compile_source(text).run(seed=1).samples
+    assert tempered == pytest.approx(2.3 / 4.4, abs=4 * 0.215 / math.sqrt(700))
+    assert error < 1e-9
+    assert acceptance == 98 / 99  # where nothing reads the weights, every variable is delayed
