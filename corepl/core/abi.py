@@ -64,7 +64,7 @@ REQUEST_FIELDS = (
     *("key", "draws", "drawBytes", "drawCount", "firstDraw", "kept"),  # for a batch of filters
 )
 # One filter of a batch, as floats. The coordinates of its parameters begin at the last.
-DRAW_FIELDS = ("fromPrior", "room", "used", "logPrior", "logZ", "diedAt", "coordinates")
+DRAW_FIELDS = ("fromPrior", "room", "used", "logPrior", "logZ", "diedAt", "key", "coordinates")
 TRACE_FIELDS = ("place", "ess", "increment", "survivors")
 
 # A descriptor is [words, reaches a cell, slot count] and then four words for each slot:

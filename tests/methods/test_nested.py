@@ -84,3 +84,14 @@ def test_data_that_contradict_a_steep_prior():
     result = corepl.compile_source(text, method="smc-nested", delay="none").run(seed=1)
     exact = stats.norm(0, math.sqrt(2)).logpdf(100)
     assert result.log_z_se < 0.02 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
+
+
+@pytest.mark.parametrize("method", ["smc-nested", "pmcmc-pimh"])
+def test_filters_share_what_an_included_file_draws(method, write):
+    write("reading.mc", "let y = assume (Gaussian 0.0 10.0)")
+    text = """include "reading.mc"
+    mexpr let x = assume (Gaussian y 1.0) in observe y (Gaussian x 1.0); {y = y, x = x}"""
+    model = corepl.compile(write("model.mc", text), method=method, delay="none")
+    summary = model.run(10, iterations=2000, seed=1).summary()
+    assert summary["y"]["sd"] < 1e-9
+    assert summary["x"]["sd"] == pytest.approx(math.sqrt(0.5), abs=4 * 0.5 / math.sqrt(1500))

@@ -23,7 +23,9 @@ let filterDraw = lam run. lam batch. lam index. lam cursor.
   let team = peek run runTeam in
   let key = subkey (asked batch "key") (asked batch "firstDraw" + index) in
   setOwn "draw" (drawOf batch index);
-  let start = setUp team (subkey key 0) in
+  poke (drawOf batch index) (abi "draw.key") (subkey key 0);
+  -- What included files draw is the same for every filter.
+  let start = setUp team (subkey (subkey (asked batch "seed") 0) 0) in
   setOwn "draw" 0;
   if asked batch "particles" == 0 || start.weight == minusInfinity then 0 else
   let population = temporaryPopulation team start.model (asked batch "particles") in

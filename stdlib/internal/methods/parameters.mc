@@ -1,5 +1,5 @@
 -- A model's parameters under `smc-nested`, whose coordinates come with each filter's draw.
-include "../raw.mc"
+include "../driver/streams.mc"
 
 let fieldAt = lam name. abi (concat "draw." name)
 
@@ -9,6 +9,7 @@ let parameter = lam draw. lam logDensity.
   -- The first draws only count the coordinates, and have no room for them.
   let isHeld = field "used" < field "room" in
   let offset = fieldAt "coordinates" + 8 * floorfi (field "used") in
+  (if field "used" == 0.0 then startStream (peek row (fieldAt "key")); () else ());
   let u = if isHeld && field "fromPrior" == 0.0 then peekFloat row offset else draw () in
   pokeFloat row (fieldAt "used") (field "used" + 1.0);
   (if isHeld == false then () else
