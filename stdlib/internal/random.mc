@@ -81,9 +81,9 @@ let gammaByRejection = lam shape. outlined (lam shape.
     else attempt ()
   in attempt ()) shape
 
--- The logarithm of a Gamma draw, which does not underflow at small shapes.
+-- The logarithm of a Gamma draw, which does not underflow at small shapes. It is always finite.
 let logStandardGamma = lam shape.
-  log (gammaByRejection (shape + 1.0)) + log (unitUniform ()) / shape
+  log (gammaByRejection (shape + 1.0)) + log (unitUniform ()) / atLeast 1e-306 shape
 
 -- Strictly positive: a draw too small for a Float is rounded up.
 let standardGamma = lam shape.

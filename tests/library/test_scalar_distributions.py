@@ -230,6 +230,8 @@ def test_what_vague_priors_draw_gives_no_nan_or_infinite_density():
     assert np.all(run("Poisson", [INF], [0, 1, 5000])[1] < -1e300)
     expected = -0.7 * math.log(1e-20) - math.lgamma(0.3) - 0.3 * math.log(1e308)
     assert run("Gamma", (0.3, 1e308), [1e-20])[1][0] == pytest.approx(expected)
+    flips = run("BetaBinomial", (1, 2.3e-308, 2.3e-308), count=10_000)[0]
+    assert flips.mean() == pytest.approx(0.5, abs=4 * 0.005)
     halves = run("BetaBinomial", (5000, 1e-300, 1e-300), [0, 5000])[1]
     assert halves == pytest.approx([math.log(0.5)] * 2)
     assert run("StudentT", (1e-300, 0, 1e-300), [1])[1][0] < -600
