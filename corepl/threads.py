@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# A signal that another thread receives does not wake a waiting one, so none may sleep long.
 _POLL_SECONDS = 0.05
 _USUAL_STACK_BYTES = 16 << 20
 
@@ -31,8 +32,12 @@ def start_thread(work: Callable[[], None], stack_bytes: int) -> threading.Thread
     return thread
 
 
+def wait_for(thread: threading.Thread) -> None:
+    while thread.is_alive():
+        thread.join(_POLL_SECONDS)
+
+
 def result_of(future: "Future[T]") -> T:
-    """A signal that another thread receives does not wake this one, so it must not sleep long."""
     from concurrent.futures import wait
 
     while not future.done():

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from corepl.errors import CompileError
-from corepl.threads import start_thread
+from corepl.threads import start_thread, wait_for
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ def deep_call(work: Callable[[], T]) -> T:
 
     thread = start_thread(run, STACK_BYTES)
     try:
-        thread.join()
+        wait_for(thread)
     except KeyboardInterrupt:
         # Ctrl-C reaches only the main thread, and a notebook's process lives on after it.
         ctypes.pythonapi.PyThreadState_SetAsyncExc(
