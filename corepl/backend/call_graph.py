@@ -4,8 +4,10 @@ import itertools
 import re
 
 from corepl.backend.layout import Layouts
+from corepl.core.effects import Effects
 from corepl.core.graph import callees, components, recursive_functions, tail_calls
 from corepl.core.ir import Block, Function, Program, walk
+from corepl.core.primitives import FAULT
 
 _ALLOCATING = frozenset(
     {"sequence", "create", "cons", "snoc", "concat", "ref", "thaw", "freeze", "host", "pureHost"}
@@ -26,8 +28,8 @@ def _often_run(program: Program) -> set[Function]:
 
 
 class CallGraph:
-    def __init__(self, program: Program, layouts: Layouts) -> None:
-        self._layouts = layouts
+    def __init__(self, program: Program, layouts: Layouts, effects: Effects) -> None:
+        self._layouts, self._effects = layouts, effects
         functions = program.functions()
         self.recursive = recursive_functions(program)
         self.groups = components(functions, lambda f: [call.attr for call in tail_calls(f.body)])
@@ -58,6 +60,11 @@ class CallGraph:
     def entry_name(self, function: Function) -> str:
         """Of the function or table through which native code outside the module reaches it."""
         return self._entries.setdefault(function, f"@entry{len(self._entries)}")
+
+    def fails_without_a_line(self, function: Function) -> bool:
+        """As library code that many lines share may."""
+        may_fail = self._effects.of_function(function) & FAULT or function in self._allocating
+        return bool(may_fail) and not any(stmt.span for stmt in function.body.stmts)
 
     def allocates(self, block: Block) -> bool:
         return any(

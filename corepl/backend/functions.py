@@ -53,6 +53,8 @@ class Functions(Control):
 
     def call(self, function: Function, args: Value, *hidden: Operand) -> Value:
         out, group = self.out, self.graph.group_of[function]
+        if self.graph.fails_without_a_line(function):
+            out.blame()
         shared = zeros(self._shared_parameters(group))
         for position, arg in zip(self._positions(function), args, strict=True):
             shared[position] = out.fitted(arg, shared[position].type)

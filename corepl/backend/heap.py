@@ -85,6 +85,7 @@ class Heap:
         """With room for more items, which must be written at once."""
         out = self.out
         signed = out.binary("sub", integer(0), extra) if at_front else extra
+        out.blame()
         out.service("extend", *sequence, self.descriptor(container.parts[ITEM]), signed)
         return [out.get("outBuffer"), out.get("outStart"), out.binary("add", sequence[2], extra)]
 
@@ -165,10 +166,8 @@ class Collector:
 
     def _collect(self, roots: Operand, type_: Type, count: Operand) -> None:
         out = self._heap.out
-        # The collector may be what runs out of memory, and it knows no lines.
-        out.set("faultPlace", integer(out.module.place(out.span)))
+        out.blame()
         due = out.service("collect", self._mark, roots, self._heap.descriptor(type_), count)
-        out.set("faultPlace", integer(0))
         out.assign(self._due, [out.binary("add", due, _GARBAGE_ALLOWED)])
 
     def keep_variables(self, slots: list[Operand], type_: Type) -> None:

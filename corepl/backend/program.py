@@ -53,7 +53,7 @@ def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -
         if op == "particleCode":
             module.layouts.keep_unboxed(function.body.params[0].type)
     externals = _place_externals(module, program, stmts)
-    graph = CallGraph(program, module.layouts)
+    graph = CallGraph(program, module.layouts, module.effects)
     math: dict[str, str] = {}
 
     def code() -> Functions:

@@ -24,8 +24,11 @@ def _raise(out: Writer, fault: Operand) -> None:
 
 def _fault(out: Writer) -> None:
     fields = ("fault", "faultPlace", "faultA", "faultB", "faultC")
-    for field in fields:
-        out.set(field, Operand(INTEGER, f"%{field}"))
+    values = {field: Operand(INTEGER, f"%{field}") for field in fields}
+    has_line = out.binary("icmp ne", values["faultPlace"], 0)
+    values["faultPlace"] = out.select(has_line, values["faultPlace"], out.get("faultPlace"))
+    for field, value in values.items():
+        out.set(field, value)
     out.call(
         "void", "_longjmp", out.pointer(out.get("jump")), Operand("i32", "1"), attributes="noreturn"
     )

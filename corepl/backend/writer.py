@@ -189,6 +189,11 @@ class Writer:
         self.do(instruction)
         self.start(self.label())
 
+    def blame(self) -> None:
+        """Faults that follow in code without lines, the driver's or the library's, are this line's."""
+        if self.span:
+            self.set("faultPlace", integer(self.module.place(self.span)))
+
     def fault(self, fault: Fault, *details: Operand) -> None:
         if self.retry_label:
             self.stop(f"br label %{self.retry_label}")

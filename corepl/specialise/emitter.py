@@ -110,6 +110,8 @@ class Emitter:
         except types.Clash as clash:
             clash.span = clash.span or self.span
             raise
+        except RecursionError:
+            raise CompileError("calls are nested too deeply here to inline", self.span) from None
         finally:
             self._scopes, self._shared, self.span, self.cost = outer
 

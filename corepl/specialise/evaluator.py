@@ -109,7 +109,16 @@ class _Evaluator:
         main = Copy(
             Function("main", Block([], [], [])), [Type() for _ in self.program.main.results]
         )
-        self.calls.define(main, [], None, lambda: self.results(self.program.main, {}))
+
+        def results() -> list[Value]:
+            values = self.results(self.program.main, {})
+            # The last line is to blame if they cannot be stored.
+            self.emitter.span = next(
+                (s.span for s in self.program.main.stmts[::-1] if s.span), None
+            )
+            return values
+
+        self.calls.define(main, [], None, results)
         self.calls.finish()
         self.equality.finish()
         return Program(main.function.body, self.program.library, self.program.externals)

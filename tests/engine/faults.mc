@@ -29,6 +29,7 @@ let goWrong = lam x.
   case 15 then get (create (addi 100000000000 zero) (lam i. assume (Poisson 1.0))) zero -- 15
   case 16 then spin x
   case 17 then weight (log (int2float zero)); 0 -- 17
+  case 19 then assume (UniformDiscrete (slli 1 63) (srli (subi zero 1) 1)) -- 19
   case _ then 0
   end
 

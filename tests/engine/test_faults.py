@@ -27,6 +27,7 @@ MESSAGES = {
     12: "infinite",
     13: "Gaussian",
     14: "outside the sequence",
+    19: "needs a range",
 }
 OUT_OF_MEMORY, ENDLESS, ALL_DIE, SOUND = range(15, 19)
 

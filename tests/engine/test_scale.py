@@ -85,8 +85,9 @@ def test_a_deep_literal_tree(depth, leaf):
 @pytest.mark.parametrize("first", ["1.0", "assume (Uniform 0.0 1.0)"])
 def test_a_record_that_doubles_is_refused(first):
     lets = "".join(f"let x{i + 1} = (x{i}, x{i}) in\n" for i in range(40))
-    with pytest.raises(corepl.CoreplError, match="20,000"):
+    with pytest.raises(corepl.CoreplError, match="20,000") as caught:
         corepl.compile_source(f"mexpr let x0 = {first} in\n{lets}x40")
+    assert caught.value.place is not None
 
 
 def test_code_that_doubles_is_refused(monkeypatch):

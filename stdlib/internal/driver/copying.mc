@@ -15,7 +15,7 @@ let bytesOf = lam descriptor. 8 * peek descriptor 0
 let reachesCell = lam descriptor. peek descriptor 8 != 0
 let hasPointers = lam descriptor. peek descriptor 16 != 0
 
-let outOfMemory = lam. raise (abi "fault.memory") (own "faultPlace") 0 0 0
+let outOfMemory = lam. raise (abi "fault.memory") 0 0 0 0
 
 -- A cursor is the address of two words: the next free byte, and the limit.
 let nurseryCursor = lam. context () + abi "context.top"
