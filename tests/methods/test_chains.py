@@ -183,6 +183,12 @@ def test_draws_outside_the_trace(write):
     assert_means(summary, {"gap": 0, "forecast": 0}, 2000)
 
 
+def test_a_start_is_found_where_delay_makes_most_runs_die(examples):
+    """Far from converged, so this only tells a plausible rate from the prior's."""
+    model = corepl.compile(examples / "birth_death.mc", method="mcmc-lightweight")
+    assert 0.08 < model.run(2000, seed=1).samples.mean() < 0.25
+
+
 def test_a_start_is_found_one_constraint_at_a_time():
     text = """mexpr
     let steps = create 60 (lam.

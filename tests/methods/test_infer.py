@@ -53,9 +53,11 @@ def test_faults_are_located():
         (if which == 0 then observe 0.0 (Gaussian 0.0 1.0) else ());
         infer (Importance {particles = which - 1}) (lam.
           infer (NaiveMCMC {}) (lam.
-            get [1] (assume (UniformDiscrete 0 1))))"""
+            get [1] (assume (UniformDiscrete 0 (which - 2)))));
+        infer (LightweightMCMC {temperature = lam. nan}) (lam. 1)"""
     )
-    for which, line, text in (0, 3, "outside a model"), (1, 4, "particles"), (9, 6, "index 1"):
+    cases = (0, 3, "outside a model"), (1, 4, "particles"), (3, 6, "index 1"), (2, 7, "temperature")
+    for which, line, text in cases:
         with pytest.raises(corepl.CoreplError, match=text) as raised:
             model.run(data={"which": which}, seed=1)
         assert raised.value.place.line == line

@@ -87,7 +87,10 @@ let filterChain = lam fields. lam start.
 let traceChain = lam style. lam fields. lam start.
   require (isPositive fields.driftScale) "infer: driftScale must be positive and finite";
   match fields.continue with (begin, continue) in
-  let temperature = lam progress. floatBits (fields.temperature progress) in
+  let temperature = lam progress.
+    let factor = fields.temperature progress in
+    require (absf factor <= largestFloat) "infer: the temperature must be finite";
+    floatBits factor in
   let progress = begin () in
   let firstTemperature = temperature progress in
   let run = start () in
