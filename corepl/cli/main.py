@@ -11,7 +11,7 @@ from typing import NoReturn
 import corepl
 from corepl.cli import miking
 from corepl.cli.output import tell
-from corepl.errors import CoreplError, UsageError
+from corepl.errors import CoreplError, UsageError, printable
 
 COMMANDS = ("run", "compile", "check", "explain", "compare", "query")
 FAULT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
@@ -44,7 +44,7 @@ def _dispatch(argv: list[str]) -> int:
         try:
             status: int = arguments.main(arguments)
         except UsageError as error:
-            arguments.parser.error(str(error))
+            arguments.parser.error(printable(str(error)))
     except SystemExit as ending:  # argparse's, or that of a model's `exit`
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
     sys.stdout.flush()

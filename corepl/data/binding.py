@@ -95,7 +95,10 @@ def _json(source: Source) -> Any:
         return found
 
     try:
-        return json.loads(source.text, object_pairs_hook=without_repeats)
+        # Calls back into Python are where Ctrl-C is noticed.
+        return json.loads(
+            source.text, object_pairs_hook=without_repeats, parse_float=lambda text: float(text)
+        )
     except json.JSONDecodeError as error:
         where = f"{source.path}:{error.lineno}:{error.colno}"
         raise DataError(f"{where}: this is not valid JSON: {error.msg}") from None

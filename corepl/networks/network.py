@@ -53,6 +53,7 @@ class Network:
         ]
         # A variable with one state is as good as observed.
         self._certain = np.where(np.array(self.sizes) == 1, 0, _UNOBSERVED)
+        self._log_partition: float | None = None
 
     def __repr__(self) -> str:
         return f"<Network of {len(self.states)} variables>"
@@ -87,7 +88,9 @@ class Network:
                 else "the network is impossible: its factors give every outcome a weight of zero"
             )
         if not self.is_bayesian:
-            log_evidence = log_evidence - self.log_partition if observed else 0.0
+            if not observed:
+                self._log_partition = log_evidence
+            log_evidence -= self._partition_within(memory_limit)
         probabilities = iter(shares.tolist())
         marginals = {
             name: dict(zip(states, probabilities, strict=False))
@@ -98,10 +101,17 @@ class Network:
         }
         return Answer(log_evidence, marginals)
 
-    @functools.cached_property
+    @property
     def log_partition(self) -> float:
         """The log of the sum of the product of the tables: zero for a Bayesian network."""
-        return self._propagate(self._certain, "lazy", "arbitrary", None, posteriors=False)[1]
+        return self._partition_within(None)
+
+    def _partition_within(self, memory_limit: float | None) -> float:
+        if self._log_partition is None:
+            _, self._log_partition = self._propagate(
+                self._certain, "lazy", "arbitrary", memory_limit, posteriors=False
+            )
+        return self._log_partition
 
     @functools.cached_property
     def _propagator(self) -> "Propagator":

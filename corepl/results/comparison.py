@@ -180,4 +180,4 @@ class Comparison:
         return "\n\n".join([text.table(rows), *notes])
 
     def __repr__(self) -> str:
-        return "\n\n".join([str(self), *(f"warning: {warning}" for warning in self.warnings)])
+        return text.with_warnings(str(self), self.warnings)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from corepl.files import FileError, PathLike, write_text
 from corepl.options import RunSettings
-from corepl.results import chains, diagnostics, evidence, moments
+from corepl.results import chains, diagnostics, evidence, moments, text
 from corepl.results.moments import Floats
 from corepl.results.parts import Part
 from corepl.results.quantiles import quantiles as weighted_quantiles
@@ -220,4 +220,4 @@ class Result:
         return report(self)
 
     def __repr__(self) -> str:
-        return "\n\n".join([str(self), *(f"warning: {warning}" for warning in self.warnings)])
+        return text.with_warnings(str(self), self.warnings)

@@ -50,3 +50,8 @@ def seconds(amount: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def with_warnings(report: str, warnings: list[str]) -> str:
+    shown = (printable(f"warning: {warning}", kept="\n\t") for warning in warnings)
+    return "\n\n".join([report, *shown])

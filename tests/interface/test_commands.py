@@ -78,6 +78,14 @@ def test_values_print_as_upstream_does(cli, write):
     assert (noisy.json["log_z"], noisy.err) == (0, "hello")
 
 
+def test_text_from_data_cannot_steer_a_terminal(cli, write, monkeypatch):
+    write("m.mc", "external name : String mexpr name")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    for form in "table", "cppl":
+        outcome = cli("run", "m.mc", "-p", 1, "--data", r'name="a\u001bb"', "--format", form)
+        assert r"a\x1bb" in outcome.out
+
+
 def test_a_compiled_file_is_never_run_stale(cli, coin, write):
     run = ("run", *DATA, "--seed", 1, "--json")
     assert cli("compile", coin, *PLAIN) == (0, "", "")
@@ -295,3 +303,5 @@ def test_compare_says_when_variants_disagree():
     assert warning.startswith("ND and SD disagree")
     [warning] = Comparison([row("ND", -9, -9, -9), exact]).warnings
     assert "so ND probably needs more particles" in warning
+    named = Row("a\ab", "a\ab", 10, [0, -math.inf], pooled_log_z([0], [None]), 1.0, {"seed": 1})
+    assert r"warning: a\x07b: every particle died" in repr(Comparison([named]))

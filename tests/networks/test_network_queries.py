@@ -218,3 +218,11 @@ def test_a_memory_limit_can_be_given(hidden_chain):
 def test_an_unknown_algorithm_is_refused(hidden_chain):
     with pytest.raises(ValueError, match="did you mean 'lazy'"):
         hidden_chain.query({}, "lasy")
+
+
+def test_the_memory_limit_holds_for_a_markov_networks_partition_too():
+    pairs = [(a, b) for a in range(4) for b in range(a)]
+    network = network_of([30] * 4, [Table(pair, np.ones(900), False) for pair in pairs])
+    with pytest.raises(DataError, match="but the limit is 100 kB"):
+        network.query({0: 0, 1: 0}, memory_limit=1e5)
+    assert network.query({0: 0, 1: 0}).log_evidence == pytest.approx(-math.log(900))
