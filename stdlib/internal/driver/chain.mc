@@ -81,4 +81,5 @@ let startChain = outlined (lam chain. lam warmUpSteps. lam cursor.
   runPrologue chain cursor;
   findStart chain;
   let wanted = greater warmUpSteps (200 * lengthOf chain chainCurrent) in
-  if warmUpSteps > 0 then warmUp chain (lesser wanted (8 * warmUpSteps)) else ())
+  if warmUpSteps == 0 || peek chain chainSiteCount == 0 then ()
+  else warmUp chain (lesser wanted (8 * warmUpSteps)))
