@@ -6,11 +6,15 @@ import os
 import pytest
 from variants import Variant
 
-from corepl import compiler
+from corepl import CoreplError, compiler
+from corepl.backend import statements
 from corepl.backend.lanes import functions as lanes
+from corepl.core.builder import rewrite
 from corepl.core.check import MalformedCore
-from corepl.core.ir import Builtin, Const, Stmt, walk
+from corepl.core.ir import Builtin, Const, Stmt, type_of, walk
 from corepl.core.primitives import DRAW, FAULT
+from corepl.core.types import INT
+from corepl.methods import models
 from corepl.passes import cells, checkpoints, distributions, hoisting
 from corepl.passes import suspension as suspending
 from corepl.specialise import evaluator
@@ -22,6 +26,7 @@ from oracle.evaluator import Unsuitable
 
 MOST_PROGRAMS = 150
 FILTER = Variant("smc-bpf", resample="likelihood")
+CHAIN = Variant("mcmc-lightweight")
 
 
 def replacing(owner, name, value):
@@ -36,13 +41,13 @@ def wrapping(owner, name, wrapper):
     return plant
 
 
-def in_library(folder, change):
+def in_library(folder, change, only=None):
     """Changes the statements of the library code that a pass puts in."""
 
     def start(original, self, program, *rest):
         def library(name):
             block = sound(name)
-            if name.file.startswith(folder):
+            if name.file.startswith(folder) and only in (None, name.name):
                 block = copy.deepcopy(block)
                 for stmt in walk(block):
                     change(stmt)
@@ -57,6 +62,25 @@ def in_library(folder, change):
 
 def miscount(stmt):
     stmt.args = [Const(1.5) if repr(getattr(a, "value", 0)) == "1.0" else a for a in stmt.args]
+
+
+def add_for_subtract(stmt):
+    stmt.args = [Builtin("addf") if getattr(a, "name", "") == "subf" else a for a in stmt.args]
+
+
+def remove_weights_too(original, program):
+    rewrite(program, lambda stmt: [] if stmt.op == "weight" else None)
+    return original(program)
+
+
+def weigh_for_pause(op, results, args, *rest):
+    return Stmt("weight", results, [Const(-1.0)], *rest)
+
+
+def forget_captured_ints(original, program, prepare):
+    for stmt in models._launches(program):
+        stmt.args = [Const(0) if type_of(arg).kind == INT else arg for arg in stmt.args]
+    original(program, prepare)
 
 
 def swap_operands(original, program):
@@ -108,6 +132,12 @@ PLANTS = {
     ),
     "cells": (wrapping(cells._Cells, "rewrite", forget_writes), "deterministic", Variant()),
     "checkpoints": (replacing(checkpoints, "checkpoint_after", weigh_again), "finite", FILTER),
+    "no checkpoints": (
+        wrapping(compiler, "remove_checkpoints", remove_weights_too),
+        "finite",
+        Variant(),
+    ),
+    "pauses": (replacing(checkpoints, "Stmt", weigh_for_pause), "finite", Variant()),
     "static delay": (in_library("internal/delay", miscount), "continuous", Variant(delay="static")),
     "dynamic delay": (
         in_library("internal/delay", miscount),
@@ -115,6 +145,27 @@ PLANTS = {
         Variant(delay="dynamic"),
     ),
     "pruning": (in_library("internal/prune", miscount), "pruned", Variant(prune="marked")),
+    "kernels": (
+        in_library("internal/methods", add_for_subtract, only="assumeWithKernel"),
+        "finite",
+        CHAIN,
+    ),
+    "tracing": (in_library("internal/methods/coordinates", miscount), "continuous", CHAIN),
+    "parameters": (
+        in_library("internal/methods/parameters", miscount),
+        "continuous",
+        Variant("smc-nested"),
+    ),
+    "dead runs": (
+        wrapping(compiler, "keep_dead_runs", remove_weights_too),
+        "finite",
+        Variant(infer="patient"),
+    ),
+    "models of infer": (
+        wrapping(compiler, "attach_models", forget_captured_ints),
+        "deterministic",
+        Variant(infer="importance"),
+    ),
     "paths": (wrapping(compiler, "share_paths", never_reverse), "deterministic", FILTER),
     "hoisting": (replacing(hoisting, "FAULT", FAULT | DRAW), "finite", Variant()),
     "distributions": (
@@ -131,15 +182,16 @@ PLANTS = {
     "fusion": (wrapping(compiler, "fuse_loops", swap_operands), "deterministic", Variant()),
     "plates": (in_library("internal/plates", miscount), "finite", Variant()),
     "suspension": (replacing(suspending, "Const", lambda n: Const(n + 1)), "finite", FILTER),
+    "backend": (wrapping(statements, "arithmetic", subtract_for_add), "finite", Variant()),
     "lanes": (wrapping(lanes, "wide_arithmetic", subtract_for_add), "finite", Variant(lanes=True)),
 }
 
 
 def is_caught(kind, seed, way):
-    """By a wrong answer, not by a crash of the compiler."""
+    """By a wrong answer, not by an error."""
     try:
         CHECKS[kind](programs.example(kind, seed), way)
-    except (Unsuitable, MalformedCore):
+    except (Unsuitable, MalformedCore, CoreplError):
         return False
     except AssertionError:
         return True

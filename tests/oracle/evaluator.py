@@ -125,6 +125,8 @@ _UNARY = {
     "int2float": _bounded(float),
     "length": len,
     "null": operator.not_,
+    "tail": lambda items: items[1:],
+    "init": lambda items: items[:-1],
     "reverse": lambda items: items[::-1],
     "join": _bounded(lambda lists: [item for items in lists for item in items]),
     "ref": lambda value: [value],

@@ -339,7 +339,7 @@ class Generator:
         return rules
 
     def rebuilding(self, item, scope, size):
-        """A loop that grows a sequence, or replaces its items, one step at a time."""
+        """A loop that grows a sequence, uses it as a stack, or replaces its items."""
         items, type_ = self.name(), sequence_of(item)
         anywhere = self.index(scope, call("length", items))
         way, near = self.one(
@@ -349,7 +349,11 @@ class Generator:
 
         def step(scope):
             new = self.term(item, scope, size)
-            operands = {"snoc": (items, new), "cons": (new, items), "set": (items, anywhere, new)}
+            rest = items
+            if way != "set" and self.chance(0.3):
+                popped = call("tail" if way == "cons" else "init", items)
+                rest = self.one(popped, branch(self.term(BOOL, scope, 1), popped, items))
+            operands = {"snoc": (rest, new), "cons": (new, rest), "set": (items, anywhere, new)}
             return let("_", self.one(NOTHING, RESAMPLE, RESAMPLE), call(way, *operands[way]))
 
         old = self.name()
