@@ -8,12 +8,13 @@ Any use that no rule of `kinds.py` covers draws the variable from its posterior 
 uses see that value. The pairs themselves are in `stdlib/internal/delay/`.
 """
 
-from corepl.core.builder import Builder, rewrite
-from corepl.core.ir import Program, Stmt, walk
-from corepl.delay.forms import library
-from corepl.delay.kinds import DRAWS, is_child, is_prior
+from corepl.core.ir import Program, walk
+from corepl.delay.choices import number_choices
+from corepl.delay.expansion import expand_to_gaussians
+from corepl.delay.kinds import is_child, is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reasons import Reasons, sampled_plainly
+from corepl.delay.reuse import keep_cells_together, reuse_draws
 from corepl.delay.rewriter import Rewriter
 from corepl.fates import SAMPLED, Decision, Fate, fates_of
 from corepl.options import CompileOptions
@@ -24,13 +25,12 @@ __all__ = ["delay_sampling"]
 
 # Each becomes a call into the library, and more would take too long to compile.
 MOST_STATEMENTS = 5_000
-_GAUSSIANS = ("Gaussian", "MultivariateGaussian")
 
 
 def delay_sampling(program: Program, options: CompileOptions) -> tuple[Program, list[Fate]]:
     """Takes and gives closed Core. There is a fate for each variable in the source."""
     delaying = options.delay != "none"
-    if delaying and _split_multivariates(program):
+    if delaying and expand_to_gaussians(program):
         program = specialise(program)
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     if not (delaying and any(map(is_prior, stmts)) and any(map(is_child, stmts))):
@@ -39,30 +39,15 @@ def delay_sampling(program: Program, options: CompileOptions) -> tuple[Program, 
         reason = f"over {MOST_STATEMENTS:,} statements could be delayed; write them as loops"
         return program, fates_of(program, lambda _: Decision(SAMPLED, reason, None))
     plan = Plan(program, options)
+    if reuses := reuse_draws(plan.flow):
+        plan = Plan(program, options)
+        if keep_cells_together(plan.flow):
+            plan = Plan(program, options)
     fates = fates_of(program, Reasons(plan).decision)
-    if plan.flow.sites:
+    if plan.flow.sites or reuses:
         Rewriter(plan).apply()
         program = specialise(program)
-        if options.delay != "dynamic" and promote_cells(program):
-            program = specialise(program)
+        for improve in (number_choices, promote_cells) if options.delay != "dynamic" else ():
+            if improve(program):
+                program = specialise(program)
     return program, fates
-
-
-def _split_multivariates(program: Program) -> bool:
-    """Writes multivariate Gaussians as scalar ones, where there may be something to delay."""
-    stmts = [stmt for body in program.bodies() for stmt in walk(body) if stmt.attr in _GAUSSIANS]
-    draws = any(stmt.op in DRAWS for stmt in stmts)
-    if not draws or all(stmt.attr == "Gaussian" for stmt in stmts):
-        return False
-
-    def replace(stmt: Stmt) -> list[Stmt] | None:
-        if stmt.attr != "MultivariateGaussian" or not (stmt.op == "observe" or stmt.op in DRAWS):
-            return None
-        code = Builder(stmt.span)
-        name = "observeByEntries" if stmt.op == "observe" else "assumeByEntries"
-        value = code.apply(library("multivariate", name), *stmt.args)
-        code.bind(stmt.results, [value][: len(stmt.results)])
-        return code.stmts
-
-    rewrite(program, replace)
-    return True

@@ -7,8 +7,6 @@ On the first path the rate need only learn that the wait exceeded `left`. Learni
 heavy-tailed value would be as correct, but would set the particles further apart.
 """
 
-from collections import defaultdict
-
 from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Stmt, Var
 from corepl.delay.flow import Flow
@@ -22,12 +20,7 @@ _DEEPEST = 4
 class Censoring:
     def __init__(self, flow: Flow) -> None:
         self._flow, self._wiring = flow, flow.wiring
-        self._uses: dict[Atom, list[Stmt]] = defaultdict(list)
-        self._definitions: dict[Atom, Stmt] = {}
-        for stmt in self._wiring.statements:
-            self._definitions.update(dict.fromkeys(stmt.results, stmt))
-            for arg in stmt.args:
-                self._uses[arg].append(stmt)
+        self._uses = flow.wiring.uses
 
     def horizon(self, code: Builder, wait: Var) -> Atom | None:
         """Computes, before the wait is drawn, a time beyond which nothing reads its value."""
@@ -70,7 +63,7 @@ class Censoring:
             return None
         if self._wiring.births[atom] < self._wiring.births[wait]:
             return atom
-        stmt = self._definitions.get(atom)
+        stmt = self._wiring.definitions.get(atom)
         if stmt is None or stmt.op not in _CHEAP or not depth:
             return None
         args = [self._early(code, arg, wait, depth - 1) for arg in stmt.args]

@@ -44,9 +44,17 @@ class Forms:
             return self._plan.forms[self._plan.gaussians.group_of(sites)]
         return _FILES.get(kind, "gamma")
 
-    def arithmetic(self, kind: str, sites: int, name: str) -> Global:
-        file = self.file(kind, sites)
-        return library(JOINT if file == SCALED else file, name)
+    def call(self, code: Builder, kind: str, sites: int, name: str, *args: Atom) -> Atom:
+        """Applies a function of the library's file for these variables."""
+        if kind == DIRICHLET:
+            store = "inRef" if sites & self._plan.short_dirichlets else "inBuffer"
+            args = (library("counts", store), *args)
+        return code.apply(library(self.file(kind, sites), name), *args)
+
+    def arithmetic(self, code: Builder, kind: str, sites: int, name: str, *args: Atom) -> Atom:
+        if self.file(kind, sites) == SCALED:
+            return code.apply(library(JOINT, name), *args)
+        return self.call(code, kind, sites, name, *args)
 
     def is_plain(self, position: Position) -> bool:
         return not self._flow.sites_at(position)
@@ -72,7 +80,7 @@ class Forms:
             if kind != KNOWN and not self._flow.is_altered(position):
                 # Its factor is then a constant, which need not be stored or passed.
                 sites = self._flow.sites_at(position, kind)
-                held = inner.apply(self.arithmetic(kind, sites, "bare"), held)
+                held = self.arithmetic(inner, kind, sites, "bare", held)
             return then(inner, kind, held)
 
         def chain(inner: Builder, index: int) -> Atom:
@@ -92,13 +100,13 @@ class Forms:
         """The plain value. With no statement, it may have been drawn already."""
         if kind == KNOWN:
             return value
-        file, name = self.file(kind, sites), _DRAWS.get(kind, "draw")
-        if kind == GAUSSIAN and file != LONE and self._is_last(stmt):
+        name = _DRAWS.get(kind, "draw")
+        if kind == GAUSSIAN and self.file(kind, sites) != LONE and self._is_last(stmt):
             name = "drawLast"
         may_be_drawn = (
             stmt is None or stmt is _WITHIN_RESULT or self._plan.may_be_drawn(stmt, sites)
         )
-        return code.apply(library(file, name), Const(may_be_drawn), value)
+        return self.call(code, kind, sites, name, Const(may_be_drawn), value)
 
     def _is_last(self, stmt: Stmt | None) -> bool:
         entries = self._wiring.entries

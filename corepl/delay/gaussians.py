@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from corepl.core.graph import Partition
 from corepl.core.ir import Stmt
 from corepl.delay.flow import Flow
-from corepl.delay.kinds import GAUSSIAN, INVERSE_ROOT, KNOWN
+from corepl.delay.kinds import GAUSSIAN, INVERSE_ROOT, KNOWN, SUMS
 from corepl.delay.order import alive_after
+from corepl.delay.sums import noise_operand
 
 # The library files for a variable on its own, a network, and one with an unknown variance.
 LONE, JOINT, SCALED = "lone", "joint", "scaled"
@@ -17,7 +18,8 @@ class Group:
     sites: int
     statements: list[Stmt] = field(default_factory=list)
     """Its sites and their conjugate children."""
-    sums: list[Stmt] = field(default_factory=list)
+    meetings: dict[Stmt, int] = field(default_factory=dict)
+    """The statements that take two of its values, and their sites."""
 
 
 class Gaussians:
@@ -39,10 +41,10 @@ class Gaussians:
         for stmt in flow.wiring.statements:
             if stmt in members:
                 self.group_of(members[stmt]).statements.append(stmt)
-            elif stmt.op in ("addf", "addAnyOrder", "subf"):
-                first, second = (flow.sites_of(arg, GAUSSIAN) for arg in stmt.args)
-                if first and second:
-                    self.group_of(first).sums.append(stmt)
+            if stmt.op in SUMS or (stmt.op, stmt.attr) == ("observe", "Gaussian"):
+                first, last = (flow.sites_of(stmt.args[i], GAUSSIAN) for i in (0, -1))
+                if first and last:
+                    self.group_of(first).meetings[stmt] = first | last
         self.groups = list(self._groups.values())
 
     def group_of(self, sites: int) -> Group:
@@ -81,11 +83,13 @@ class Gaussians:
         single = {site for stmt, site in flow.sites.items() if stmt not in flow.wiring.repeated}
 
         def is_lone(group: Group) -> bool:
-            children = [s for s in group.statements if s in flow.sites and s in flow.used]
-            return all(not alive[stmt] & group.sites for stmt in children) and all(
-                flow.sites_of(s.args[0], GAUSSIAN) | flow.sites_of(s.args[1], GAUSSIAN) in single
-                for s in group.sums
-            )
+            heirs = [s for s in group.statements if s in flow.sites and s in flow.used]
+            for stmt, sites in group.meetings.items():
+                if noise_operand(flow, stmt) is not None:
+                    heirs.append(stmt)
+                elif sites not in single:
+                    return False
+            return all(not alive[stmt] & group.sites for stmt in heirs)
 
         def form(group: Group) -> str:
             if any(map(self.scales, group.statements)):

@@ -49,11 +49,9 @@ PAIRS = {
     "Gaussian": (1, INVERSE_ROOT, "gaussianOfPrecision"),
 }
 DRAWS = frozenset({"assume", "delay", "prune"})
-_SUMS, _PRODUCTS = ("addf", "addAnyOrder", "subf"), ("mulf", "mulAnyOrder")
-ON_FLOATS = frozenset({*_SUMS, *_PRODUCTS, "divf", "negf", "sqrt", "pow"})
+SUMS, _PRODUCTS = ("addf", "addAnyOrder", "subf"), ("mulf", "mulAnyOrder")
+ON_FLOATS = frozenset({*SUMS, *_PRODUCTS, "divf", "negf", "sqrt", "pow"})
 _ON_SEQUENCES = frozenset({"length", "get", "itemAt"})
-# Beyond this, the square of a standard deviation is not a Float.
-_WIDEST = 1e150
 
 
 def _constant(atom: Atom) -> float | None:
@@ -64,9 +62,7 @@ def is_prior(stmt: Stmt) -> bool:
     """Whether it draws from a family that has conjugate children."""
     if stmt.op not in DRAWS or stmt.attr not in _PRIORS:
         return False
-    if stmt.attr == "Uniform":
-        return list(map(_constant, stmt.args)) == [0.0, 1.0]
-    return stmt.attr != "Gaussian" or 1 / _WIDEST < (_constant(stmt.args[1]) or 1.0) < _WIDEST
+    return stmt.attr != "Uniform" or list(map(_constant, stmt.args)) == [0.0, 1.0]
 
 
 def is_child(stmt: Stmt) -> bool:
@@ -98,12 +94,14 @@ def rule_for(stmt: Stmt, kinds: Sequence[str], younger: int) -> Rule | None:
     if not is_child(stmt):
         return None
     observed = len(kinds) - 1 if stmt.op == "observe" else None
-    if stmt.attr == "Gaussian" and kinds[0] == GAUSSIAN:
-        return Rule(CHILD, "gaussian", _gaussian_parents(kinds), observed=observed)
     if stmt.attr == "Gaussian" and observed and kinds[observed] == GAUSSIAN:
         # The density is symmetric in the value and the mean.
-        scale = (1,) if kinds[1] == INVERSE_ROOT else ()
-        return Rule(CHILD, "gaussian", (observed, *scale), observed=0)
+        kept = (observed, *_gaussian_parents(kinds))
+        if 0 in kept:
+            return Rule(CHILD, "gaussianGap", kept)
+        return Rule(CHILD, "gaussian", kept, observed=0)
+    if stmt.attr == "Gaussian" and kinds[0] == GAUSSIAN:
+        return Rule(CHILD, "gaussian", _gaussian_parents(kinds), observed=observed)
     index, kind, function = PAIRS[stmt.attr]
     return Rule(CHILD, function, (index,), observed=observed) if kinds[index] == kind else None
 
@@ -114,7 +112,7 @@ def _arithmetic(stmt: Stmt, kinds: Sequence[str], younger: int) -> Rule | None:
     def rule(function: str, gives: str | None, *kept: int) -> Rule | None:
         return Rule(ARITHMETIC, function, kept, gives) if gives else None
 
-    if op in _SUMS:
+    if op in SUMS:
         subtracts = op == "subf"
         if first == last == GAUSSIAN:
             return rule("difference" if subtracts else "sum", GAUSSIAN, 0, 1)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from corepl.core.graph import FreeVariables, callees, components
 from corepl.core.ir import Block, Stmt, Var
 from corepl.delay.flow import Flow, bits
-from corepl.delay.kinds import ON_FLOATS
+from corepl.delay.kinds import ON_FLOATS, SUMS
 from corepl.delay.wiring import Wiring
 
 # With more variables than this alive, all sites are taken to be.
@@ -112,7 +112,7 @@ def drawn_at_once(flow: Flow) -> dict[int, Stmt]:
 
 
 def alive_after(flow: Flow) -> dict[Stmt, int]:
-    """For each site, the sites of the other variables that the program may still use."""
+    """For each site and sum, the sites of the other variables that the program may still use."""
     wiring, free = flow.wiring, FreeVariables()
     found: dict[Stmt, int] = {}
 
@@ -133,7 +133,7 @@ def alive_after(flow: Flow) -> dict[Stmt, int]:
         for stmt in reversed(wiring.steps(block)):
             for result in stmt.results:
                 alive.pop(result, None)
-            if stmt in flow.sites:
+            if stmt in flow.sites or stmt.op in SUMS:
                 found[stmt] = outside | joined(alive)
             elif stmt.op == "call":
                 masks[stmt.attr.body] |= outside | joined(alive)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from corepl.core.ir import Block, Program, Stmt, walk
+from corepl.delay.dirichlets import short_dirichlets
 from corepl.delay.flow import Flow, bits
 from corepl.delay.gaussians import SCALED, Gaussians
 from corepl.delay.kinds import DRAWS, GAUSSIAN, KNOWN, is_prior
@@ -47,6 +48,7 @@ class Plan:
             else:
                 break
         self.forms = self.gaussians.forms(in_registers=self.mode != "dynamic")
+        self.short_dirichlets = short_dirichlets(self.flow) if self.mode != "dynamic" else 0
         self._drawn_before = drawn_before(self.flow)
         # The library draws these itself where two of them meet.
         self._scales = 0

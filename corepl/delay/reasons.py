@@ -6,6 +6,7 @@ from corepl.delay.flow import bits
 from corepl.delay.gaussians import JOINT, SCALED
 from corepl.delay.kinds import is_prior
 from corepl.delay.plan import Plan
+from corepl.delay.reuse import DRAWING
 from corepl.delay.wiring import EXIT, TOP, WHOLE
 from corepl.fates import DELAYED_DYNAMICALLY, DELAYED_STATICALLY, SAMPLED, Decision
 
@@ -47,7 +48,7 @@ class Reasons:
         self._plan, flow = plan, plan.flow
         observed_first = sorted(flow.used, key=lambda stmt: stmt.op != "observe")
         self._children = _first_of_each({stmt: flow.used[stmt] for stmt in observed_first})
-        self._draws = _first_of_each(flow.drawn)
+        self._draws = _first_of_each(dict(sorted(flow.drawn.items(), key=_is_exit)))
         self._mixed = 0
         for position in plan.mixed_positions():
             self._mixed |= flow.sites_at(position)
@@ -92,11 +93,21 @@ class Reasons:
         )
 
     def _need(self, stmt: Stmt) -> str:
+        if stmt.op == DRAWING:
+            return _operation(stmt.attr)
         if any(target not in (TOP, WHOLE) for target in self._plan.wiring.targets[stmt]):
             return "a place that holds only plain values"
-        if stmt.op in DISTRIBUTION_OPS:
-            return f"a non-conjugate `{stmt.op}` ({stmt.attr})"
-        return _OPERATIONS.get(stmt.op, f"`{stmt.op}`")
+        return _operation(stmt)
+
+
+def _operation(stmt: Stmt) -> str:
+    if stmt.op in DISTRIBUTION_OPS:
+        return f"a non-conjugate `{stmt.op}` ({stmt.attr})"
+    return _OPERATIONS.get(stmt.op, f"`{stmt.op}`")
+
+
+def _is_exit(entry: tuple[Stmt, int]) -> bool:
+    return entry[0].op == EXIT
 
 
 def _first_of_each(masks: dict[Stmt, int]) -> dict[int, Stmt]:

@@ -1,5 +1,7 @@
 """Replaces each statement on delayed values by its rule's function in the library."""
 
+from functools import partial
+
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.delay.censoring import Censoring
@@ -7,6 +9,7 @@ from corepl.delay.forms import Forms, library, unreachable
 from corepl.delay.gaussians import LONE
 from corepl.delay.kinds import ARITHMETIC, CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
+from corepl.delay.sums import noise_operand, running_sums
 from corepl.delay.wiring import TOP, WHOLE, Position
 
 
@@ -15,6 +18,7 @@ class Rewriter:
         self._plan, self._flow, self._wiring = plan, plan.flow, plan.wiring
         self._forms = Forms(plan)
         self._censoring = Censoring(plan.flow)
+        self._running_sums = running_sums(plan.flow)
         self._needs_clock = any(form != LONE for form in plan.forms.values())
         self._clock: Atom = NOTHING
 
@@ -120,6 +124,21 @@ class Rewriter:
         self._keep(code, stmt, values, results)
         return results[0] if results else NOTHING
 
+    def _arithmetic(
+        self, code: Builder, stmt: Stmt, name: str, kind: str, sites: int, operands: list[Atom]
+    ) -> Atom:
+        call = partial(self._forms.arithmetic, code, kind, sites)
+        if name not in ("sum", "difference"):
+            return call(name, *operands)
+        if self._forms.file(kind, sites) != LONE:
+            value, runs = call(name, *operands), stmt in self._running_sums
+            return self._forms.call(code, kind, sites, "rebased", value) if runs else value
+        noise = noise_operand(self._flow, stmt)
+        if noise is None:
+            return call(name, *operands)
+        terms = [operands[0], call("negated", operands[1])] if name == "difference" else operands
+        return call("absorbing", terms[1 - noise], terms[noise])
+
     def _ruled(
         self, code: Builder, stmt: Stmt, rule: Rule, kinds: tuple[str, ...], values: list[Atom]
     ) -> Atom:
@@ -143,9 +162,9 @@ class Rewriter:
             if horizon is not None:
                 name, operands = "censoredExponential", [*operands, horizon]
         if rule.role == ARITHMETIC:
-            value = code.apply(forms.arithmetic(kind, sites, name), *operands)
+            value = self._arithmetic(code, stmt, name, kind, sites, operands)
         else:
-            value = code.apply(library(forms.file(kind, sites), name), *context, *operands)
+            value = forms.call(code, kind, sites, name, *context, *operands)
         if not stmt.results:
             return NOTHING
         result = stmt.results[0]

@@ -18,7 +18,8 @@ TOP, WHOLE = "top", "whole"
 # The op of the statement that stands for a block's end.
 EXIT = "exit"
 
-_READING = frozenset({"get", "itemAt", "deref", "bufferGet"})
+_ON_ITEMS = frozenset({"get", "itemAt", "deref", "bufferGet"})
+READING = frozenset({*_ON_ITEMS, "project", "payload"})
 _ON_CONTAINERS = frozenset({"is", "length", "bufferLength", "slice", "concat", "sameRef"})
 _LARGE_CONSTANT = 64
 
@@ -40,6 +41,8 @@ class Wiring:
         self.opaque: set[Stmt] = set()
         """Statements that take and give only plain values, however deep."""
         self.births: dict[Var, int] = {}
+        self.definitions: dict[Atom, Stmt] = {}
+        self.uses: dict[Atom, list[Stmt]] = defaultdict(list)
         self.repeated: set[Stmt] = set()
         """Those that one run may pass more than once."""
         self.owners: dict[Block, Stmt] = {}
@@ -124,9 +127,11 @@ class Wiring:
     def _add(self, stmt: Stmt, targets: list[Position], repeats: bool) -> None:
         self.statements.append(stmt)
         self.targets[stmt] = targets
+        self.definitions.update(dict.fromkeys(stmt.results, stmt))
         if repeats:
             self.repeated.add(stmt)
         for arg, target in zip(stmt.args, targets, strict=True):
+            self.uses[arg].append(stmt)
             if type(arg) is Const:
                 self._made.append(arg)
                 self._constant(arg.value, arg.type)
@@ -173,8 +178,8 @@ class Wiring:
             for number, result in enumerate(results):
                 join((stmt.attr.body, number), result)
             return list(stmt.attr.body.params)
-        if op in _READING or op in ("project", "payload"):
-            join(part(args[0], ITEM if op in _READING else stmt.attr), results[0])
+        if op in READING:
+            join(part(args[0], ITEM if op in _ON_ITEMS else stmt.attr), results[0])
             return tops
         if op == "opaque":
             return [results[0]]

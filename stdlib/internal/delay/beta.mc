@@ -27,7 +27,12 @@ let update = lam mayBeDrawn. lam act. lam p : Chance. lam given. lam child. lam 
   x
 
 let bernoulli = lam mayBeDrawn. lam act. lam p.
-  update mayBeDrawn act p (lam p. Bernoulli p) (lam a. lam b. act.from (Bernoulli (a / (a + b))))
+  let child = lam a. lam b.
+    act.either
+      -- One minus a probability near 1 would lose its precision.
+      (lam hit. observe true (Bernoulli ((if hit then a else b) / (a + b))))
+      (lam. assume (Bernoulli (a / (a + b)))) in
+  update mayBeDrawn act p (lam p. Bernoulli p) child
     (lam hit. if hit then (1.0, 0.0) else (0.0, 1.0))
 
 let binomial = lam mayBeDrawn. lam act. lam p. lam n.

@@ -4,11 +4,14 @@ include "../distributions/chi2.mc"
 include "../distributions/exponential.mc"
 include "../distributions/gaussian.mc"
 include "../distributions/inverse_gamma.mc"
-include "../distributions/poisson.mc"
+include "../distributions/negative_binomial.mc"
 
 type Power = {cell : Ref (Float, Float), factor : Float}
 
-let withRate = lam shape : Float. lam rate : Float. {cell = ref (shape, rate), factor = 1.0}
+-- Vague priors reach the ends of the Floats, where plain draws are rounded inwards too.
+let inRange = lam x. atMost largestFloat (atLeast smallestNormal x)
+
+let withRate = lam shape : Float. lam rate. {cell = ref (shape, inRange rate), factor = 1.0}
 let prior = lam. lam shape. lam scale. gammaFamily.check shape scale; withRate shape (1.0 / scale)
 let priorExponential = lam. lam rate. exponentialFamily.check rate; withRate 1.0 rate
 let priorChi2 = lam. lam k. chi2Family.check k; withRate (0.5 * int2float k) 0.5
@@ -36,25 +39,42 @@ let drawRoot = lam mayBeDrawn. lam x : Power. x.factor * sqrt (drawGammaCell may
 let drawInverseRoot = lam mayBeDrawn. lam x : Power.
   x.factor / sqrt (drawGammaCell mayBeDrawn x.cell)
 
--- `gains` is what a child's value adds to the shape and the rate.
+-- `predictive` gives the child's value, and `gains` is what that adds to the shape and the rate.
 let update = lam mayBeDrawn. lam act. lam x : Power. lam given. lam predictive. lam gains.
   match deref x.cell with (shape, rate) in
   if mayBeDrawn && shape < 0.0 then act.from (given rate) else
-  let child = act.from (predictive shape rate) in
+  let child = predictive shape rate in
   match gains child with (toShape, toRate) in
-  modref x.cell (shape + toShape, rate + toRate);
+  modref x.cell (shape + toShape, atMost largestFloat (rate + toRate));
   child
+
+-- The negative binomial's log-mass where its probability `p` is too near 0 or 1 to hold `1 - p` too.
+let lopsidedLogMass = lam given : (Float, Float, Float).
+  match given with (shape, odds, k) in
+  if k < 0.0 then impossible else
+  log (shape / (shape + k)) + logBinomialTerm shape k (1.0 / (1.0 + odds)) (1.0 / (1.0 + 1.0 / odds))
+
+let countOfEvents = lam act. lam exposure. lam shape. lam rate.
+  let p = rate / (rate + exposure) in
+  act.either
+    (lam k.
+      if isConstant k && k == 0 then weight (negf shape * log1p (exposure / rate))
+      else if p > 0.0 && (p < 0.999999 || exposure == 0.0) then observe k (NegativeBinomial shape p)
+      else weight (outlined lopsidedLogMass (shape, exposure / rate, int2float k)))
+    (lam.
+      -- The shape makes up for the rounding of `p`, so that the mean stays.
+      let p = atMost 0.9999999999999999 (atLeast smallestNormal p) in
+      assume (NegativeBinomial (shape * (exposure / ((rate + exposure) * (1.0 - p)))) p))
 
 let poisson = lam mayBeDrawn. lam act. lam x : Power.
   poissonFamily.check x.factor;
   update mayBeDrawn act x (lam value. Poisson (x.factor * value))
-    (lam shape. lam rate. NegativeBinomial shape (rate / (rate + x.factor)))
-    (lam k. (int2float k, x.factor))
+    (countOfEvents act x.factor) (lam k. (int2float k, x.factor))
 
 let waitingTime = lam mayBeDrawn. lam act. lam x : Power. lam gains.
   exponentialFamily.check x.factor;
   update mayBeDrawn act x (lam value. Exponential (x.factor * value))
-    (lam shape. lam rate. Lomax shape (rate / x.factor)) gains
+    (lam shape. lam rate. act.from (Lomax shape (inRange (rate / x.factor)))) gains
 
 let exponential = lam mayBeDrawn. lam act. lam x : Power.
   waitingTime mayBeDrawn act x (lam wait. (1.0, x.factor * wait))
@@ -68,5 +88,7 @@ let censoredExponential = lam mayBeDrawn. lam act. lam x : Power. lam horizon.
 let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.
   gaussianFamily.check mean sd.factor;
   update mayBeDrawn act sd (lam value. Gaussian mean (sd.factor / sqrt value))
-    (lam shape. lam rate. StudentT (2.0 * shape) mean (sd.factor * sqrt (rate / shape)))
+    (lam shape. lam rate.
+      let scale = sd.factor * sqrt (inRange (rate / shape)) in
+      act.from (StudentT (2.0 * shape) mean (atLeast smallestNormal scale)))
     (lam y. let z = (y - mean) / sd.factor in (0.5, 0.5 * z * z))

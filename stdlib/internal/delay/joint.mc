@@ -1,10 +1,10 @@
--- Affine forms over the nodes of a Gaussian network.
-include "./lone.mc"
-include "./network.mc"
+-- Gaussian variables that meet, as affine forms over the nodes of a network.
+include "./rebasing.mc"
+include "./uses.mc"
 
 let child = lam clock. lam mean : Form. lam sd.
   checkPrior mean.constant sd;
-  newNode clock mean (sd * sd) (Absolute ())
+  newNode clock mean sd (Absolute ())
 
 let prior = lam clock. lam mean. lam sd. child clock (constantForm mean) sd
 
@@ -14,7 +14,8 @@ let minus = lam x : Form. lam c. {constant = x.constant - c, terms = x.terms}
 
 -- Dropping the terms of zero keeps a sparse model sparse.
 let times = lam x : Form. lam c.
-  {constant = x.constant * c, terms = if c == 0.0 then [] else mixTerms c x.terms 0.0 []}
+  {constant = scaledBy mulf x.constant c,
+   terms = if c == 0.0 then [] else mixTerms c x.terms 0.0 []}
 
 let over = lam x. lam c. times x (1.0 / c)
 let negated = lam x. times x -1.0
@@ -24,10 +25,13 @@ let difference = lam x. lam y. mix 1.0 x -1.0 y
 
 let gaussian = lam. lam act. lam mean : Form. lam sd.
   gaussianFamily.check mean.constant sd;
-  childOf act (lam act. lam m. lam v. act.from (Gaussian m (sqrt v))) mean (sd * sd)
+  childOf act (lam act. lam m. lam s. act.from (predictive m s)) mean sd
 
-let sampleAbsolute = lam state : State. assume (Gaussian state.mean.constant (sqrt state.variance))
+let gaussianGap = onGap gaussian difference
+
+let sampleAbsolute = lam state : State. drawAround state.mean.constant state.sd
 let drawAbsolute = outlined (lam x. drawAlone sampleAbsolute x)
 let drawAbsoluteLast = outlined (lam x. drawWithAncestors sampleAbsolute x)
 let draw = lam. drawAbsolute
 let drawLast = lam. drawAbsoluteLast
+let rebased = outlined (lam x. rebasedWith (lam. lam. ()) drawAbsolute x)

@@ -1,125 +1,55 @@
 -- A Gaussian Bayesian network, updated by reversing arcs (Shachter and Kenley, 1989).
--- No variance is found by subtraction, so none loses its precision or turns negative.
 --
 -- A node is Gaussian given its parents. The nodes in use are kept at the top, so that old nodes
 -- point at new ones and are freed once the program drops them.
+include "./deviations.mc"
+include "./forms.mc"
 include "./gamma.mc"
 
-type Node
-
--- An affine form. Its terms are sorted by `id`.
-type Term = {id : Int, slope : Float, node : Node}
-type Form = {constant : Float, terms : [Term]}
-
--- A variance may be in units of one over a delayed Gamma variable, which linked nodes then share.
-type Unit
-con Absolute : () -> Unit
-con PerGamma : Ref (Float, Float) -> Unit
-
--- Parents have smaller stamps than their children; a drawn node has stamp 0. The clock is the
--- particle's own, which keeps the order of arithmetic the same on any number of threads.
-type State = {mean : Form, variance : Float, unit : Unit, stamp : Int, clock : Ref Int}
-con Node : Ref State -> Node
-
-let cellOf = lam term : Term. match term.node with Node cell in cell
-let stateOf = lam term. deref (cellOf term)
-let stampOf = lam term. (stateOf term).stamp
 let tick = lam clock. modref clock (deref clock + 1); deref clock
 
-let constantForm = lam constant : Float. {constant = constant, terms = []}
-let withSlope = lam term : Term. lam slope : Float. {id = term.id, slope = slope, node = term.node}
-let scaledTerms = lam c. lam terms : [Term].
-  map (lam term : Term. withSlope term (c * term.slope)) terms
-let idAt = lam terms : [Term]. lam i. (itemAt terms i).id
-
-let termsWhere = lam holds. lam terms : [Term].
-  foldl (lam kept. lam term. if holds term then snoc kept term else kept) [] terms
-
--- a xs + b ys
-let mixTerms = outlined (lam a. lam xs : [Term]. lam b. lam ys : [Term].
-  let both = lam i. lam j.
-    let x = itemAt xs i in withSlope x (a * x.slope + b * (itemAt ys j).slope) in
-  let one = lam c. lam term : Term. withSlope term (c * term.slope) in
-  let m = length xs in
-  let n = length ys in
-  recursive let agree = lam i. i == m || (idAt xs i == idAt ys i && agree (i + 1)) in
-  recursive let merge = lam merged. lam i. lam j.
-    if i == m && j == n then merged
-    else if j == n || (i < m && idAt xs i < idAt ys j)
-    then merge (snoc merged (one a (itemAt xs i))) (i + 1) j
-    else if i == m || idAt ys j < idAt xs i then merge (snoc merged (one b (itemAt ys j))) i (j + 1)
-    else merge (snoc merged (both i j)) (i + 1) (j + 1) in
-  if n == 0 && (m == 0 || a == 1.0) then xs
-  else if m == 0 || n == 0 || idAt xs (m - 1) < idAt ys 0 then
-    -- A long sum grows in place.
-    if a == 1.0 && m > 8 then concat xs (scaledTerms b ys)
-    else create (m + n) (lam i. if i < m then one a (itemAt xs i) else one b (itemAt ys (i - m)))
-  else if m == n && agree 0 then create m (lam i. both i i)
-  else merge [] 0 0)
-
-let mix = lam a. lam x : Form. lam b. lam y : Form.
-  {constant = a * x.constant + b * y.constant, terms = mixTerms a x.terms b y.terms}
-
-let without = lam terms : [Term]. lam index.
-  let n = length terms - 1 in
-  if index == n then slice terms 0 n
-  else if index == 0 then slice terms 1 n
-  else create n (lam i. itemAt terms (if i < index then i else i + 1))
-
-let hasDrawn = lam form : Form.
-  foldl (lam found. lam term. found || stampOf term == 0) false form.terms
-
-let substituted = outlined (lam form : Form.
-  let valueOf = lam term : Term.
-    if stampOf term == 0 then term.slope * (stateOf term).mean.constant else 0.0 in
-  {constant = foldl (lam sum. lam term. sum + valueOf term) form.constant form.terms,
-   terms = termsWhere (lam term. stampOf term != 0) form.terms})
-
--- The same form with no drawn node in it.
-let settled = lam form. if hasDrawn form then substituted form else form
+let markUsed = lam term.
+  if (stateOf term).isFresh then modref (cellOf term) {stateOf term with isFresh = false} else ()
 
 -- Brings a node up to date with the draws of its parents and its unit.
 let refresh = outlined (lam cell : Ref State.
-  (if hasDrawn (deref cell).mean
-   then modref cell {deref cell with mean = substituted (deref cell).mean} else ());
+  (if isSettled (deref cell).mean then ()
+   else modref cell {deref cell with mean = substituted (deref cell).mean});
   let state = deref cell in
   match state.unit with PerGamma gamma then
     if isDrawnGamma gamma
-    then modref cell {state with variance = state.variance / (deref gamma).1, unit = Absolute ()}
+    then modref cell {state with sd = state.sd / sqrt (deref gamma).1, unit = Absolute ()}
     else ()
   else ())
 
 -- The index of the latest term that is not among `members`, or -1.
 let latestOutside = outlined (lam terms : [Term]. lam members : [Term].
-  recursive let scan = lam i. lam j. lam best.
+  recursive let scan = lam i. lam j. lam best. lam latest.
     if i == length terms then best
-    else if j < length members && idAt members j < idAt terms i then scan i (j + 1) best
-    else if j < length members && idAt members j == idAt terms i then scan (i + 1) (j + 1) best
-    else scan (i + 1) j
-      (if best < 0 || stampOf (itemAt terms i) > stampOf (itemAt terms best) then i else best)
-  in scan 0 0 -1)
+    else if j < length members && idAt members j < idAt terms i then scan i (j + 1) best latest
+    else if j < length members && idAt members j == idAt terms i
+    then scan (i + 1) (j + 1) best latest
+    else
+      let stamp = stampOf (itemAt terms i) in
+      if best < 0 || stamp > latest then scan (i + 1) j i stamp else scan (i + 1) j best latest
+  in scan 0 0 -1 0)
 
--- `child` is Gaussian with this mean and variance. Makes it a parent of the mean's term at `index`,
--- and gives its mean and variance without that term.
-let reversed = outlined (lam child : Form. lam mean : Form. lam variance. lam index.
+-- A child is Gaussian around `mean`. Conditions the term at `index` on it, and gives the child's
+-- mean and standard deviation without that term. `withChild form gain` adds the child to a form.
+let reversed = lam withChild. lam mean : Form. lam sd. lam index.
   let term = itemAt mean.terms index in
   let parent = stateOf term in
-  let rest = {constant = mean.constant, terms = without mean.terms index} in
-  let total = term.slope * term.slope * parent.variance + variance in
-  let kept = variance / total in
-  let gain = term.slope * parent.variance / total in
-  let given =
-    if null child.terms
-    then mix kept parent.mean (negf gain) {rest with constant = rest.constant - child.constant}
-    else mix kept parent.mean gain (mix 1.0 child -1.0 rest) in
-  modref (cellOf term) {parent with mean = given, variance = kept * parent.variance};
-  (mix 1.0 rest term.slope parent.mean, total))
+  let rest = without mean index in
+  let learnt = learning term.slope parent.sd sd in
+  let given = withChild (mix learnt.kept parent.mean (negf learnt.gain) rest) learnt.gain in
+  modref (cellOf term) {parent with mean = given, sd = learnt.sd};
+  (mix 1.0 rest term.slope parent.mean, learnt.total)
 
 let earliestFirst = lam terms : [Term].
+  let stamps = map stampOf terms in
   let ordered = thaw terms in
-  iter (lam term.
-    let stamp = stampOf term in
-    let rank = foldl (lam n. lam other. if stampOf other < stamp then n + 1 else n) 0 terms in
+  iteri (lam i. lam term.
+    let rank = foldl (lam n. lam stamp. if stamp < itemAt stamps i then n + 1 else n) 0 stamps in
     bufferSet ordered rank term) terms;
   freeze ordered
 
@@ -146,60 +76,64 @@ let gather = outlined (lam members : [Term].
     let state = stateOf member in
     let index = latestOutside state.mean.terms members in
     if index < 0 then () else
-    let itself = {constant = 0.0, terms = [withSlope member 1.0]} in
-    match reversed itself state.mean state.variance index with (mean, variance) in
-    modref (cellOf member) {state with mean = mean, variance = variance};
+    let withMember = lam form. lam gain. including form (withSlope member gain) in
+    match reversed withMember state.mean state.sd index with (mean, sd) in
+    modref (cellOf member) {state with mean = mean, sd = sd};
     raise member members
-  in gatherAll members)
+  in
+  iter markUsed members;
+  gatherAll members)
 
 let gathered = lam form. let form = settled form in gather form.terms; form
 
-let newNode = lam clock. lam mean. lam variance. lam unit.
+let newNode = lam clock. lam mean. lam sd. lam unit.
   let mean = gathered mean in
   let id = tick clock in
-  let state = {mean = mean, variance = variance, unit = unit, stamp = id, clock = clock} in
+  let state = {mean = mean, sd = sd, unit = unit, stamp = id, isFresh = true, clock = clock} in
   {constant = 0.0, terms = [{id = id, slope = 1.0, node = Node (ref state)}]}
 
--- Conditions on a value that is Gaussian around the form. Gives its predictive mean and variance.
-let conditioned = outlined (lam value. lam mean : Form. lam variance.
-  recursive let climb = lam mean : Form. lam variance.
-    if null mean.terms then (mean.constant, variance) else
-    match reversed (constantForm value) mean variance (latestOutside mean.terms []) with (m, v) in
-    climb m v
-  in climb (gathered mean) variance)
+-- Conditions on a value that is Gaussian around the form. Gives its predictive mean and standard
+-- deviation.
+let conditioned = outlined (lam value. lam mean : Form. lam sd.
+  let withValue = lam form : Form. lam gain. {form with constant = form.constant + gain * value} in
+  recursive let climb = lam mean : Form. lam sd.
+    if null mean.terms then (mean.constant, sd) else
+    match reversed withValue mean sd (latestOutside mean.terms []) with (mean, sd) in climb mean sd
+  in climb (gathered mean) sd)
 
--- The predictive mean and variance of a value that is Gaussian around the form; no node changes its
--- distribution.
-let predicted = outlined (lam mean : Form. lam variance.
-  recursive let climb = lam mean : Form. lam variance.
-    if null mean.terms then (mean.constant, variance) else
+-- The same, where the value is not known yet; no node changes its distribution.
+let predicted = outlined (lam mean : Form. lam sd.
+  recursive let climb = lam mean : Form. lam sd.
+    if null mean.terms then (mean.constant, sd) else
     let index = latestOutside mean.terms [] in
     let term = itemAt mean.terms index in
     let parent = stateOf term in
-    climb (mix 1.0 {mean with terms = without mean.terms index} term.slope parent.mean)
-      (variance + term.slope * term.slope * parent.variance)
-  in climb (gathered mean) variance)
+    climb (mix 1.0 (without mean index) term.slope parent.mean)
+      (hypotenuse (term.slope * parent.sd) sd)
+  in climb (gathered mean) sd)
 
--- `around act mean variance` is a value of the predictive distribution.
-let childOf = lam act. lam around. lam mean. lam variance.
+-- `around act mean sd` is a value of the predictive distribution.
+let childOf = lam act. lam around. lam mean. lam sd.
   act.either
-    (lam y. match conditioned y mean variance with (m, v) in around act m v; ())
+    (lam y. match conditioned y mean sd with (m, s) in around act m s; ())
     (lam.
-      match predicted mean variance with (m, v) in
-      let y = around act m v in
-      conditioned y mean variance;
+      match predicted mean sd with (m, s) in
+      let y = around act m s in
+      conditioned y mean sd;
       y)
+
+let replaceBy = lam term. lam form. modref (cellOf term)
+  {stateOf term with mean = form, sd = 0.0, stamp = 0, isFresh = false}
 
 -- The value of a form. `prepare` leaves a node with no undrawn parent, and `sample` then draws it.
 let drawForm = lam prepare. lam sample. lam form : Form.
+  let form = settled form in
   foldl (lam sum. lam term : Term.
-    let cell = cellOf term in
     (if stampOf term == 0 then () else
       prepare term;
-      refresh cell;
-      let state = deref cell in
-      modref cell {state with mean = constantForm (sample state), variance = 0.0, stamp = 0});
-    sum + term.slope * (deref cell).mean.constant) form.constant form.terms
+      refresh (cellOf term);
+      replaceBy term (constantForm (sample (stateOf term))));
+    sum + term.slope * (stateOf term).mean.constant) form.constant form.terms
 
 -- Draws the form's own nodes, and no others.
 let drawAlone = lam sample. drawForm (lam term. gather [term]) sample

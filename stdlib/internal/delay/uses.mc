@@ -8,3 +8,7 @@ let observing = lam x.
   {from = lam predictive. observe x predictive; x, either = lam weigh. lam. weigh x; x}
 
 let drawing = {from = lam predictive. assume predictive, either = lam. lam draw. draw ()}
+
+-- Where a value and its mean are both delayed, their difference is seen to be 0.
+let onGap = lam pair. lam difference. lam mayBeDrawn. lam. lam value. lam mean.
+  pair mayBeDrawn (observing 0.0) (difference value mean)

@@ -1,7 +1,13 @@
--- A multivariate Gaussian as scalar ones, each given those before it.
+-- Other families as scalar Gaussians.
+include "../distributions/log_normal.mc"
 include "../distributions/multivariate_gaussian.mc"
 
--- `entry i distribution` is the value of entry i.
+let observeLogarithm = lam mu. lam sigma. lam x.
+  logNormalFamily.check mu sigma;
+  if x <= 0.0 then weight impossible else
+  let y = log x in observe y (Gaussian mu sigma); weight (negf y)
+
+-- Each entry given those before it. `entry i distribution` is the value of entry i.
 let byEntries = lam mean. lam covariance. lam entry.
   let rows = cholesky covariance in
   (loop (length mean) ([], []) (lam state : ([Float], [Float]). lam i.

@@ -1,0 +1,34 @@
+-- Gaussian variables carry standard deviations, since a vague prior on a scale gives values whose
+-- squares overflow or vanish.
+include "../distributions/gaussian.mc"
+
+let checkPrior = lam mean. lam sd.
+  gaussianFamily.check mean sd;
+  require (absf mean < inf && sd < inf) "Gaussian: the mean and standard deviation must be finite"
+
+-- The standard deviation of a sum of two independent terms.
+let hypotenuse = lam a. lam b.
+  let square = a * a + b * b in
+  if square > 1e-280 && square < 1e280 then sqrt square else
+  let scale = if square < 1.0 then 1e200 else 1e-200 in
+  sqrt ((scale * a) * (scale * a) + (scale * b) * (scale * b)) / scale
+
+-- A child is `slope` times its parent, plus noise; `total` is its own standard deviation. Given the
+-- child, the parent's mean is `kept` times what it was plus `gain` times the child. Nothing is
+-- found by subtraction, which would lose the precision.
+let learning = lam slope : Float. lam parentSd. lam noiseSd.
+  let total = hypotenuse (slope * parentSd) noiseSd in
+  let inverse = 1.0 / total in
+  let unexplained = noiseSd * inverse in
+  let share = parentSd * inverse in
+  {total = total, kept = unexplained * unexplained, gain = slope * share * share,
+   sd = unexplained * parentSd}
+
+-- An infinite factor leaves a constant term of 0 as it is, and its observation has no density.
+let scaledBy = lam operation. lam constant. lam c : Float.
+  if constant == 0.0 then 0.0 else operation constant c
+
+let predictive = lam mean. lam sd. Gaussian (if sd == inf then 0.0 else mean) sd
+
+-- A standard deviation may have shrunk to zero.
+let drawAround = lam mean. lam sd. assume (Gaussian mean (atLeast smallestNormal sd))

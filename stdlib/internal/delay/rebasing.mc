@@ -1,0 +1,28 @@
+-- A state that gains a term of noise at each step would grow without end, and make the network
+-- dense. So it becomes a node in the place of its newest term, which is then found by subtraction.
+include "./network.mc"
+
+let sizeOf = lam form : Form.
+  foldl (lam size. lam term : Term.
+    size + absf term.slope * (absf (stateOf term).mean.constant + (stateOf term).sd))
+    (absf form.constant) form.terms
+
+-- `link unit form` makes the form's nodes agree with the unit. `draw` draws a form.
+let rebasedWith = lam link. lam draw. lam form : Form.
+  let newest = loop (length form.terms) -1 (lam newest. lam i.
+    if (stateOf (itemAt form.terms i)).isFresh then i else newest) in
+  if length form.terms <= 2 || newest < 0 then form else
+  let noise = itemAt form.terms newest in
+  let rest = without form newest in
+  if absf noise.slope * (stateOf noise).sd <= 1e-9 * sizeOf form then
+    -- Subtraction could not find so small a term again, and drawing it costs next to nothing.
+    {rest with constant = rest.constant + draw {constant = 0.0, terms = [noise]}}
+  else
+    link (stateOf noise).unit rest;
+    refresh (cellOf noise);
+    let state = stateOf noise in
+    let mean = mix 1.0 rest noise.slope state.mean in
+    let node = newNode state.clock mean (absf noise.slope * state.sd) state.unit in
+    markUsed (head node.terms);
+    replaceBy noise (mix (1.0 / noise.slope) node (-1.0 / noise.slope) (settled rest));
+    node
