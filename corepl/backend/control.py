@@ -1,16 +1,16 @@
 """Lowers branches and loops."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from corepl.backend.call_graph import CallGraph
 from corepl.backend.heap import Collector, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import ZERO, Statements
+from corepl.backend.weighing import affine_weight, checks_that_can_wait
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
-from corepl.core.ir import Atom, Block, Const, Stmt, walk
-from corepl.core.primitives import FAULT, LOOSE, READ, WEIGHT
+from corepl.core.ir import Atom, Block, Const, Stmt, type_of, walk
+from corepl.core.primitives import FAULT, READ, WEIGHT
 from corepl.core.types import tuple_type
 
 _LOOPING = frozenset({"for", "create", "call", "weighed"})
@@ -34,44 +34,37 @@ def _steps_through_items(body: Block) -> bool:
     return False
 
 
-class _Affine(NamedTuple):
-    """A loop's only weight as scale * term + shift, so that only the terms need adding up."""
-
-    weight: Stmt
-    term: Atom
-    scale: float
-    shift: float
-
-
-def _affine_weight(body: Block) -> _Affine | None:
-    weights = [stmt for stmt in walk(body) if stmt.op == "weight"]
-    if len(weights) != 1 or weights[0] not in body.stmts:
-        return None
-    definitions: dict[Atom, Stmt] = {s.results[0]: s for s in body.stmts if s.attr == LOOSE}
-    term, scale, shift = weights[0].args[0], 1.0, 0.0
-    while (stmt := definitions.get(term)) and stmt.op in ("addf", "subf", "mulf"):
-        inner, constant = stmt.args
-        if type(inner) is Const and stmt.op != "subf":
-            inner, constant = constant, inner
-        if type(constant) is not Const:
-            break
-        if stmt.op == "mulf":
-            scale *= constant.value
-        else:
-            shift += scale * (constant.value if stmt.op == "addf" else -constant.value)
-        term = inner
-    return _Affine(weights[0], term, scale, shift)
-
-
 class Control(Statements):
     def __init__(self, out: Writer, graph: CallGraph) -> None:
         super().__init__(out)
         self.graph = graph
+        # These checks only note a failure, in `_amiss`, and go on.
+        self._waiting: set[Stmt] = set()
+        self._amiss: list[Operand] = []
 
     def block(self, block: Block) -> Value:
         for stmt in block.stmts:
-            self.lower(stmt)
+            if stmt in self._waiting:
+                self._note_failure(stmt)
+            else:
+                self.lower(stmt)
         return self.flat(block.results)
+
+    def _note_failure(self, check: Stmt) -> None:
+        out = self.out
+        if check.op == "get":
+            sequence, (index,) = map(self.value, check.args)
+            container, fails = type_of(check.args[0]), out.binary("icmp uge", index, sequence[2])
+            item = self.heap.item_pointer(container, sequence, index)
+            readable = out.select(fails, Operand("ptr", "%context"), item)
+            self.bind(
+                check.results, out.load(readable, self.word_types(check.results), container.find())
+            )
+        else:
+            test = self.truth(check.args[0])
+            then, otherwise = (Operand("i1", str(int(bool(b.stmts)))) for b in check.blocks)
+            fails = out.select(test, then, otherwise)
+        out.assign(self._amiss, [out.binary("or", out.read(self._amiss)[0], fails)])
 
     def poll(self) -> None:
         """Checks for a full stack, an interrupt, and a particle that need not go on."""
@@ -148,12 +141,17 @@ class Control(Statements):
         return out.read(carried)
 
     def _sum_of_weights(self, stmt: Stmt, count: Operand, carried: list[Operand]) -> Operand:
-        out, affine = self.out, _affine_weight(stmt.blocks[0])
+        out, affine = self.out, affine_weight(stmt.blocks[0])
         sums = self.weight_sums = self.new_sums()
         self.float_flags = "" if carried else "contract"
         self.weight_terms = {affine.weight: affine.term} if affine else {}
+        self._waiting = set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0])
+        self._amiss = out.variables([Operand("i1", "false")])
         self._loop(stmt, count, carried)
         self.float_flags, self.weight_sums, self.weight_terms = "", None, {}
+        self._waiting = set()
+        with out.when(out.read(self._amiss)[0], rarely=True):
+            out.stop(f"br label %{out.retry_label}")
         total, *others = out.read(sums)
         for other in others:
             total = out.binary("fadd", total, other)

@@ -30,8 +30,6 @@ def _struct(types: Sequence[str]) -> str:
 
 
 class Functions(Control):
-    in_lanes = False
-
     def __init__(self, out: Writer, graph: CallGraph) -> None:
         super().__init__(out, graph)
         self.jumps: set[Stmt] = set()

@@ -16,6 +16,8 @@ _RANDOM_STATE = ("random0", "random1", "random2", "random3")
 
 
 class Statements:
+    in_lanes = False
+
     def __init__(self, out: Writer) -> None:
         self.out, self.layouts, self.heap = out, out.layouts, Heap(out)
         self.values: dict[Var, Value] = {}
@@ -179,6 +181,9 @@ class Statements:
         """Only a mark."""
 
     op_seldom = op_oneByOne
+
+    def op_inLanes(self, stmt: Stmt) -> Value:
+        return [integer(int(self.in_lanes))]
 
     def op_sameRef(self, stmt: Stmt, first: Value, second: Value) -> Value:
         return [self.as_word(self.out.binary("icmp eq", first[0], second[0]))]

@@ -190,7 +190,7 @@ class Writer:
         self.start(self.label())
 
     def blame(self) -> None:
-        """Faults that follow in code without lines, the driver's or the library's, are this line's."""
+        """Takes for this line the faults of what follows, if that has no lines of its own."""
         if self.span:
             self.set("faultPlace", integer(self.module.place(self.span)))
 

@@ -83,6 +83,12 @@ def ends(block: Block) -> Stmt | None:
     return None
 
 
+def is_guard(stmt: Stmt) -> bool:
+    """A check that fails or does nothing."""
+    fails_or_passes = all(not b.stmts or b.stmts[-1].op == "fail" for b in stmt.blocks)
+    return stmt.op == "if" and not stmt.results and fails_or_passes
+
+
 def tail_calls(block: Block) -> Iterator[Stmt]:
     pending = [block]
     while pending:

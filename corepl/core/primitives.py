@@ -120,6 +120,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "modref": Primitive("ra", "", WRITE),
     "publish": Primitive("ra", "", FAULT),  # likewise only a shortcut
     "oneByOne": Primitive("", "", WRITE),  # keeps a model out of vector lanes
+    "inLanes": Primitive("", "B"),
     "seldom": Primitive("", "", FAULT),
     "sameRef": Primitive("rr", "B"),
     "thaw": Primitive("s", "b", NEW_CELL),

@@ -1,8 +1,8 @@
 """Makes the innermost loops over data cheaper.
 
 A loop that only weighs small whole numbers visits each distinct value once. A loop with no draws
-gets an `exp` and `log` that vectorise, and may then add up its sums in any order. A loop with draws
-multiplies the probabilities that it would have taken the logarithms of.
+gets an `exp` and `log` that vectorise, and may then add up its sums in any order. A loop with draws,
+or in lanes, multiplies the probabilities that it would have taken the logarithms of.
 """
 
 from corepl.core.builder import NOTHING, Builder
@@ -45,7 +45,10 @@ def _improved(
         if loop.op == "for" and weighs_directly and (reader := _only_reader(loop, users)):
             return _tallied(loop, reader)
         if not nested:
+            probability = _only_probability(loop)
             _vectorise_math(loop, users)
+            if probability is not None:
+                return _weighed_by(loop, probability)
     elif loop.op == "for" and found & DRAW and found & WEIGHT:
         return _multiplied(loop, users)
     return [loop]
@@ -107,6 +110,27 @@ def _vectorise_math(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> None:
                 and users[end] == [None]
             ):
                 adder.op, adder.attr = "addAnyOrder", None
+
+
+def _only_probability(loop: Stmt) -> Atom | None:
+    """The number by which a loop that gives nothing multiplies the weight, as its last step."""
+    body = loop.blocks[0]
+    if (
+        loop.results
+        or not body.stmts
+        or [s for s in walk(body) if s.op == "weight"] != body.stmts[-1:]
+    ):
+        return None
+    return _antilog(next((s for s in body.stmts if s.results == body.stmts[-1].args), None))
+
+
+def _weighed_by(loop: Stmt, probability: Atom) -> list[Stmt]:
+    body = loop.blocks[0]
+    *stmts, weighing = body.stmts
+    code = Builder(weighing.span)
+    each = code.op("lambda", attr="", blocks=[Block(body.params, stmts, [probability])])
+    code.apply(_library("weighProbabilities"), loop.args[0], each)
+    return code.stmts
 
 
 def _multiplied(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> list[Stmt]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS
+from corepl.core.graph import is_guard
 from corepl.core.ir import (
     DISTRIBUTION_OPS,
     Atom,
@@ -11,7 +12,6 @@ from corepl.core.ir import (
     Builtin,
     Const,
     Function,
-    Stmt,
     Var,
     type_of,
 )
@@ -146,7 +146,7 @@ class Builtins:
             emitter.scope.stmts += scope.stmts
             raise
         weights = [stmt for stmt in scope.stmts if stmt.op not in PRIMITIVES or stmt.op == "weight"]
-        if any(stmt.op != "weight" and not _is_guard(stmt) for stmt in weights):
+        if any(stmt.op != "weight" and not is_guard(stmt) for stmt in weights):
             block = Block([], scope.stmts, [])
             return emitter.emit("weighed", [SCALAR[FLOAT]], [], None, [block])[0]
         # In straight-line code it is a plain sum.
@@ -179,8 +179,3 @@ class Builtins:
             copy = self.onces[identity] = Copy(Function("once", Block([], [], [])), [Type()])
             self.calls.define(copy, [], None, lambda: [compute()])
         return self.emitter.pure("once", copy.result_types[0], [], copy.function)
-
-
-def _is_guard(stmt: Stmt) -> bool:
-    """A check that fails or does nothing."""
-    return stmt.op == "if" and all(not b.stmts or b.stmts[-1].op == "fail" for b in stmt.blocks)

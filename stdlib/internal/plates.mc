@@ -1,5 +1,7 @@
 -- Cheaper ways to weigh in a loop, which `corepl/passes/plates.py` puts in.
-include "./machine.mc"
+include "./vector_math.mc"
+
+external inLanes : () -> Bool
 
 -- `visit value times` for the first `count` values, each distinct one once if they are tallied.
 let weighTallied = lam fromInt. lam count. lam values. lam visit : Unknown -> Float -> ().
@@ -19,3 +21,9 @@ let multiplyWeight = lam product : Float. lam probability.
   let next = product * probability in
   if next > 1e-290 && next < 1e290 then next
   else weight (log product + log probability); 1.0
+
+-- One particle at a time, it pays more to vectorise over the data, which a product would prevent.
+let weighProbabilities = lam count. lam probability.
+  if inLanes ()
+  then weight (log (loop count 1.0 (lam product. lam i. multiplyWeight product (probability i))))
+  else loop count () (lam. lam i. weight (vectorLog (probability i)))

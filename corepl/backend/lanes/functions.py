@@ -23,7 +23,7 @@ _SUPPORTED = (
     | {"construct", "is", "payload", "for", "create", "call", "fail", "weight", "arrive"}
     | {"sequence", "get", "itemAt", "recall", "remember", "tally", "ref", "deref", "modref"}
     | {"thaw", "freeze", "bufferLength", "bufferGet", "bufferSet"}
-    | {"getGlobal", "once", "randomBits"}
+    | {"getGlobal", "once", "randomBits", "inLanes"}
 )
 _COSTLY = frozenset({*LIBM, *MATH, "pow", "sin", "cos", "divi", "modi", "roundfi"})
 # Up to this many cheap statements are run for all lanes rather than skipped by a branch.
