@@ -7,10 +7,19 @@ let _matrixShape = lam a : Tensor[Float].
   match tensorShape a with [rows, columns] then (rows, columns)
   else error "a matrix is a tensor with two axes"
 
-let matrixExponential = lam a.
+let _squareSize = lam a.
   match _matrixShape a with (rows, columns) in
   require (rows == columns) "matrixExponential: the matrix must be square";
-  _tensorOf [rows, rows] (exponential rows (_itemsOf a))
+  rows
+
+let matrixExponential = lam a.
+  let n = _squareSize a in _tensorOf [n, n] (exponential n (_itemsOf a))
+
+-- e^(time a) as a function of a time of at least 0. Most of the work is done before it has the time.
+let matrixExponentials = lam a.
+  let n = _squareSize a in
+  let at = exponentials n (_itemsOf a) in
+  lam time. _tensorOf [n, n] (at time)
 
 let matrixTranspose = lam a.
   match _matrixShape a with (rows, columns) in

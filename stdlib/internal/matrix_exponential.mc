@@ -1,4 +1,7 @@
 -- The exponential of a matrix, by scaling and squaring.
+--
+-- The diagonal is first raised until none of it is negative, so for a rate matrix nothing is ever
+-- subtracted and no probability comes out below zero.
 include "./tiles.mc"
 
 let _inverseFactorials = create 13 (lam k. 1.0 / rising 1.0 k)
@@ -22,25 +25,57 @@ let _series = lam side. lam factor. lam b : [Tile].
         ofHigher * entry higher i j + ofSquare * entry square i j + ofB * entry b i j +
         (if i == j then diagonal else 0.0))))
 
-let _rowSums = lam n. lam a. create n (lam i. sumOver n (lam j. itemAt a (i * n + j)))
+type Raised = {n : Int, entries : [Float], shift : Float, norm : Float, isRateMatrix : Bool}
 
--- The diagonal is first raised until none of it is negative, so for a rate matrix nothing is ever
--- subtracted and no probability comes out below zero.
-let exponential = lam n. lam a.
+let _requireFinite = lam size. require (size < 1e300) "the exponential of a matrix needs finite entries"
+
+let _raised = lam n. lam a.
   let shift = loop n impossible (lam shift. lam i. atLeast shift (negf (itemAt a (i * n + i)))) in
-  let raised = tabulate n n (lam i. lam j.
+  let entries = tabulate n n (lam i. lam j.
     let entry = itemAt a (i * n + j) in if i == j then entry + shift else entry) in
-  let sizes = _rowSums n (map absf raised) in
-  require (sumOf sizes < 1e300) "the exponential of a matrix needs finite entries";
-  -- The fewest halvings that take the norm below 1/3, where the series is exact to rounding.
-  let halvings = srli (floatBits (3.0 * foldl atLeast 0.25 sizes)) 52 - 1022 in
-  let scale = bitsFloat (slli (1023 - halvings) 52) in
-  let side = tilesAcross n in
-  let series = _series side (exp (negf shift * scale)) (tiled n (map (mulf scale) raised)) in
-  -- Squaring doubles the error of each row's sum, but for a rate matrix that sum is known to be 1.
-  let sums = _rowSums n a in
-  let misfit = sumOver n (lam i. absf (itemAt sums i) + absf (itemAt sizes i - shift)) in
-  let isRateMatrix = misfit <= 2e-15 * int2float n * shift in
-  untiled n (loop halvings series (lam p. lam.
+  let rowSum = lam f. lam matrix. lam i. sumOver n (lam j. f (itemAt matrix (i * n + j))) in
+  let sizes = create n (rowSum absf entries) in
+  _requireFinite (sumOf sizes);
+  let misfit = sumOver n (lam i. absf (rowSum (lam x. x) a i) + absf (itemAt sizes i - shift)) in
+  {n = n, entries = entries, shift = shift, norm = foldl atLeast 0.0 sizes,
+   isRateMatrix = misfit <= 2e-15 * int2float n * shift}
+
+-- e^(time a). `series factor scale` is `factor` times the exponential of `scale` times the raised
+-- matrix, and must be exact to rounding while that has a norm below `reach`.
+let _bySquaring = lam a : Raised. lam time. lam reach. lam series.
+  let halvings = srli (floatBits (atLeast 0.75 (time * a.norm / reach))) 52 - 1022 in
+  let scale = time * bitsFloat (slli (1023 - halvings) 52) in
+  let side = tilesAcross a.n in
+  untiled a.n (loop halvings (series (exp (negf a.shift * scale)) scale) (lam p. lam.
     let squared = tiledProduct side p p in
-    if isRateMatrix then withUnitRows side squared else squared))
+    -- Squaring doubles the error of each row's sum, but for a rate matrix that is known to be 1.
+    if a.isRateMatrix then withUnitRows side squared else squared))
+
+let exponential = lam n. lam entries.
+  let a = _raised n entries in
+  _bySquaring a 1.0 (1.0 / 3.0) (lam factor. lam scale.
+    _series (tilesAcross n) factor (tiled n (map (mulf scale) a.entries)))
+
+let _degree = 18
+
+-- e^(time a) as a function of the time. The series' powers are the same at all times, so a time
+-- costs no product unless it needs squaring.
+let exponentials = lam n. lam entries.
+  let a = _raised n entries in
+  let side = tilesAcross n in
+  let unit = atLeast smallestNormal a.norm in
+  let first = tiled n (map (lam x. x / unit) a.entries) in
+  let identity = tiled n (tabulate n n (lam i. lam j. if i == j then 1.0 else 0.0)) in
+  let powers = loop (opaque _degree) [identity] (lam powers. lam.
+    cons (tiledProduct side (itemAt powers 0) first) powers) in
+  lam time.
+    require (time >= 0.0) "a matrix exponential over time needs a time of at least 0";
+    _requireFinite (time * unit);
+    _bySquaring a time 1.0 (lam factor. lam scale.
+      -- Horner's rule, from the highest power down.
+      let ratios = create (_degree + 1) (lam k. scale * unit / int2float (_degree + 1 - k)) in
+      create (side * side) (lam at.
+        let sum = loop (_degree + 1) (tileOf (lam. lam. 0.0)) (lam sum. lam k.
+          let power = itemAt (itemAt powers k) at in
+          tileOf (lam i. lam j. inTile sum i j * itemAt ratios k + inTile power i j)) in
+        tileOf (lam i. lam j. factor * inTile sum i j)))

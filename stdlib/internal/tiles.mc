@@ -8,7 +8,8 @@ type Tile = Four (Four Float)
 let _four = lam item. (item 0, item 1, item 2, item 3)
 
 let _pick : all a. Four a -> Int -> a = lam four. lam i.
-  if i == 0 then four.0 else if i == 1 then four.1 else if i == 2 then four.2 else four.3
+  match if i < 2 then (four.0, four.1) else (four.2, four.3) with (even, odd) in
+  if andi i 1 == 0 then even else odd
 
 let tileOf = lam entry. _four (lam i. _four (entry i))
 let inTile = lam tile : Tile. lam i. lam j. _pick (_pick tile i) j
@@ -22,8 +23,12 @@ let tiled = lam n. lam a : [Float].
     if row < n && column < n then itemAt a (row * n + column) else 0.0))
 
 let untiled = lam n. lam tiles : [Tile].
+  let side = tilesAcross n in
+  -- Picking one of four twice takes fewer branches than picking one of sixteen.
+  let fours = tabulate n side (lam row. lam across.
+    _pick (itemAt tiles (srli row 2 * side + across)) (andi row 3)) in
   tabulate n n (lam row. lam column.
-    inTile (itemAt tiles (srli row 2 * tilesAcross n + srli column 2)) (andi row 3) (andi column 3))
+    _pick (itemAt fours (row * side + srli column 2)) (andi column 3))
 
 let tiledProduct = outlined (lam side. lam a : [Tile]. lam b : [Tile].
   tabulate side side (lam down. lam across.
@@ -33,12 +38,12 @@ let tiledProduct = outlined (lam side. lam a : [Tile]. lam b : [Tile].
         let term = lam l. inTile left i l * inTile right l j in
         inTile sum i j + (term 0 + term 1 + term 2 + term 3)))))
 
--- Divides each row by its sum.
+-- Divides each row by its sum, unless it is all zeros.
 let withUnitRows = lam side. lam a : [Tile].
   let shares = create side (lam down.
     let sums = loop side (_four (lam. 0.0)) (lam sums. lam across.
       _four (lam i. _pick sums i + sumOver 4 (inTile (itemAt a (down * side + across)) i))) in
-    _four (lam i. 1.0 / _pick sums i)) in
+    _four (lam i. 1.0 / atLeast smallestNormal (_pick sums i))) in
   tabulate side side (lam down. lam across.
     tileOf (lam i. lam j.
       inTile (itemAt a (down * side + across)) i j * _pick (itemAt shares down) i))

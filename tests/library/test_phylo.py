@@ -93,3 +93,24 @@ def test_simulated_conditioning_divides_by_the_chance_of_survival():
         'include "phylo/birth-death.mc"\nmexpr conditionOnSurvival (lam. assume (Bernoulli 0.2))',
         25,
     )
+
+
+def test_transitions_of_one_rate_matrix_at_many_times():
+    model = corepl.compile_source("""include "matrix.mc"
+    external rates : [[Float]]
+    external times : [Float]
+    mexpr
+    let n = length rates in
+    let after = matrixExponentials (matrixCreate [n, n] (join rates)) in
+    map (lam time. tensorToSeqExn (tensorReshapeExn (after time) [n * n])) times""")
+    times = [0, 1e-9, 0.02, 0.3, 5]
+    for n in 2, 20, 61:
+        rates = np.random.default_rng(n).exponential(size=(n, n)) / 4
+        rates -= np.diag(rates.sum(axis=1))
+        for matrix in rates, 0 * rates, rates.T - 0.1:
+            (found,) = model.run(1, data={"rates": matrix, "times": times}).samples
+            for entries, time in zip(found, times, strict=True):
+                expected = linalg.expm(time * matrix).ravel()
+                assert np.abs(entries - expected).max() < 1e-13 * np.abs(expected).max()
+    with pytest.raises(corepl.CoreplError, match="time of at least 0"):
+        model.run(1, data={"rates": rates, "times": [-1.0]})
