@@ -8,7 +8,7 @@ from corepl.core.types import BUFFER, ITEM, RECORD, SEQUENCE, VARIANT, Construct
 from corepl.core.values import Node
 from corepl.passes.variation import part
 from corepl.prune.flow import Flow
-from corepl.prune.library import drawn, lifted, on_plates
+from corepl.prune.library import call, drawn, lifted
 
 _LIFTING = "lifting"
 
@@ -27,10 +27,10 @@ class Conversions:
         return self._converted(code, value, type_, limit)
 
     def as_sequence(self, code: Builder, value: Atom, type_: Type) -> Atom:
-        return on_plates(code, "handlesOf", value) if type_.find() in self._plates else value
+        return call(code, "blocks", "handlesOf", value) if type_.find() in self._plates else value
 
     def as_stored(self, code: Builder, value: Atom, type_: Type) -> Atom:
-        return on_plates(code, "plateOf", value) if type_.find() in self._plates else value
+        return call(code, "blocks", "plateOf", value) if type_.find() in self._plates else value
 
     def _converted(self, code: Builder, value: Atom, type_: Type, how: Const | str | None) -> Atom:
         if not self._flow.holds(type_):
@@ -52,6 +52,9 @@ class Conversions:
                 return lifted(code, inner, type_.parts[key])
             return drawn(code, inner, type_.parts[key], how)
 
+        def constructed(code: Builder, case: Constructor, payload: Atom) -> Atom:
+            return code.op("construct", convert(code, case, payload), attr=case)
+
         def mapped(items: Atom) -> Atom:
             index = Var()
             item = code.block([index], lambda c: convert(c, ITEM, c.op("itemAt", items, index)))
@@ -63,7 +66,7 @@ class Conversions:
             ]
             return code.op("record", *fields, attr=tuple(type_.parts))
         if type_.kind == VARIANT:
-            return _by_case(code, value, list(type_.parts), convert)
+            return by_case(code, value, list(type_.parts), constructed)
         if type_.kind == SEQUENCE and how == _LIFTING:
             return self.as_stored(code, mapped(value), type_)
         if type_.kind == SEQUENCE:
@@ -73,17 +76,18 @@ class Conversions:
         return code.op("ref", convert(code, ITEM, code.op("deref", value)))
 
 
-def _by_case(
+def by_case(
     code: Builder,
     value: Atom,
     cases: list[Constructor],
-    convert: Callable[[Builder, Hashable, Atom], Atom],
+    use: Callable[[Builder, Constructor, Atom], Atom],
 ) -> Atom:
+    """Takes a variant apart; `use` gets its constructor and payload."""
+
     def first(inner: Builder) -> Atom:
-        payload = convert(inner, cases[0], inner.op("payload", value, attr=cases[0]))
-        return inner.op("construct", payload, attr=cases[0])
+        return use(inner, cases[0], inner.op("payload", value, attr=cases[0]))
 
     if len(cases) == 1:
         return first(code)
     test = code.op("is", value, attr=cases[0])
-    return code.branch(test, first, lambda inner: _by_case(inner, value, cases[1:], convert))
+    return code.branch(test, first, lambda inner: by_case(inner, value, cases[1:], use))

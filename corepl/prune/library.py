@@ -5,16 +5,8 @@ from corepl.core.ir import Atom, Const, Global, Var
 from corepl.core.types import BOOL, Type
 
 
-def on_handles(code: Builder, name: str, *args: Atom) -> Var:
-    return code.apply(Global("internal/prune/handles.mc", name), *args)
-
-
-def on_plates(code: Builder, name: str, *args: Atom) -> Var:
-    return code.apply(Global("internal/prune/plates.mc", name), *args)
-
-
-def on_sums(code: Builder, name: str, *args: Atom) -> Atom:
-    return code.apply(Global("internal/prune/sums.mc", name), *args)
+def call(code: Builder, file: str, name: str, *args: Atom) -> Var:
+    return code.apply(Global(f"internal/prune/{file}.mc", name), *args)
 
 
 def to_int(code: Builder, value: Atom, type_: Type) -> Atom:
@@ -28,11 +20,11 @@ def from_int(code: Builder, number: Atom, type_: Type) -> Atom:
 
 
 def lifted(code: Builder, value: Atom, type_: Type) -> Atom:
-    return on_handles(code, "known", to_int(code, value, type_))
+    return call(code, "handles", "known", to_int(code, value, type_))
 
 
 def drawn(code: Builder, handle: Atom, type_: Type, limit: Atom | None) -> Atom:
     """With no limit on tables, it is for when no evidence follows."""
     if limit is None:
-        return from_int(code, on_handles(code, "drawLast", handle), type_)
-    return from_int(code, on_handles(code, "draw", limit, handle), type_)
+        return from_int(code, call(code, "handles", "drawLast", handle), type_)
+    return from_int(code, call(code, "handles", "draw", limit, handle), type_)

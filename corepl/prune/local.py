@@ -12,10 +12,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from corepl.core.builder import Builder, rewrite
+from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, READ, WRITE
 from corepl.prune.flow import Flow, Role
-from corepl.prune.library import from_int, on_sums, to_int
+from corepl.prune.library import call, from_int, to_int
 from corepl.prune.sizes import FEW_STATES
 from corepl.prune.tables import law, log_weight
 
@@ -25,8 +26,7 @@ _MOST_STATEMENTS = 200
 
 def sum_out_locals(flow: Flow) -> bool:
     """Says whether the program changed. If so it is open Core, and `flow` is out of date."""
-    bodies = flow.program.bodies()
-    blocks = [*bodies, *(block for body in bodies for stmt in walk(body) for block in stmt.blocks)]
+    blocks = [block for body in flow.program.bodies() for block in blocks_in(body)]
     changes: dict[Stmt, list[Stmt]] = {}
     scopes = {block: _Scope(block, flow, changes) for block in blocks}
     for block, scope in scopes.items():
@@ -118,7 +118,9 @@ def _sum_out(source: Stmt, scope: _Scope) -> None:
     ):
         code = Builder(source.span)
         row = law(code, source, flow)
-        code.op("weight", on_sums(code, "summedOut", row, _evidence(code, source, users, flow)))
+        code.op(
+            "weight", call(code, "sums", "summedOut", row, _evidence(code, source, users, flow))
+        )
         scope.replace([source, *users], code)
 
 
@@ -168,7 +170,7 @@ def _carry_chain(loop: Stmt, outer: _Scope, inner: _Scope) -> None:
         return
 
     def weighed(code: Builder, belief: Atom, source: Stmt, users: Sequence[Stmt]) -> Atom:
-        return on_sums(code, "conditioned", belief, _evidence(code, source, users, flow))
+        return call(code, "sums", "conditioned", belief, _evidence(code, source, users, flow))
 
     def next_row(code: Builder) -> Atom:
         code.stmts += moves[:-1]
@@ -176,16 +178,16 @@ def _carry_chain(loop: Stmt, outer: _Scope, inner: _Scope) -> None:
 
     around = Builder(loop.span)
     if first is None:
-        loop.args[1 + at] = on_sums(around, "certainly", to_int(around, start, type_of(start)))
+        loop.args[1 + at] = call(around, "sums", "certainly", to_int(around, start, type_of(start)))
     else:
         code = Builder(first.span)
-        prior = on_sums(code, "beliefOf", law(code, first, flow))
+        prior = call(code, "sums", "beliefOf", law(code, first, flow))
         loop.args[1 + at] = weighed(code, prior, first, first_evidence)
         outer.replace([first, *first_evidence], code)
 
     belief = body.params[1 + at] = Var()
     code = Builder(step.span)
-    predicted = on_sums(code, "advanced", belief, _function_of(code, before, next_row))
+    predicted: Atom = call(code, "sums", "advanced", belief, _function_of(code, before, next_row))
     if evidence:
         later = Builder(step.span)
         predicted = weighed(later, predicted, step, evidence)
@@ -196,6 +198,7 @@ def _carry_chain(loop: Stmt, outer: _Scope, inner: _Scope) -> None:
     around.stmts.append(loop)
     if outer.users[final] or outer.gives(final):
         around.bind(
-            [final], [from_int(around, on_sums(around, "drawFrom", loop.results[at]), final.type)]
+            [final],
+            [from_int(around, call(around, "sums", "drawFrom", loop.results[at]), final.type)],
         )
     outer.replace([loop], around)

@@ -11,7 +11,7 @@ from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Const, Stmt, Var
 from corepl.core.primitives import FAULT
 from corepl.prune.flow import Flow
-from corepl.prune.library import drawn, from_int, on_handles, to_int
+from corepl.prune.library import call, drawn, from_int, to_int
 from corepl.prune.sizes import table_limit
 from corepl.prune.tables import log_weight
 
@@ -98,8 +98,13 @@ class Pending:
             return entry(inner)
 
         handles = code.op("sequence", *(self._names.handle_of[root] for root in roots))
-        return on_handles(
-            code, function, self._names.limit, handles, code.function([value], at_a_state)
+        return call(
+            code,
+            "handles",
+            function,
+            self._names.limit,
+            handles,
+            code.function([value], at_a_state),
         )
 
     def tabulate(

@@ -10,10 +10,8 @@ Place = Hashable
 """A variable, a `part` of a flow class, or one result of a function."""
 
 STORES = frozenset({"record", "update", "construct", "sequence", "ref", "cons", "snoc"})
-SEQUENCE_OPS = frozenset(
-    {"sequence", "create", "cons", "snoc", "concat", "slice", "length", "get", "itemAt"}
-    | {"thaw", "freeze"}
-)
+SEQUENCE_MAKERS = frozenset({"sequence", "create", "cons", "snoc", "concat", "slice", "freeze"})
+SEQUENCE_OPS = SEQUENCE_MAKERS | {"length", "get", "itemAt", "thaw"}
 _ITEM_LOADS = frozenset({"get", "itemAt", "deref", "bufferGet"})
 # These move aggregates about without looking at the numbers in them. All others need plain values.
 STRUCTURAL = (

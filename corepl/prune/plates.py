@@ -13,8 +13,8 @@ from corepl.core.ir import Atom, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import WEIGHT
 from corepl.core.types import INT, ITEM
 from corepl.prune.flow import Flow, Role
-from corepl.prune.library import from_int, on_plates
-from corepl.prune.tables import copied, law_of_block, log_weight
+from corepl.prune.library import call, from_int
+from corepl.prune.tables import copied, law_of_block, weight_product
 
 
 @dataclass
@@ -24,6 +24,8 @@ class PlateLoop:
     loop: Stmt
     invariants: list[Stmt]
     plates: list[Var]
+    reads_site: bool
+    """Whether it depends on the site, other than through the plates."""
     keys: Atom | None
     """The Ints through which alone it depends on the site, if there are such."""
 
@@ -95,9 +97,8 @@ class Plates:
             ):
                 others[None] = None
         if (len(plates) == 1 and weighs) or (len(plates) == (2 if weighs else 1) and not others):
-            return PlateLoop(
-                loop, invariants, list(plates), next(iter(others)) if len(others) == 1 else None
-            )
+            keys = next(iter(others)) if len(others) == 1 else None
+            return PlateLoop(loop, invariants, list(plates), bool(others), keys)
         return None
 
     def write(self, code: Builder, found: PlateLoop, limit: Atom) -> None:
@@ -114,11 +115,11 @@ class Plates:
             if stmt.op == "get":
                 is_plate = sequence in found.plates
                 length = (
-                    on_plates(inner, "plateLength", sequence)
+                    call(inner, "blocks", "plateLength", sequence)
                     if is_plate
                     else inner.op("length", sequence)
                 )
-                on_plates(inner, "checkSite", length, site)
+                call(inner, "blocks", "checkSite", length, site)
             inner.bind(
                 stmt.results,
                 [from_int(inner, y if sequence is second else x, stmt.results[0].type)],
@@ -129,18 +130,28 @@ class Plates:
         if found.loop.op == "create":
             row = code.function([site, y], lambda inner: law_of_block(inner, each_site, self._flow))
             code.bind(
-                found.loop.results, [on_plates(code, "childPlate", limit, count, second, row)]
+                found.loop.results, [call(code, "plates", "childPlate", limit, count, second, row)]
             )
             return
 
         def entry(inner: Builder) -> Atom:
             if first is None:
                 inner.bind(body.params, [x])
-            return log_weight(inner, each_site.stmts)
+            return weight_product(inner, each_site.stmts)
 
         function = "weighPairs" if len(found.plates) == 2 else "weighSites"
-        items = first or on_plates(code, "siteNumbers", count)
-        on_plates(code, function, limit, count, items, second, code.function([site, x, y], entry))
+        numbering = "siteNumbers" if found.reads_site else "equalKeys"
+        items = first or call(code, "plates", numbering, count)
+        call(
+            code,
+            "plates",
+            function,
+            limit,
+            count,
+            items,
+            second,
+            code.function([site, x, y], entry),
+        )
 
 
 def _sequence_read(stmt: Stmt, loop: Stmt) -> Atom | None:

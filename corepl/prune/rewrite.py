@@ -11,7 +11,8 @@ from corepl.passes.checkpoints import checkpoint_after
 from corepl.prune import places
 from corepl.prune.conversion import Conversions
 from corepl.prune.flow import PURE, Flow, Role
-from corepl.prune.library import lifted, on_handles, on_plates, to_int
+from corepl.prune.library import call, lifted, to_int
+from corepl.prune.patterns import pattern_finder
 from corepl.prune.pending import Names, Pending
 from corepl.prune.places import Place
 from corepl.prune.plates import Plates
@@ -33,11 +34,15 @@ class _Shared(Names):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
         self.plates = Plates(flow)
+        self._finder = pattern_finder(flow.program, self.plates)
         self.conversions = Conversions(flow, self.plates.classes)
 
     def function_body(self, function: Function) -> Block:
         writer = _BlockWriter(self, function.body, None)
         return writer.write([] if function in self.flow.entries else places.result_places(function))
+
+    def patterns(self, code: Builder) -> Atom:
+        return code.op("once", attr=self._finder) if self._finder else code.op("sequence")
 
     def name(self, var: Var) -> Var:
         return self.handle_of[var] if self.flow.is_handle(var) else var
@@ -75,7 +80,7 @@ class _BlockWriter:
 
     def _settle(self) -> None:
         for plate in self._unsettled:
-            on_plates(self._code, "settle", plate)
+            call(self._code, "blocks", "settle", plate)
         self._unsettled = {}
 
     # Values
@@ -150,8 +155,8 @@ class _BlockWriter:
             return self._pending.tabulate("child", used, lambda code: law(code, stmt, self._flow))
         self._pending.weigh()
         self._pending.compute(used, is_last=False)
-        return on_handles(
-            self._code, "rootWith", self._shared.limit, law(self._code, stmt, self._flow)
+        return call(
+            self._code, "handles", "rootWith", self._shared.limit, law(self._code, stmt, self._flow)
         )
 
     def _prepare_for(self, stmt: Stmt) -> None:
@@ -180,11 +185,14 @@ class _BlockWriter:
         shared, code = self._shared, self._code
         if stmt in shared.plates.makers:
             row = code.function([], lambda inner: law_of_block(inner, stmt.blocks[0], self._flow))
-            code.bind(stmt.results, [on_plates(code, "plate", shared.limit, stmt.args[0], row)])
+            args = shared.limit, shared.patterns(code), stmt.args[0], row
+            code.bind(stmt.results, [call(code, "blocks", "plate", *args)])
         elif stmt in shared.plates.loops:
             self._plate_loop(stmt)
         elif stmt.op == "length" and self._is_plate(stmt.args[0]):
-            code.bind(stmt.results, [on_plates(code, "plateLength", stmt.args[0])])
+            code.bind(stmt.results, [call(code, "blocks", "plateLength", stmt.args[0])])
+        elif stmt.op in ("get", "itemAt") and self._is_plate(stmt.args[0]):
+            self._one_site(stmt)
         elif stmt.op in places.STRUCTURAL:
             self._structural(stmt)
         else:
@@ -195,12 +203,17 @@ class _BlockWriter:
 
     def _plate_loop(self, stmt: Stmt) -> None:
         found = self._shared.plates.loops[stmt]
-
         self._shared.plates.write(self._code, found, self._shared.limit)
         self._unsettled |= dict.fromkeys(found.plates)
         if any(plate in s.results for s in found.invariants for plate in found.plates):
             self._settle()  # while the plate's name is in scope
         self._checkpoint_after(stmt)
+
+    def _one_site(self, stmt: Stmt) -> None:
+        self._pending.compute(stmt.args, stmt in self._flow.last)
+        function = "checkedHandleAt" if stmt.op == "get" else "handleAt"
+        handle = call(self._code, "blocks", function, *stmt.args)
+        self._code.bind([self._shared.handle_of[stmt.results[0]]], [handle])
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:
         outer = self if self._can_wait_for(stmt) else None
@@ -217,15 +230,13 @@ class _BlockWriter:
                 if target is None:
                     args[index] = shared.conversions.as_sequence(code, args[index], type_of(atom))
         blocks = self._inner_blocks(stmt)
-        makes_plate = stmt.op in places.SEQUENCE_OPS - {"get", "itemAt"} and self._is_plate(
-            results[0]
-        )
+        makes_plate = stmt.op in places.SEQUENCE_MAKERS and self._is_plate(results[0])
         if makes_plate:
             results = [Var()]
         code.span = stmt.span
         code.stmts.append(replace(stmt, results=results, args=args, blocks=blocks))
         if makes_plate:
-            code.bind(stmt.results, [on_plates(code, "plateOf", results[0])])
+            code.bind(stmt.results, [call(code, "blocks", "plateOf", results[0])])
 
     def _foreign(self, stmt: Stmt) -> None:
         args = self._plain(stmt.args, stmt in self._flow.last)

@@ -2,33 +2,36 @@
 
 import math
 
+from corepl.core.graph import blocks_in
 from corepl.core.ir import Const, Program, Stmt, type_of, walk
 from corepl.core.types import ITEM, SEQUENCE, Type
 from corepl.core.values import Node, Value
-from corepl.prune.places import SEQUENCE_OPS, STRUCTURAL
+from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
 
 # The most entries in any table. Unmarked variables are not worth as much.
 MARKED_LIMIT, UNMARKED_LIMIT = 1 << 18, 1 << 12
 FEW_STATES = 64
-_LENGTHENING = SEQUENCE_OPS - {"get", "itemAt", "slice"}
+_LENGTHENING = SEQUENCE_MAKERS - {"slice"}
 
 
 def table_limit(sources: set[Stmt]) -> int:
     return MARKED_LIMIT if any(stmt.op == "prune" for stmt in sources) else UNMARKED_LIMIT
 
 
+def constants(program: Program) -> list[Const]:
+    blocks = [block for body in program.bodies() for block in blocks_in(body)]
+    atoms = [atom for block in blocks for stmt in block.stmts for atom in stmt.args]
+    atoms += [atom for block in blocks for atom in block.results]
+    return list(dict.fromkeys(atom for atom in atoms if type(atom) is Const))
+
+
 class Sizes:
     def __init__(self, program: Program) -> None:
         # For each flow class of sequences: lengths, or other classes that it is as long as.
         self._lengths: dict[Type, set[float | Type]] = {}
-        constants: set[Const] = set()
         for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
-            given = (atom for block in stmt.blocks for atom in block.results)
-            constants.update(atom for atom in (*stmt.args, *given) if type(atom) is Const)
             self._note(stmt)
-        for body in program.bodies():
-            constants.update(atom for atom in body.results if type(atom) is Const)
-        for constant in constants:
+        for constant in constants(program):
             self._measure(constant.value, constant.type)
 
     def _add(self, type_: Type, length: float | Type) -> None:

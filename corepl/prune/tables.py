@@ -1,6 +1,5 @@
 """Turns statements into the pure code that the library runs for each state."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,9 +8,8 @@ from corepl.core.families import family_code
 from corepl.core.graph import ends
 from corepl.core.ir import Atom, Block, Const, Global, Stmt, Var, type_of, walk
 from corepl.prune.flow import WEIGHING, Flow
-from corepl.prune.library import on_handles, to_int
+from corepl.prune.library import call, to_int
 
-_IMPOSSIBLE = Const(-math.inf)
 _CANCELLING = Global("internal/constructs.mc", "cancelling")
 _ROWS = {
     "Categorical": "categoricalRow",
@@ -35,44 +33,68 @@ def copied(block: Block, change: Callable[[Stmt], list[Stmt] | None]) -> Block:
 
 def log_weight(code: Builder, stmts: Sequence[Stmt]) -> Atom:
     """What the statements would add to the weight. Nothing runs after it has become zero."""
-    for index, stmt in enumerate(stmts):
-        if not _weighs(stmt):
-            code.stmts.append(stmt)
-        elif stmt.op != "resample":
-            first, rest = _own_log_weight(code, stmt), stmts[index + 1 :]
-            return _added(code, first, rest) if rest else first
-    return Const(0.0)
+    return call(code, "products", "logOfProduct", weight_product(code, stmts))
+
+
+def weight_product(code: Builder, stmts: Sequence[Stmt]) -> Atom:
+    """The same, as the library's `Product`."""
+    return _times_all(code, call(code, "products", "productOfLog", Const(0.0)), stmts)
 
 
 def _weighs(stmt: Stmt) -> bool:
     return any(s.op in WEIGHING or s.op == "resample" for s in walk(Block([], [stmt], [])))
 
 
-def _added(code: Builder, first: Atom, rest: Sequence[Stmt]) -> Atom:
-    return code.branch(
-        code.op("eqf", first, _IMPOSSIBLE),
-        lambda _: first,
-        lambda inner: inner.op("addf", first, log_weight(inner, rest)),
-    )
+def _times_all(code: Builder, product: Atom, stmts: Sequence[Stmt]) -> Atom:
+    for index, stmt in enumerate(stmts):
+        if not _weighs(stmt):
+            code.stmts.append(stmt)
+        elif stmt.op != "resample":
+            product, rest = _times(code, product, stmt), stmts[index + 1 :]
+            return _unless_zero(code, product, rest) if rest else product
+    return product
 
 
-def _own_log_weight(code: Builder, stmt: Stmt) -> Atom:
+def _unless_zero(code: Builder, product: Atom, rest: Sequence[Stmt]) -> Atom:
+    is_zero = call(code, "products", "isZero", product)
+    return code.branch(is_zero, lambda _: product, lambda inner: _times_all(inner, product, rest))
+
+
+def _times(code: Builder, product: Atom, stmt: Stmt) -> Atom:
     code.span = stmt.span
-    if stmt.op == "weight":
-        return stmt.args[0]
     if stmt.op == "if":
         then, otherwise = stmt.blocks
         return code.branch(
             stmt.args[0],
-            lambda inner: log_weight(inner, then.stmts),
-            lambda inner: log_weight(inner, otherwise.stmts),
+            lambda inner: _times_all(inner, product, then.stmts),
+            lambda inner: _times_all(inner, product, otherwise.stmts),
         )
     if stmt.op == "for":
         body, total = stmt.blocks[0], Var()
-        step = code.block([*body.params, total], lambda inner: _added(inner, total, body.stmts))
-        return code.op("for", stmt.args[0], Const(0.0), blocks=[step])
+        step = code.block([*body.params, total], lambda c: _unless_zero(c, total, body.stmts))
+        return code.op("for", stmt.args[0], product, blocks=[step])
+    *parameters, value = stmt.args
+    if stmt.op == "weight":
+        made_by = next((s for s in code.stmts if value in s.results), None)
+        if made_by is not None and made_by.op == "log":
+            return call(code, "products", "timesPlain", product, made_by.args[0])
+        return call(code, "products", "timesExp", product, value)
+    if stmt.attr in ("Categorical", "Bernoulli"):
+        row, number = _row(code, stmt.attr, parameters), to_int(code, value, type_of(value))
+        function = "timesMass" if stmt.op == "observe" else "overMass"
+        return call(code, "products", function, product, row, number)
     density = code.op("logObserve", *stmt.args, attr=stmt.attr)
-    return density if stmt.op == "observe" else code.apply(_CANCELLING, density)
+    added = density if stmt.op == "observe" else code.apply(_CANCELLING, density)
+    return call(code, "products", "timesExp", product, added)
+
+
+def _row(code: Builder, name: str, parameters: Sequence[Atom]) -> Atom:
+    family = family_code(name)
+    code.apply(code.op("project", family, attr="check"), *parameters)
+    if name in _ROWS:
+        return call(code, "rows", _ROWS[name], *parameters)
+    log_mass = code.apply(code.op("project", family, attr="logDensity"), *parameters)
+    return call(code, "rows", "countsRow", parameters[0], log_mass)
 
 
 def law(code: Builder, stmt: Stmt, flow: Flow) -> Atom:
@@ -85,12 +107,7 @@ def law(code: Builder, stmt: Stmt, flow: Flow) -> Atom:
             lambda inner: law_of_block(inner, then, flow),
             lambda inner: law_of_block(inner, otherwise, flow),
         )
-    family = family_code(stmt.attr)
-    code.apply(code.op("project", family, attr="check"), *stmt.args)
-    if stmt.attr in _ROWS:
-        return on_handles(code, _ROWS[stmt.attr], *stmt.args)
-    log_mass = code.apply(code.op("project", family, attr="logDensity"), *stmt.args)
-    return on_handles(code, "countsRow", stmt.args[0], log_mass)
+    return _row(code, stmt.attr, stmt.args)
 
 
 def law_of_block(code: Builder, block: Block, flow: Flow) -> Atom:
@@ -99,4 +116,6 @@ def law_of_block(code: Builder, block: Block, flow: Flow) -> Atom:
         code.stmts += block.stmts[:-1]
         return law(code, last, flow)
     code.stmts += block.stmts
-    return on_handles(code, "certainRow", to_int(code, block.results[0], type_of(block.results[0])))
+    return call(
+        code, "rows", "certainRow", to_int(code, block.results[0], type_of(block.results[0]))
+    )

@@ -57,7 +57,8 @@ let joinClades : Substitution -> Float -> [Clade] -> Clade = lam model. lam age.
 -- The sequence at a clade's root, drawn from its posterior if it is hidden.
 let rootSites = lam clade : Clade.
   switch clade.root
-  case ObservedRoot tip then tip.sites
+  -- A copy, since equal sites are merged only while no computed sequence can stand for a tip's.
+  case ObservedRoot tip then map (lam site. site) tip.sites
   case HiddenRoot states then map (lam state : PruneInt. baseSite (stateBase (pruned state))) states
   end
 

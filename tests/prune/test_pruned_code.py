@@ -54,6 +54,18 @@ EXACT = {
             lambda x, y: stats.binom.pmf(range(5), 4, 0.3) @ stats.poisson.pmf(2, y + np.arange(5))
         ),
     ),
+    "a count far below the smallest float": (
+        "let u = pruned (prune (Binomial 900 0.1)) in weight (if u == 900 then 2072.0 else -50.0);"
+        " let v = pruned (prune (Binomial 900 0.1)) in resample; assume (Beta 1.0 1.0);"
+        " observe (v == 900) (Bernoulli 1.0); assume (Beta 1.0 1.0); weight (int2float v + 1172.0)",
+        math.exp(2 * (900 * math.log(0.1) + 2072)),
+    ),
+    "probabilities whose product is below the smallest float": (
+        "repeati (lam. observe x (Categorical [1e-200, 1e-200, 1.0]); weight (log 1e-5)) which;"
+        " repeati (lam. cancel (observe x (Categorical [1e-200, 1e-200, 1.0]));"
+        " weight (log (1e5 * int2float (1 + x / 3)))) which",
+        1.0,
+    ),
     "a branch that chooses a law": (
         "let z = if x == 0 then 2 else if y == 0 then pruned (prune (UniformDiscrete 0 1))"
         " else pruned (prune (Categorical p)) in weight (int2float z)",

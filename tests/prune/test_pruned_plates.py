@@ -8,6 +8,7 @@ from pruning import build, check_law, exact_log_z
 from scipy.special import logsumexp
 
 import corepl
+from corepl.api.compiling import emit
 
 # Node k is made first. Each edge then ties a tip's codes (child < 0) or a node to a parent, by the
 # log-weights `table[parent state][code or child state]`, over the first `count` sites.
@@ -27,7 +28,7 @@ iter (lam edge.
      iter2 (lam x : PruneInt. lam y : PruneInt. weight (get (get edge.table (pruned y)) (pruned x)))
        (get plates edge.child) above);
   resample) edges;
-map (lam node. pruned (head (get plates node))) shown
+map (lam node. pruned (get (get plates node) (sites - 1))) shown
 """  # noqa: E501
 
 
@@ -110,12 +111,47 @@ def test_z_matches_enumeration(tree, in_order):
         assert found == pytest.approx(np.log(totals).sum(), abs=1e-9), seed
 
 
-def test_ancestral_states_have_the_joint_posterior(tree):
+def with_repeats(rng, edges, sites, count):
+    """Each of `count` sites is a copy of one of the old ones."""
+    old = rng.integers(sites, size=count)
+    repeated = (e | {"codes": [e["codes"][i] for i in old]} if e["codes"] else e for e in edges)
+    return [e | {"count": count - (e["count"] < sites)} if e["codes"] else e for e in repeated]
+
+
+@pytest.mark.parametrize("in_order", [True, False])
+def test_repeated_sites_count_as_often_as_they_occur(tree, in_order):
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        prior = rng.dirichlet(np.ones(3))
+        edges = with_repeats(rng, random_edges(rng, 3, 12, 3, in_order), 12, 30)
+        if seed % 5 == 0:  # longer codes, which tell apart sites that all others have alike
+            edges.append(edge(0, -1, rng.random((3, 4)), rng.integers(4, size=31), 30))
+        totals = joint_by_site(prior, 30, 3, edges).reshape(30, -1).sum(axis=1)
+        found = exact_log_z(tree, **given(prior, 30, 3, edges))
+        assert found == pytest.approx(np.log(totals).sum(), abs=1e-9), seed
+
+
+@pytest.mark.parametrize("sites", [2, 20])
+def test_ancestral_states_have_the_joint_posterior(tree, sites):
     for seed in range(4):
         rng = np.random.default_rng(seed)
-        prior, edges = [0.5, 0.3, 0.2], random_edges(rng, 3, 2, 3, in_order=True)
-        result = tree.run(10000, seed=seed, data=given(prior, 2, 3, edges, range(3)))
-        check_law(result, joint_by_site(prior, 2, 3, edges)[0])
+        prior = [0.5, 0.3, 0.2]
+        edges = with_repeats(rng, random_edges(rng, 3, 4, 3, in_order=True), 4, sites)
+        result = tree.run(10000, seed=seed, data=given(prior, sites, 3, edges, range(3)))
+        check_law(result, joint_by_site(prior, sites, 3, edges)[-1])
+
+
+def test_sites_are_merged_only_if_data_alone_tells_them_apart(write):
+    def is_merged(keys):
+        text = f"""external codes : [Int]
+        mexpr
+        let xs = create (length codes) (lam. prune (Bernoulli 0.5)) in
+        let see = iteri (lam i. lam k. observe k (Poisson (if pruned (get xs i) then 1.0 else 2.0))) in
+        see codes; see ({keys})"""  # noqa: E501
+        return "7046029254386353131" in emit(write("model.mc", text), "transformed")  # the hash
+
+    assert is_merged("codes")
+    assert not is_merged("reverse codes")
 
 
 @pytest.mark.parametrize("shape", ["ladder", "star"])
@@ -124,7 +160,7 @@ def test_five_thousand_tips_match_a_reference_in_logarithms(tree, shape):
     rng = np.random.default_rng(1)
     change = np.full((4, 4), 0.01) + 0.96 * np.eye(4)
     codes = rng.integers(4, size=(5000, 6))
-    codes[:2000, 0], codes[2000:, 0] = 0, 1
+    codes[:2000, :3], codes[2000:, :3] = 0, 1
     message, edges = np.zeros((6, 4)), []
     for tip, row in enumerate(codes):
         node = tip if shape == "ladder" else 0

@@ -4,7 +4,7 @@
 -- j-th handle stands for. It is run at each joint state that has any probability. `limit` is the
 -- size of the largest table allowed: past it, variables are drawn.
 include "./elimination.mc"
-include "../weights.mc"
+include "./rows.mc"
 
 type Handle
 con Known : Int -> Handle
@@ -80,27 +80,6 @@ let factor = lam limit. lam handles. lam f.
   weight (absorb cases.joint (_tabulated cases impossible (lam value. checkedLog (f value))))
 
 -- New variables
-
--- A law on `count` Ints from `low` on. With no weights it is uniform.
-type Row = {low : Int, count : Int, weights : [Float], total : Float}
-
-let categoricalRow = lam weights.
-  {low = 0, count = length weights, weights = weights, total = totalWeight weights}
-
-let bernoulliRow = lam p. {low = 0, count = 2, weights = [1.0 - p, p], total = 1.0}
-
-let uniformRow = lam low. lam high.
-  {low = low, count = high - low + 1, weights = [], total = int2float (high - low) + 1.0}
-
-let certainRow = lam value. uniformRow value value
-let countsRow = lam most. lam logMass. categoricalRow (create (most + 1) (lam k. exp (logMass k)))
-
-let weightIn = lam row : Row. lam i. if null row.weights then 1.0 else itemAt row.weights i
-
-let chanceIn = lam row : Row. lam i.
-  if i < 0 || i >= row.count then 0.0 else shareOf (weightIn row i) row.total
-
-let fitsIn = lam limit. lam row : Row. row.count > 0 && int2float row.count <= limit
 
 let rootWith = outlined (lam limit. lam row : Row.
   if fitsIn limit row then

@@ -1,18 +1,24 @@
 -- Arithmetic on the posteriors of many independent sites at once.
 --
--- Posteriors are rows, one per state, so every inner loop runs along the sites and vectorises. The
--- kernels take four states at a time, whatever their number.
-include "./chances.mc"
+-- Posteriors are rows, one per state, so every inner loop runs along the columns and vectorises.
+-- The kernels take four states at a time, whatever their number.
+include "./patterns.mc"
 
 -- Evidence on each site: a chance for each of its states.
 type Term
--- `table` has a row for each code.
+-- There is a code for each site, and `table` has a row for each code.
 con Coded : {codes : [Int], table : [Float]} -> Term
 -- The mean, over the posterior `below` of another variable, of the state's row in `matrix`.
 con Linked : {matrix : [Float], below : [[Float]]} -> Term
 
--- Each site's posterior is in proportion to the prior times at most two terms.
-type Recipe = {sites : Int, prior : [Float], terms : [Term]}
+-- Each column's posterior is in proportion to the prior times at most two terms.
+type Recipe = {columns : Int, patterns : Ref Patterns, prior : [Float], terms : [Term]}
+
+-- With a code for each column.
+let _condensed = outlined (lam recipe : Recipe.
+  {recipe with terms = map (lam term.
+    match term with Coded c then Coded {c with codes = byColumn recipe.patterns c.codes} else term)
+    recipe.terms})
 
 let filled = outlined (lam count. lam x : Float. create count (lam. x))
 
@@ -65,10 +71,10 @@ let _unnormalised = lam recipe : Recipe. lam state.
       _combination sites (slice l.matrix (state * length l.below) (length l.below)) l.below
     end) in
   let factor = lam index.
-    if index < length recipe.terms then rowOf (itemAt recipe.terms index) size state recipe.sites
-    else filled recipe.sites 1.0 in
+    if index < length recipe.terms then rowOf (itemAt recipe.terms index) size state recipe.columns
+    else filled recipe.columns 1.0 in
   match (factor 0, factor 1) with (first, second) in
-  create recipe.sites (lam i. prior * itemAt first i * itemAt second i)
+  create recipe.columns (lam i. prior * itemAt first i * itemAt second i)
 
 let _allPlain = lam rows. foldl (lam so. lam row. so && _arePlain row) true rows
 
@@ -77,13 +83,17 @@ let _overTheirSums = outlined (lam rows : [[Float]].
   let shares = map (divf 1.0) sums in
   map (mapi (lam i. lam p. p * itemAt shares i)) rows)
 
+let _carefulPosterior = outlined (lam recipe : Recipe. lam rows : [[Float]].
+  seldom ();
+  let rows = mapi (lam s. mapi (lam i. lam p. if p >= tiny then p else _carefully recipe s i)) rows in
+  let totals = create recipe.columns (lam i.
+    chanceSum (length rows) (lam s. itemAt (itemAt rows s) i)) in
+  map (mapi (lam i. lam p. chanceOver p (itemAt totals i))) rows)
+
 let posteriorOf = outlined (lam recipe : Recipe.
-  let size = length recipe.prior in
-  let rows = create size (_unnormalised recipe) in
-  if _allPlain rows then _overTheirSums rows else
-    let rows = mapi (lam s. mapi (lam i. lam p. if p >= tiny then p else _carefully recipe s i)) rows in
-    let totals = create recipe.sites (lam i. chanceSum size (lam s. itemAt (itemAt rows s) i)) in
-    map (mapi (lam i. lam p. chanceOver p (itemAt totals i))) rows)
+  let recipe = _condensed recipe in
+  let rows = create (length recipe.prior) (_unnormalised recipe) in
+  if _allPlain rows then _overTheirSums rows else _carefulPosterior recipe rows)
 
 let _carefulQuotient = outlined (lam posterior : [[Float]]. lam message : [[Float]].
   seldom ();
@@ -94,9 +104,8 @@ let _carefulQuotient = outlined (lam posterior : [[Float]]. lam message : [[Floa
   map (mapi (lam i. lam w. chanceOfLog (w - itemAt scales i))) logs)
 
 -- What a posterior would be without one of its terms, up to a factor at each site.
-let without = lam term. lam posterior : [[Float]].
-  let sites = length (itemAt posterior 0) in
-  let message = posteriorOf {sites = sites, prior = filled (length posterior) 1.0, terms = [term]} in
+let without = lam term. lam recipe : Recipe. lam posterior : [[Float]].
+  let message = posteriorOf {recipe with prior = filled (length posterior) 1.0, terms = [term]} in
   let rest = _overTheirSums
     (mapi (lam s. mapi (lam i. lam p. p / itemAt (itemAt message s) i)) posterior) in
   if _allPlain posterior && _allPlain message && _allPlain rest then rest
@@ -109,8 +118,7 @@ let without = lam term. lam posterior : [[Float]].
 let _coupling = outlined (lam prior : [Float]. lam left : [Float]. lam right : [Float].
   let size = length prior in
   tabulate (length left / size) (length right / size) (lam a. lam b.
-    loop size 0.0 (lam sum. lam s.
-      sum + itemAt prior s * itemAt left (a * size + s) * itemAt right (b * size + s))))
+    sumOver size (lam s. itemAt prior s * itemAt left (a * size + s) * itemAt right (b * size + s))))
 
 let flipped = outlined (lam matrix : [Float]. lam rows. transposed rows (length matrix / rows) matrix)
 
@@ -167,20 +175,30 @@ let _logOfProduct = lam chances : [Float].
     if parts.2 < 0 then nan
     else sum + log parts.0 + log 2.0 * int2float (parts.1 - 1023 * length run))
 
+let _carefulLogLikelihood = outlined (lam recipe : Recipe. lam chances : [Float].
+  seldom ();
+  let repeats = (deref recipe.patterns).repeats in
+  let singles = recipe.columns - length repeats in
+  loop recipe.columns 0.0 (lam sum. lam i.
+    let p = itemAt chances i in
+    let p = if p >= tiny then p else chanceSum (length recipe.prior) (lam s. _carefully recipe s i) in
+    sum + logOfChance p * (if i < singles then 1.0 else itemAt repeats (i - singles))))
+
 let logLikelihoodOf = outlined (lam recipe : Recipe.
+  let recipe = _condensed recipe in
   let prior = recipe.prior in
   let term = lam index.
     if index < length recipe.terms then itemAt recipe.terms index
-    else Coded {codes = create recipe.sites (lam. 0), table = filled (length prior) 1.0} in
+    else Coded {codes = create recipe.columns (lam. 0), table = filled (length prior) 1.0} in
   let chances =
     switch (itemAt recipe.terms 0, term 1)
     case (Coded left, Coded right) then _bothCoded prior left right
     case (Coded left, Linked right) then _codedAndLinked prior left right
     case (Linked left, Coded right) then _codedAndLinked prior right left
-    case (Linked left, Linked right) then _bothLinked recipe.sites prior left right
+    case (Linked left, Linked right) then _bothLinked recipe.columns prior left right
     end in
-  let sum = _logOfProduct chances in
-  if !(isNaN sum) then sum else
-  loop recipe.sites 0.0 (lam sum. lam i.
-    let p = itemAt chances i in
-    sum + logOfChance (if p >= tiny then p else chanceSum (length prior) (lam s. _carefully recipe s i))))
+  let repeats = (deref recipe.patterns).repeats in
+  let singles = recipe.columns - length repeats in
+  let sum = _logOfProduct (slice chances 0 singles) + sumOver (length repeats) (lam i.
+    let p = itemAt chances (singles + i) in itemAt repeats i * log (if p >= tiny then p else nan)) in
+  if isNaN sum then _carefulLogLikelihood recipe chances else sum)

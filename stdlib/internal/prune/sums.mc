@@ -1,11 +1,15 @@
 -- Sums over variables that need no network.
-include "./handles.mc"
+include "./rows.mc"
 
 -- The log of the mean of e^f over a variable that nothing else uses.
 let summedOut = lam row : Row. lam f.
-  let logs = create row.count (lam i. if weightIn row i > 0.0 then f (row.low + i) else impossible) in
+  let share = lam i. if row.areChances then 1.0 else weightIn row i in
+  let logs = create row.count (lam i.
+    if weightIn row i == 0.0 then impossible
+    else if row.areChances then f (row.low + i) + logOfChance (weightIn row i)
+    else f (row.low + i)) in
   let scale = atMost largestFloat (scaleOf logs) in
-  scale + log (sumOver row.count (lam i. weightIn row i * exp (itemAt logs i - scale)) / row.total)
+  scale + log (sumOver row.count (lam i. share i * exp (itemAt logs i - scale)) / row.total)
 
 -- The forward algorithm. A belief is the law of a hidden chain's state, given the evidence so far.
 type Belief = {low : Int, chances : [Float]}

@@ -1,0 +1,119 @@
+-- A plate is a sequence of independent pruned variables with one prior, kept as one block.
+--
+-- A block's posterior is kept as a recipe, and worked out only when it is next needed: most
+-- particles are dropped before then. Linked blocks form a tree. Reading one site splits the block,
+-- and the blocks above it: from then on their sites are single variables, made as they are read.
+include "./handles.mc"
+include "./messages.mc"
+
+type Block
+type Plate = {count : Int, cell : Ref Block}
+
+-- `counted` is the part of the recipe's log-likelihood that is in the particle's weight, and `due`
+-- says that there is more. A `full` block has no impossible state at any site.
+type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Ref (Ref [[Float]]),
+                  counted : Float, due : Bool, full : Bool}
+
+type Link = {born : Int, low : Int, full : Bool, patterns : Ref Patterns,
+             parent : Plate, matrix : [Float], below : [[Float]]}
+
+con Free : FreeBlock -> Block
+con Attached : Link -> Block
+-- `whole` is the block as it was, and `made` has one handle or none for each site.
+con Split : {whole : Block, made : Buffer [Handle]} -> Block
+con Listed : [Handle] -> Block
+
+let plateOf = lam handles. {count = length handles, cell = ref (Listed handles)}
+let plateLength = lam plate : Plate. plate.count
+
+let freeBlock = lam born. lam low. lam recipe. lam full.
+  {born = born, low = low, recipe = recipe, posterior = ref (ref []), counted = 0.0, due = false,
+   full = full}
+
+let freePlate = lam count. lam low. lam recipe. lam full.
+  {count = count, cell = ref (Free (freeBlock (freshInt ()) low recipe full))}
+
+let _singleVariables = outlined (lam limit. lam count. lam row.
+  seldom (); plateOf (create count (lam. rootWith limit row)))
+
+let _newPlate = outlined (lam limit. lam count. lam patterns. lam row : Row.
+  if count == 0 || !(fitsIn (sqrt limit) row) then _singleVariables limit count row else
+  let prior = create row.count (chanceIn row) in
+  freePlate count row.low
+    {columns = columnCount (deref patterns) count, patterns = patterns, prior = prior, terms = []}
+    (foldl (lam so. lam p. so && p > 0.0) true prior))
+
+let plate = lam limit. lam found. lam count. lam rowOf.
+  -- This makes a negative length the usual error.
+  create count (lam. ());
+  _newPlate limit count (patternsFor found count) (if count > 0 then rowOf () else certainRow 0)
+
+let isFree = lam plate : Plate. match deref plate.cell with Free _ then true else false
+let blockOf = lam plate : Plate. match deref plate.cell with Free block in block
+let stateCount = lam block : FreeBlock. length block.recipe.prior
+
+-- Worked out by the first of the particles that share the recipe.
+let posterior = outlined (lam block : FreeBlock.
+  let kept = lam. deref (deref block.posterior) in
+  if !(null (kept ())) then kept () else
+  let rows = posteriorOf block.recipe in
+  publish block.posterior (ref rows);
+  if null (kept ()) then rows else kept ())
+
+let owed = outlined (lam plate : Plate.
+  match deref plate.cell with Free (block & {due = true}) then
+    let total = logLikelihoodOf block.recipe in
+    modref plate.cell (Free {block with counted = total, due = false});
+    total - block.counted
+  else 0.0)
+
+-- Brings the particle's weight up to date. It may wait, but not past a checkpoint.
+let settle = lam plate. weight (owed plate)
+
+-- Single sites
+
+let _split = lam plate : Plate.
+  settle plate;
+  let whole =
+    match deref plate.cell with Free block
+    then Free {block with posterior = ref (ref (posterior block))} else deref plate.cell in
+  modref plate.cell (Split {whole = whole, made = thaw (create plate.count (lam. []))})
+
+let _siteOf = lam handleAt. lam whole. lam site.
+  let variable = lam low. lam size. lam parents. lam table.
+    hidden (newVariable size parents table) (countingFrom low size) in
+  switch whole
+  case Free block then
+    let column = columnOf (deref block.recipe.patterns) site in
+    variable block.low (stateCount block) [] (map (lam row. itemAt row column) (posterior block))
+  case Attached link then
+    match handleAt link.parent site with Hidden parent in
+    match (columnOf (deref link.patterns) site, length link.below) with (column, size) in
+    let table = mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.below (k % size)) column))
+      link.matrix in
+    variable link.low size [parent.variable] (separated table size).conditional
+  end
+
+let handleAt = outlined (lam plate : Plate. lam site.
+  recursive let handleAt = lam plate : Plate. lam site.
+    switch deref plate.cell
+    case Listed handles then itemAt handles site
+    case Split split then
+      match bufferGet split.made site with [handle] then handle else
+      let handle = _siteOf handleAt split.whole site in
+      bufferSet split.made site [handle];
+      handle
+    case _ then _split plate; handleAt plate site
+    end
+  in handleAt plate site)
+
+-- Fails as `get` would on a sequence of this length.
+let checkSite = lam length. lam site. get (create length (lam. ())) site
+
+let checkedHandleAt = lam plate : Plate. lam site. checkSite plate.count site; handleAt plate site
+
+let handlesOf = lam plate : Plate.
+  match deref plate.cell with Listed handles then handles else
+  let handles = create plate.count (handleAt plate) in
+  modref plate.cell (Listed handles);
+  handles

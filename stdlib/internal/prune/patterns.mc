@@ -1,0 +1,60 @@
+-- Sites at which all the data agree have one posterior, so a plate keeps one column for them.
+include "./chances.mc"
+
+-- `firsts` has a site for each column. The last columns stand for several sites, as many as
+-- `repeats` says. All three are empty if each site is its own column.
+type Patterns = {columns : [Int], firsts : [Int], repeats : [Float]}
+
+let columnOf = lam patterns : Patterns. lam site.
+  if null patterns.columns then site else itemAt patterns.columns site
+
+let columnCount = lam patterns : Patterns. lam sites.
+  if null patterns.firsts then sites else length patterns.firsts
+
+let byColumn = outlined (lam patterns : Ref Patterns. lam codes : [Int].
+  let firsts = (deref patterns).firsts in
+  if null firsts then codes else map (itemAt codes) firsts)
+
+-- For each site, the first one at which all the sequences have the same items.
+let _firstAlike = lam count. lam sequences : [[Int]].
+  let slots = thaw (create (2 * count) (lam. -1)) in
+  create count (lam site.
+    recursive let probe = lam place.
+      let other = bufferGet slots place in
+      if other < 0 then bufferSet slots place site; site
+      else if foldl (lam so. lam s. so && itemAt s other == itemAt s site) true sequences then other
+      else probe ((place + 1) % (2 * count))
+    in
+    let hash = foldl (lam h. lam s. (xori h (srli h 29) + itemAt s site) * 7046029254386353131) 0 sequences in
+    probe (srli hash 24 % (2 * count)))
+
+let _patternsOf = lam count. lam sequences.
+  let alike = _firstAlike count sequences in
+  let counts = thaw (create count (lam. 0)) in
+  iter (lam first. bufferSet counts first (bufferGet counts first + 1)) alike;
+  let places = thaw alike in
+  -- One round for the sites that stand alone, and one for those that are repeated.
+  let found = loop (2 * count) ([], []) (lam found : ([Int], [Float]). lam step.
+    let site = step % count in
+    let times = bufferGet counts site in
+    if times == 0 || (times > 1) != (step >= count) then found else
+    bufferSet places site (length found.0);
+    (snoc found.0 site, if times > 1 then snoc found.1 (int2float times) else found.1)) in
+  {columns = map (bufferGet places) alike, firsts = found.0, repeats = found.1}
+
+-- The patterns among the sequences of each length.
+let findPatterns = outlined (lam sequences : [[Int]].
+  seldom ();
+  foldl (lam found : [Ref Patterns]. lam sequence.
+    let count = length sequence in
+    if foldl (lam so. lam patterns. so || length (deref patterns).columns == count) false found
+    then found else
+    let alike = foldl (lam alike. lam s. if length s == count then snoc alike s else alike) [] sequences in
+    snoc found (ref (_patternsOf count alike))) [] sequences)
+
+-- A repeated column costs a logarithm, so a few are not worth merging.
+let patternsFor = lam found : [Ref Patterns]. lam count.
+  foldl (lam best. lam patterns.
+    let fits = length (deref patterns).columns == count in
+    if fits && 5 * length (deref patterns).firsts <= 4 * count then patterns else best)
+    (once (lam. ref {columns = [], firsts = [], repeats = []})) found

@@ -1,0 +1,54 @@
+-- A weight as a plain factor times e^log. Probabilities multiply the factor, so that a table of
+-- their products needs one logarithm for each entry.
+include "./rows.mc"
+include "../constructs.mc"
+
+type Product = {factor : Float, log : Float}
+
+let productOfLog = lam w. {factor = 1.0, log = w}
+let zeroProduct = {factor = 0.0, log = 0.0}
+let logOfProduct = lam w : Product. w.log + log w.factor
+let isZero = lam w : Product. w.log == impossible || w.factor == 0.0
+
+let _isModerate = lam factor. factor > 1e-290 && factor < 1e290
+
+let timesExp = lam w : Product. lam l. {w with log = w.log + l}
+
+let timesPlain = lam w : Product. lam p.
+  let factor = w.factor * p in
+  if (isConstant w.factor && w.factor == 1.0) || (p > 0.0 && _isModerate factor)
+  then {w with factor = factor}
+  else productOfLog (logOfProduct w + log p)
+
+let _weightOf = lam row : Row. lam i. if i < 0 || i >= row.count then 0.0 else itemAt row.weights i
+
+let timesMass = lam w. lam row : Row. lam value. timesPlain w (_weightOf row value / row.total)
+
+let overMass = lam w : Product. lam row : Row. lam value.
+  let factor = w.factor * (row.total / _weightOf row value) in
+  if _isModerate factor then {w with factor = factor}
+  else productOfLog (logOfProduct w + cancelling (log (_weightOf row value / row.total)))
+
+-- As `checkedLog`.
+let checkedProduct = lam w : Product.
+  if w.log + w.factor < inf && w.factor >= 0.0 then w
+  else weight (logOfProduct w); zeroProduct
+
+-- Chances, and the logarithm of the number that they were all divided by.
+type Scaled = {chances : [Float], scale : Float}
+
+-- Each of the `rows` of the table is scaled by itself, and `scale` is the mean over them.
+let _scaledByRows = lam rows. lam products.
+  let logs = map logOfProduct products in
+  let width = length logs / rows in
+  let scales = create rows (lam row. scaleOf (slice logs (row * width) width)) in
+  {chances = map chanceOfLog (mapi (lam k. lam w. w - itemAt scales (k / width)) logs),
+   scale = foldl addf 0.0 scales / int2float rows}
+
+-- A table with only moderate factors needs no logarithms.
+let scaled = lam rows. lam products : [Product].
+  let top = foldl (lam top. lam w : Product.
+    if w.log == 0.0 && (w.factor == 0.0 || w.factor > 1e-100) then atLeast top w.factor else inf)
+    1.0 products in
+  if top < 1e100 then {chances = map (lam w : Product. w.factor * (1.0 / top)) products, scale = log top}
+  else _scaledByRows rows products

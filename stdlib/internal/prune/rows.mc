@@ -1,0 +1,30 @@
+-- Laws on a range of Ints.
+include "./chances.mc"
+include "../weights.mc"
+
+-- A law on `count` Ints from `low` on. With no weights it is uniform. The weights are plain
+-- numbers, unless they `areChances`.
+type Row = {low : Int, count : Int, weights : [Float], total : Float, areChances : Bool}
+
+let _weightedRow = lam weights. lam total.
+  {low = 0, count = length weights, weights = weights, total = total, areChances = false}
+
+let categoricalRow = lam weights. _weightedRow weights (totalWeight weights)
+let bernoulliRow = lam p. _weightedRow [1.0 - p, p] 1.0
+
+let uniformRow = lam low. lam high.
+  {_weightedRow [] (int2float (high - low) + 1.0) with low = low, count = high - low + 1}
+
+let certainRow = lam value. uniformRow value value
+
+let countsRow = lam most. lam logMass.
+  {_weightedRow (create (most + 1) (lam k. chanceOfLog (logMass k))) 1.0 with areChances = true}
+
+let weightIn = lam row : Row. lam i. if null row.weights then 1.0 else itemAt row.weights i
+
+let chanceIn = lam row : Row. lam i.
+  if i < 0 || i >= row.count then 0.0
+  else if row.areChances then weightIn row i
+  else shareOf (weightIn row i) row.total
+
+let fitsIn = lam limit. lam row : Row. row.count > 0 && int2float row.count <= limit
