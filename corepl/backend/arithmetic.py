@@ -21,7 +21,9 @@ _INTRINSICS = {"absf": "fabs", "floorf": "floor"} | {
     name: name for name in ("exp", "log", "sqrt", "sin", "cos", "pow")
 }
 _ROUNDINGS = {"floorfi": "floor", "ceilfi": "ceil", "roundfi": "round"}
-LIBM = {"atan2f": "atan2"} | {name: name for name in ("tan", "log1p", "expm1", "lgamma", "erfc")}
+LIBM = {name: name for name in ("tan", "log1p", "expm1", "lgamma", "erfc")}
+LIBM |= {"atan2f": "atan2", "positiveLgamma": "lgamma"}
+PURE = "nounwind willreturn speculatable memory(none)"
 _CASTS = {
     "int2float": ("sitofp", DOUBLE),
     "floatBits": ("bitcast", INTEGER),
@@ -62,7 +64,7 @@ def arithmetic(out: Writer, op: str, args: Sequence[Operand], flags: str) -> Ope
         whole, result = intrinsic(out, _ROUNDINGS[op], first), retyped(first.type, INTEGER)
         return out.call(result, f"llvm.fptosi.sat.{suffix(result)}.{suffix(first.type)}", whole)
     if op in LIBM:
-        return out.call(DOUBLE, LIBM[op], *args, attributes="nounwind willreturn memory(none)")
+        return out.call(DOUBLE, LIBM[op], *args, attributes=PURE)
     if op in _CASTS:
         return out.cast(first, retyped(first.type, _CASTS[op][1]), _CASTS[op][0])
     if op == "negi":

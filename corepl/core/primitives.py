@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from corepl.core.abi import bits_float, float_bits
-from corepl.core.ir import Char
+from corepl.core.ir import Char, Global
 from corepl.core.types import BOOL, BUFFER, CHAR, FLOAT, INT, REF, SEQUENCE
 
 # What the letters in a primitive's type stand for; those of sequences give the kind of item.
@@ -95,6 +95,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "log": Primitive("F", "F", 0, _log),
     "floorf": Primitive("F", "F", 0, lambda x: float(math.floor(x))),
     **{name: Primitive("F", "F", 0, getattr(math, name)) for name in _MATH},
+    "positiveLgamma": Primitive("F", "F", 0, math.lgamma),
     "floorfi": Primitive("F", "I", 0, _whole(math.floor)),
     "ceilfi": Primitive("F", "I", 0, _whole(math.ceil)),
     "roundfi": Primitive("F", "I", 0, _whole(_round_away)),
@@ -159,6 +160,12 @@ PRIMITIVES: dict[str, Primitive] = {
     # Constants that `methods/lightweight.py` fills in.
     "usesKernels": Primitive("", "B", DRAW),
     "driftSite": Primitive("", "I", DRAW),
+}
+
+# The library's versions without branches, for loops that are to vectorise and for lanes.
+VECTOR_MATH = {
+    name: Global("internal/vector_math.mc", f"vector{name[0].upper()}{name[1:]}")
+    for name in ("exp", "log", "log1p", "positiveLgamma")
 }
 
 # Those whose first argument in source is a constant string, which becomes their attr.

@@ -1,18 +1,17 @@
 """Makes the innermost loops over data cheaper.
 
 A loop that only weighs small whole numbers visits each distinct value once. A loop with no draws
-gets an `exp` and `log` that vectorise, and may then add up its sums in any order. A loop with draws,
-or in lanes, multiplies the probabilities that it would have taken the logarithms of.
+gets an `exp` and `log` that vectorise, and may then add up its sums in any order. A loop that cannot
+vectorise, or is in lanes, multiplies the probabilities that it would have taken the logarithms of.
 """
 
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.effects import Effects
 from corepl.core.graph import blocks_in, uses
 from corepl.core.ir import Atom, Block, Const, Global, Program, Stmt, Var, type_of, walk
-from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, READ, WEIGHT
+from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, READ, VECTOR_MATH, WEIGHT
 from corepl.core.types import BOOL, INT
 
-_VECTOR_MATH = {"exp": "vectorExp", "log": "vectorLog"}
 _LOOPS = frozenset({"for", "create", "call", "weighed"})
 _WORTH_TALLYING = 32
 
@@ -47,11 +46,10 @@ def _improved(
         if not nested:
             probability = _only_probability(loop)
             _vectorise_math(loop, users)
-            if probability is not None:
-                return _weighed_by(loop, probability)
-    elif loop.op == "for" and found & DRAW and found & WEIGHT:
-        return _multiplied(loop, users)
-    return [loop]
+            return [loop] if probability is None else _weighed_by(loop, probability)
+    elif not found & DRAW:
+        return [loop]
+    return _multiplied(loop, users) if loop.op == "for" and found & WEIGHT else [loop]
 
 
 def _only_reader(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> Stmt | None:
@@ -95,8 +93,8 @@ def _vectorise_math(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> None:
     for stmt in walk(body):
         if stmt.blocks or not changing.isdisjoint(stmt.args):
             changing.update(stmt.results)
-            if stmt.op in _VECTOR_MATH:
-                function = Global("internal/vector_math.mc", _VECTOR_MATH[stmt.op])
+            if stmt.op in VECTOR_MATH:
+                function = VECTOR_MATH[stmt.op]
                 stmt.op, stmt.args, stmt.attr = "apply", [function, *stmt.args], None
                 replaced = True
     if replaced:

@@ -71,6 +71,8 @@ class Folding:
             return args[0]
         if commutes and args[0] == neutral:
             return args[1]
+        if name == "pow" and args[1] == 2.0:
+            return self.primitive("mulf", [args[0], args[0]])
         if loose and name in _INVERSES and type(args[0]) is Var:
             inner = self.emitter.definitions.get(args[0])
             if inner is not None and inner.op == _INVERSES[name] and type(inner.args[0]) is Var:

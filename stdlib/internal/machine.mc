@@ -57,6 +57,7 @@ external floorf : Float -> Float
 external log1p : Float -> Float
 external expm1 : Float -> Float
 external lgamma : Float -> Float
+external positiveLgamma : Float -> Float
 external erfc : Float -> Float
 external tan : Float -> Float
 external atan2f : Float -> Float -> Float

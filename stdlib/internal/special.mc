@@ -37,11 +37,11 @@ let smallLogFactorial = lam n.
 let smallLogChoose = lam n. lam k.
   smallLogFactorial n - smallLogFactorial k - smallLogFactorial (n - k)
 
--- `lgamma`, which is quick at small whole numbers.
+-- `lgamma` of a positive number, which is quick at small whole ones.
 let logGammaOf = lam x.
   if isConstant x then lgamma x
   else if x >= 1.0 && isModest x && x == floorf x then smallLogFactorial (floorfi x - 1)
-  else lgamma x
+  else positiveLgamma x
 
 -- x (x + 1) ... (x + n - 1)
 let rising = lam x. lam n. loop n 1.0 (lam product. lam i. product * (x + int2float i))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import corepl
 from corepl import compiler
@@ -65,6 +65,39 @@ def test_vector_exp_and_log_are_accurate(compiled):
     with np.errstate(all="ignore"):
         for column, exact in zip(found[0], (np.exp(xs), np.log(xs)), strict=True):
             np.testing.assert_allclose(column, exact, rtol=4.5e-16, atol=5e-324)
+
+
+def test_vector_log1p_and_lgamma_are_accurate(compiled):
+    model, ops = compiled("""include "internal/machine.mc" external xs : [Float]
+        mexpr (map log1p xs, map (lam x. log1p (negf x)) xs, map positiveLgamma xs)""")
+    edges = [5e-324, 1e-17, 1e-16, 1.0, 2.0, 8.0, 2.0**53, 1e300, np.inf]
+    xs = np.concatenate([edges, RANDOM.uniform(0, 10, 5000), RANDOM.lognormal(0, 20, 5000)])
+    above, below, lgammas = model.run(1, data={"xs": xs}).samples[0]
+    assert not {"log1p", "positiveLgamma"} & set(ops)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose([above, below], np.log1p([xs, -xs]), rtol=4.5e-16)
+    np.testing.assert_allclose(lgammas[1:], special.gammaln(xs[1:]), rtol=9e-16, atol=1e-14)
+
+
+@pytest.mark.parametrize("lanes", "01")
+def test_a_loop_over_flags_keeps_its_weights_and_faults(compiled, monkeypatch, lanes):
+    monkeypatch.setenv("COREPL_LANES", lanes)
+    model, ops = compiled(f"""external rows : [(Int, Bool)] external ps : [Float] -- {lanes}
+        mexpr let x = assume (Uniform 0.9 1.0) in
+        iter (lam row. observe row.1 (Bernoulli (x * get ps row.0))) rows; x""")
+    assert "inLanes" in ops
+
+    def run(rows):
+        return model.run(20, seed=1, data={"rows": rows, "ps": [1e-200, 0.3, 0.0, 2.0]})
+
+    result = run([(0, True), (1, False), (1, True)] * 100)
+    x = result.samples
+    expected = 100 * (np.log(x * 1e-200) + np.log1p(-0.3 * x) + np.log(0.3 * x))
+    assert result.log_z == pytest.approx(special.logsumexp(expected) - np.log(20), rel=1e-13)
+    for bad, message in (3, "Bernoulli"), (4, "index 4"), (-(10**15), "index -1"):
+        with pytest.raises(ModelFault, match=message):
+            run([(1, True)] * 50 + [(bad, False)] + [(1, True)] * 50)
+        assert run([(2, True), (bad, False)] * 50).log_z == -np.inf
 
 
 def test_multiplied_probabilities_do_not_underflow(compiled):

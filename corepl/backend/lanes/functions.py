@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
-from corepl.backend.arithmetic import ARITHMETIC, LIBM, next_random
+from corepl.backend.arithmetic import ARITHMETIC, LIBM, PURE, next_random
 from corepl.backend.functions import Functions
 from corepl.backend.heap import Collector, Value
 from corepl.backend.lanes.forms import Declined, Forms, is_wide, wide
 from corepl.backend.lanes.heap import LaneHeap, Resetter
-from corepl.backend.lanes.numbers import MATH, math_block, wide_arithmetic
+from corepl.backend.lanes.numbers import math_block, wide_arithmetic
 from corepl.backend.lanes.writer import ALL, LANE_NUMBERS, MASK, NONE, LaneWriter
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import INFINITY, ZERO
 from corepl.backend.writer import Operand, integer, zeros
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, type_of, walk
-from corepl.core.primitives import DRAW, FAULT, WEIGHT
+from corepl.core.primitives import DRAW, FAULT, VECTOR_MATH, WEIGHT
 
 _WITHOUT_MEMORY = frozenset({"record", "project", "update", "opaque", "length", "slice", "if"})
 _SUPPORTED = (
@@ -25,9 +25,11 @@ _SUPPORTED = (
     | {"thaw", "freeze", "bufferLength", "bufferGet", "bufferSet"}
     | {"getGlobal", "once", "randomBits", "inLanes"}
 )
-_COSTLY = frozenset({*LIBM, *MATH, "pow", "sin", "cos", "divi", "modi", "roundfi"})
+_COSTLY = frozenset({*LIBM, *VECTOR_MATH, "pow", "sin", "cos", "divi", "modi", "roundfi"})
 # Up to this many cheap statements are run for all lanes rather than skipped by a branch.
 _MOST_SPECULATED = 12
+# LLVM may then move a call out of a loop, even from under a branch.
+_PURE_MATH = f"inlinehint {PURE}"
 _CONTEXT = Operand("ptr", "%context")
 _MASK_PARAMETER = Operand(MASK, "%mask")
 
@@ -70,7 +72,7 @@ class LaneFunctions(Functions):
         out = self.out
         if not any(is_wide(arg.type) for arg in args):
             return super().number(stmt, args)
-        if stmt.op in MATH:
+        if stmt.op in VECTOR_MATH:
             return out.let(
                 args[0].type, f"call fastcc {args[0].type} {self._math(stmt.op)}({args[0]})"
             )
@@ -84,7 +86,7 @@ class LaneFunctions(Functions):
             code.out.do(f"ret {code.block(body)[0]}")
             symbol = self.forms.math[name] = f"@{name}.lanes"
             code.out.finish(
-                f"define internal fastcc {argument.type} {symbol}({argument}) inlinehint nounwind"
+                f"define internal fastcc {argument.type} {symbol}({argument}) {_PURE_MATH}"
             )
         return self.forms.math[name]
 

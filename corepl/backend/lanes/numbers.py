@@ -10,9 +10,9 @@ from corepl.backend.writer import Operand, float_literal, integer
 from corepl.core.abi import Fault
 from corepl.core.builder import Builder
 from corepl.core.ir import Block, Global, Program, Slot
+from corepl.core.primitives import VECTOR_MATH
 from corepl.specialise import specialise
 
-MATH = {"exp": "vectorExp", "log": "vectorLog"}
 _BY_LANE = frozenset({*LIBM, "pow", "sin", "cos"})
 # Whole numbers below 2^51 convert by adding to this and taking the bits, or the reverse.
 _SHIFT = float_literal(1.5 * 2.0**52)
@@ -21,10 +21,10 @@ _ROUNDINGS = {"floorfi": "floor", "ceilfi": "ceil"}
 
 
 def math_block(name: str, library: Callable[[Global], Block]) -> Block:
-    """The library's branch-free `exp` or `log` in closed Core."""
+    """The library's branch-free version of a function, in closed Core."""
     code = Builder(None)
     argument = code.op("getGlobal", attr=Slot("x"))
-    result = code.apply(Global("internal/vector_math.mc", MATH[name]), argument)
+    result = code.apply(VECTOR_MATH[name], argument)
     body = specialise(Program(Block([], code.stmts, [result]), library)).main
     return Block(body.stmts[0].results, body.stmts[1:], body.results)
 
