@@ -1,7 +1,7 @@
 """The faults that users see, the places where they arise, and how they quote users' text."""
 
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -24,13 +24,19 @@ def quote(text: str) -> str:
     return f"'{printable(text[:LONGEST_QUOTE])}{'...' * (len(text) > LONGEST_QUOTE)}'"
 
 
-def suggestion(wrong: str, known: Collection[str]) -> str:
-    """The end of a message about an unknown name in users' data."""
+def nearest(wrong: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known name that may have been meant."""
     import difflib
 
     folded = {name.casefold(): name for name in known}
-    if near := difflib.get_close_matches(wrong[:LONGEST_QUOTE].casefold(), folded, n=1):
-        return f"; did you mean {quote(folded[near[0]])}?"
+    near = difflib.get_close_matches(wrong[:LONGEST_QUOTE].casefold(), folded, 1, likeness)
+    return folded[near[0]] if near else None
+
+
+def suggestion(wrong: str, known: Collection[str]) -> str:
+    """The end of a message about an unknown name in users' data."""
+    if near := nearest(wrong, known):
+        return f"; did you mean {quote(near)}?"
     if 0 < len(known) <= 10:
         return f"; the choices are {', '.join(map(quote, known))}"
     return ""

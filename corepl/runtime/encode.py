@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corepl.core.abi import WORD
-from corepl.errors import DataError
+from corepl.errors import DataError, nearest, quote
 from corepl.runtime.decode import Variant
 from corepl.runtime.image import BUFFER_HEADER, Layout
 from corepl.runtime.layouts import (
@@ -243,23 +243,33 @@ class _Writer:
                 if not isinstance(value, list | tuple | np.ndarray) or len(value) != count:
                     raise self.mismatch(batch, position)
             return [value[int(label)] for value in values]
-        return [self.labelled(batch, layout, label, position) for position in range(len(values))]
+        return self.labelled(batch, dict(layout["fields"]), label)
 
-    def labelled(self, batch: _Batch, layout: Layout, label: str, position: int) -> Any:
+    def labelled(self, batch: _Batch, types: dict[str, int], label: str) -> list[Any]:
+        records = [self.mapping(batch, position) for position in range(len(batch.values))]
+        headings = [tuple(record.keys()) for record in records]
+        keys = {heading: _key_for(label, heading) for heading in dict.fromkeys(headings)}
+        # A key that stands beside the label somewhere is not a misspelling of it.
+        others = {key for heading, found in keys.items() if found is not None for key in heading}
+        for heading in (heading for heading, found in keys.items() if found is None):
+            spare = set(heading) - others - {_key_for(other, heading) for other in types}
+            near = nearest(label, sorted(map(str, spare)))
+            if near or option_content(self.layouts[types[label]]) is None:
+                problem = f"the field '{label} : {describe(self.layouts, types[label])}' is missing"
+                advice = f"; is {quote(near)} meant to be it?" if near else ""
+                raise self.mismatch(batch, headings.index(heading), problem + advice)
+        found = zip(records, map(keys.__getitem__, headings), strict=True)
+        return [None if key is None else record[key] for record, key in found]
+
+    def mapping(self, batch: _Batch, position: int) -> Any:
         record = batch.values[position]
         if hasattr(record, "_asdict"):
-            record = record._asdict()
-        elif hasattr(record, "__dataclass_fields__"):
-            record = {name: getattr(record, name) for name in record.__dataclass_fields__}
+            return record._asdict()
+        if hasattr(record, "__dataclass_fields__"):
+            return {name: getattr(record, name) for name in record.__dataclass_fields__}
         if not hasattr(record, "keys"):
             raise self.mismatch(batch, position)
-        if (key := _key_for(label, record.keys())) is not None:
-            return record[key]
-        field = dict(layout["fields"])[label]
-        if option_content(self.layouts[field]) is None:
-            problem = f"the field '{label} : {describe(self.layouts, field)}' is missing"
-            raise self.mismatch(batch, position, problem)
-        return None
+        return record
 
     def sequences(self, batch: _Batch, layout: Layout) -> None:
         """All sequences of a batch are slices of one buffer."""

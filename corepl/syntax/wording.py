@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from corepl.errors import nearest
+
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name, or "" if no known one is near it."""
-    import difflib
-
-    folded = {name.casefold(): name for name in known}
-    near = difflib.get_close_matches(wrong[:100].casefold(), folded, n=1, cutoff=0.7)
-    return f"; did you mean `{folded[near[0]]}`?" if near else ""
+    near = nearest(wrong, known, likeness=0.7)
+    return f"; did you mean `{near}`?" if near else ""
 
 
 def alternatives(choices: Sequence[str]) -> str:

@@ -295,3 +295,14 @@ def test_a_data_frame_alone_binds_its_columns_or_the_only_external():
         "external y : [Int] mexpr last y": 20,
     }.items():
         assert corepl.compile_source(declaration).run(1, data=frame).samples[0] == total
+
+
+def test_a_misspelt_optional_field_is_not_taken_as_absent():
+    model = corepl.compile_source(
+        """external rows : [{week : Int, cases : Option Int}]
+        mexpr foldl (lam sum. lam row. sum + optionGetOr 0 row.cases) 0 rows"""
+    )
+    sound = [{"week": 1, "cases": 3, "cases_all": 3}, {"week": 2, "cases_all": 3, "note": ""}]
+    assert model.run(1, data={"rows": sound}).samples[0] == 3
+    with pytest.raises(corepl.CoreplError, match=r"rows\[2\].*is 'csaes' meant"):
+        model.run(1, data={"rows": [*sound, {"week": 3, "csaes": 4}]})
