@@ -11,6 +11,7 @@ from corepl.core.primitives import FAULT
 
 _ALLOCATING = frozenset(
     {"sequence", "create", "cons", "snoc", "concat", "ref", "thaw", "freeze", "host", "pureHost"}
+    | {"peekItem"}  # the driver has put what it reads in this thread's nursery
 )
 
 
