@@ -43,8 +43,15 @@ let logGammaOf = lam x.
   else if x >= 1.0 && isModest x && x == floorf x then smallLogFactorial (floorfi x - 1)
   else positiveLgamma x
 
--- x (x + 1) ... (x + n - 1)
-let rising = lam x. lam n. loop n 1.0 (lam product. lam i. product * (x + int2float i))
+-- x (x + 1) ... (x + n - 1) for n >= 0. Taking four factors at a time keeps lanes in step.
+let rising = lam x : Float. lam n.
+  let odd = andi n 3 in
+  let factor = lam i. if i < odd then x + int2float i else 1.0 in
+  let start = x + int2float odd in
+  loop (srli n 2) (factor 0 * factor 1 * factor 2) (lam product. lam i.
+    let first = start + int2float (4 * i) in
+    let outer = first * (first + 3.0) in
+    product * (outer * (outer + 2.0)))
 
 -- What Stirling's formula leaves out of log x!, for x > 0.
 let stirlingError = lam x. outlined (lam x.

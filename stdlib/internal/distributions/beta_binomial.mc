@@ -6,12 +6,8 @@ include "./binomial.mc"
 let isSmallUrn = lam n. lam a. lam b. n <= 64 && a + b < 1e4 && a > 1e-9 && b > 1e-9
 
 -- The probability of one given sequence of n trials with k successes.
-let sequenceProbability = lam n. lam a. lam b. lam k : Float.
-  recursive let multiply = lam i. lam above. lam below.
-    if i < n
-    then multiply (i + 1.0) (above * (if i < k then a + i else b + (i - k))) (below * (a + b + i))
-    else above / below
-  in multiply 0.0 1.0 1.0
+let sequenceProbability = lam n. lam a. lam b. lam k.
+  rising a k * rising b (n - k) / rising (a + b) n
 
 let binomialOfBeta = lam given : (Int, Float, Float).
   match given with (n, a, b) in drawBinomial n (drawBeta a b)
@@ -42,7 +38,7 @@ let betaBinomialFamily = {
     let count =
       if isSmallUrn n a b then
         -- Starting this low leaves room for the product of the denominators.
-        let none = 1e-200 * sequenceProbability trials rare common 0.0 in
+        let none = 1e-200 * sequenceProbability n rare common 0 in
         invert (1e-200 * unitUniform ()) none trials (lam k.
           ((trials - k) * (rare + k), (k + 1.0) * (common + (trials - k - 1.0))))
       else outlined binomialOfBeta (n, rare, common) in
@@ -50,7 +46,7 @@ let betaBinomialFamily = {
   logDensity = lam n. lam a. lam b. lam k.
     if k < 0 || k > n then impossible
     else if isSmallUrn n a b
-    then smallLogChoose n k + log (sequenceProbability (int2float n) a b (int2float k))
+    then smallLogChoose n k + log (sequenceProbability n a b k)
     else outlined largeUrnLogDensity (a, b, int2float k, int2float (n - k)),
   mean = lam n. lam a. lam b. int2float n * a / (a + b)
 }
