@@ -11,7 +11,7 @@ from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Block, Const, Function, Global, Stmt, Var
 from corepl.core.types import ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import Node, Value, label_order
-from corepl.delay.gaussians import JOINT, LONE, SCALED
+from corepl.delay.gaussians import FEW, JOINT, NETWORKS, SCALED
 from corepl.delay.kinds import BETA, DIRICHLET, GAUSSIAN, INVERSE, INVERSE_ROOT, KINDS, KNOWN, ROOT
 from corepl.delay.plan import Plan
 from corepl.delay.wiring import EXIT, Position, node_keys
@@ -49,6 +49,8 @@ class Forms:
         if kind == DIRICHLET:
             store = "inRef" if sites & self._plan.short_dirichlets else "inBuffer"
             args = (library("counts", store), *args)
+        elif self.file(kind, sites) == FEW:
+            args = (Const(self._plan.gaussians.group_of(sites).sites.bit_count()), *args)
         return code.apply(library(self.file(kind, sites), name), *args)
 
     def arithmetic(self, code: Builder, kind: str, sites: int, name: str, *args: Atom) -> Atom:
@@ -101,7 +103,7 @@ class Forms:
         if kind == KNOWN:
             return value
         name = _DRAWS.get(kind, "draw")
-        if kind == GAUSSIAN and self.file(kind, sites) != LONE and self._is_last(stmt):
+        if kind == GAUSSIAN and self.file(kind, sites) in NETWORKS and self._is_last(stmt):
             name = "drawLast"
         may_be_drawn = (
             stmt is None or stmt is _WITHIN_RESULT or self._plan.may_be_drawn(stmt, sites)
@@ -194,11 +196,9 @@ class Forms:
             fields = [part(code, code.op("project", value, attr=label), label) for label in labels]
             return code.op("record", *fields, attr=labels)
         if type_.kind == SEQUENCE:
-            index = Var()
-            item = code.block(
-                [index], lambda inner: part(inner, inner.op("itemAt", value, index), ITEM)
-            )
-            return code.op("create", code.op("length", value), blocks=[item])
+            item = Var()
+            changed = code.function([item], lambda inner: part(inner, item, ITEM))
+            return code.apply(library("unrolling", "mapUnrolled"), changed, value)
         subject, cases = Var(), list(type_.parts)
 
         def rebuilt(inner: Builder, case: Constructor) -> Atom:

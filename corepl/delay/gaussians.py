@@ -4,13 +4,17 @@ from dataclasses import dataclass, field
 
 from corepl.core.graph import Partition
 from corepl.core.ir import Stmt
-from corepl.delay.flow import Flow
+from corepl.delay.flow import Flow, bits
 from corepl.delay.kinds import GAUSSIAN, INVERSE_ROOT, KNOWN, SUMS
 from corepl.delay.order import alive_after
 from corepl.delay.sums import noise_operand
 
-# The library files for a variable on its own, a network, and one with an unknown variance.
-LONE, JOINT, SCALED = "lone", "joint", "scaled"
+# The library files for a variable on its own, a fixed few, a network, and one with an unknown
+# variance.
+LONE, FEW, JOINT, SCALED = "lone", "few", "joint", "scaled"
+NETWORKS = (JOINT, SCALED)
+# Each statement on k variables of the form FEW becomes about k * k of arithmetic.
+_MOST_FEW, _MOST_UNROLLED = 12, 1500
 
 
 @dataclass(eq=False)
@@ -77,7 +81,7 @@ class Gaussians:
         kinds = flow.kinds(flow.wiring.of(stmt.args[0]))
         return stmt not in flow.sites and stmt in flow.wiring.repeated and KNOWN not in kinds
 
-    def forms(self, in_registers: bool) -> dict[Group, str]:
+    def forms(self, in_registers: bool, drawn_before: dict[Stmt, int]) -> dict[Group, str]:
         flow = self._flow
         alive = alive_after(flow) if in_registers and self.groups else {}
         single = {site for stmt, site in flow.sites.items() if stmt not in flow.wiring.repeated}
@@ -91,9 +95,21 @@ class Gaussians:
                     return False
             return all(not alive[stmt] & group.sites for stmt in heirs)
 
+        def is_few(group: Group) -> bool:
+            size = group.sites.bit_count()
+            children = sum(stmt not in flow.sites for stmt in group.statements)
+            return (
+                size <= _MOST_FEW
+                and children * size * size <= _MOST_UNROLLED
+                and single.issuperset(bits(group.sites))
+                and not any(drawn_before[stmt] & group.sites for stmt in group.statements)
+            )
+
         def form(group: Group) -> str:
             if any(map(self.scales, group.statements)):
                 return SCALED
-            return LONE if in_registers and is_lone(group) else JOINT
+            if not in_registers:
+                return JOINT
+            return LONE if is_lone(group) else FEW if is_few(group) else JOINT
 
         return {group: form(group) for group in self.groups}

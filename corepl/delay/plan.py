@@ -47,9 +47,10 @@ class Plan:
                 pinned.update(mixed)
             else:
                 break
-        self.forms = self.gaussians.forms(in_registers=self.mode != "dynamic")
-        self.short_dirichlets = short_dirichlets(self.flow) if self.mode != "dynamic" else 0
+        in_registers = self.mode != "dynamic"
         self._drawn_before = drawn_before(self.flow)
+        self.forms = self.gaussians.forms(in_registers, self._drawn_before)
+        self.short_dirichlets = short_dirichlets(self.flow) if in_registers else 0
         # The library draws these itself where two of them meet.
         self._scales = 0
         for group, form in self.forms.items():

@@ -6,7 +6,7 @@ from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.delay.censoring import Censoring
 from corepl.delay.forms import Forms, library, unreachable
-from corepl.delay.gaussians import LONE
+from corepl.delay.gaussians import FEW, LONE, NETWORKS, Group
 from corepl.delay.kinds import ARITHMETIC, CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
 from corepl.delay.sums import noise_operand, running_sums
@@ -19,18 +19,22 @@ class Rewriter:
         self._forms = Forms(plan)
         self._censoring = Censoring(plan.flow)
         self._running_sums = running_sums(plan.flow)
-        self._needs_clock = any(form != LONE for form in plan.forms.values())
+        self._needs_clock = any(form in NETWORKS for form in plan.forms.values())
         self._clock: Atom = NOTHING
+        self._shared_cells: dict[Group, Atom] = {}
+        self._opening = Builder(None)
 
     def apply(self) -> None:
         for body in self._wiring.bodies:
             clock = Var("clock")
             self._clock = clock if self._needs_clock else NOTHING
-            self._block(body)
+            self._opening = Builder(None)
             if self._needs_clock and body in self._wiring.entries:
-                body.stmts.insert(0, Stmt("ref", [clock], [Const(0)]))
+                self._opening.stmts.append(Stmt("ref", [clock], [Const(0)]))
             elif self._needs_clock:
                 body.params = [*body.params, clock]
+            self._block(body)
+            body.stmts[:0] = self._opening.stmts
 
     def _block(self, block: Block) -> None:
         code = Builder(None)
@@ -124,16 +128,26 @@ class Rewriter:
         self._keep(code, stmt, values, results)
         return results[0] if results else NOTHING
 
+    def _origin(self, code: Builder, kind: str, site: int) -> Atom:
+        """What a new variable needs: its place in the cell of a few, or else the clock."""
+        if self._forms.file(kind, site) != FEW:
+            return self._clock
+        group = self._plan.gaussians.group_of(site)
+        if group not in self._shared_cells:
+            self._shared_cells[group] = self._forms.call(self._opening, kind, site, "start")
+        index = (group.sites & (site - 1)).bit_count()
+        return code.tuple([self._shared_cells[group], Const(index)])
+
     def _arithmetic(
         self, code: Builder, stmt: Stmt, name: str, kind: str, sites: int, operands: list[Atom]
     ) -> Atom:
         call = partial(self._forms.arithmetic, code, kind, sites)
         if name not in ("sum", "difference"):
             return call(name, *operands)
-        if self._forms.file(kind, sites) != LONE:
-            value, runs = call(name, *operands), stmt in self._running_sums
-            return self._forms.call(code, kind, sites, "rebased", value) if runs else value
-        noise = noise_operand(self._flow, stmt)
+        file = self._forms.file(kind, sites)
+        if file in NETWORKS and stmt in self._running_sums:
+            return self._forms.call(code, kind, sites, "rebased", call(name, *operands))
+        noise = noise_operand(self._flow, stmt) if file == LONE else None
         if noise is None:
             return call(name, *operands)
         terms = [operands[0], call("negated", operands[1])] if name == "difference" else operands
@@ -148,7 +162,7 @@ class Rewriter:
         else:
             kind = kinds[rule.kept[0]]
             sites = self._flow.sites_of(stmt.args[rule.kept[0]], kind)
-        context: list[Atom] = [self._clock] if rule.role == PRIOR else []
+        context: list[Atom] = [self._origin(code, kind, sites)] if rule.role == PRIOR else []
         if rule.role in (CHILD, ITEM):
             context.append(Const(self._plan.may_be_drawn(stmt, sites)))
         if rule.role == CHILD and rule.observed is not None:

@@ -18,11 +18,14 @@ let hypotenuse = lam a. lam b.
 -- found by subtraction, which would lose the precision.
 let learning = lam slope : Float. lam parentSd. lam noiseSd.
   let total = hypotenuse (slope * parentSd) noiseSd in
-  let inverse = 1.0 / total in
-  let unexplained = noiseSd * inverse in
-  let share = parentSd * inverse in
+  let unexplained = noiseSd / total in
+  let share = parentSd / total in
   {total = total, kept = unexplained * unexplained, gain = slope * share * share,
    sd = unexplained * parentSd}
+
+-- Slopes that cancel must leave 0: beside still smaller noise, a rounding error would pass for
+-- information.
+let slopeSum = lam a. lam b. let sum = a + b in if absf sum < 1e-13 * absf a then 0.0 else sum
 
 -- An infinite factor leaves a constant term of 0 as it is, and its observation has no density.
 let scaledBy = lam operation. lam constant. lam c : Float.

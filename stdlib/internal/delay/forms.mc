@@ -1,5 +1,5 @@
 -- Affine forms over the nodes of a Gaussian network, and the nodes themselves.
-include "../special.mc"
+include "./deviations.mc"
 
 type Node
 
@@ -32,7 +32,7 @@ let termsWhere = lam holds. lam terms : [Term].
 -- a xs + b ys
 let mixTerms = outlined (lam a. lam xs : [Term]. lam b. lam ys : [Term].
   let both = lam i. lam j.
-    let x = itemAt xs i in withSlope x (a * x.slope + b * (itemAt ys j).slope) in
+    let x = itemAt xs i in withSlope x (slopeSum (a * x.slope) (b * (itemAt ys j).slope)) in
   let one = lam c. lam term : Term. withSlope term (c * term.slope) in
   let m = length xs in
   let n = length ys in

@@ -1,0 +1,82 @@
+-- Affine functions of a fixed few Gaussian variables, whose number the compiler passes first.
+-- Each is Gaussian given those before it, and all are drawn at once.
+include "./deviations.mc"
+include "./unrolling.mc"
+include "./uses.mc"
+
+type Row = {constant : Float, slopes : [Float], sd : Float}
+type Variables = {rows : [Row], isDrawn : Bool}
+type Plane = {cell : Ref Variables, constant : Float, slopes : [Float]}
+
+let knownRow = lam index. lam value : Float.
+  {constant = value, slopes = create index (lam. 0.0), sd = 0.0}
+
+let start = lam size. ref {rows = create size (lam i. knownRow i 0.0), isDrawn = false}
+let rowOf = lam cell : Ref Variables. lam index. itemAt (deref cell).rows index
+
+let child = lam size. lam place : (Ref Variables, Int). lam mean : Plane. lam sd.
+  checkPrior mean.constant sd;
+  match place with (cell, index) in
+  let row = {constant = mean.constant, slopes = create index (itemAt mean.slopes), sd = sd} in
+  let rows = create size (lam i. if i == index then row else rowOf cell i) in
+  modref cell {rows = rows, isDrawn = false};
+  {cell = cell, constant = 0.0, slopes = create size (lam i. if i == index then 1.0 else 0.0)}
+
+let prior = lam size. lam place : (Ref Variables, Int). lam mean.
+  child size place {cell = place.0, constant = mean, slopes = create size (lam. 0.0)}
+
+let bare = lam. lam x : Plane. x
+let plus = lam. lam x : Plane. lam c. {x with constant = x.constant + c}
+let minus = lam. lam x : Plane. lam c. {x with constant = x.constant - c}
+
+let scaled = lam operation. lam size. lam x : Plane. lam c.
+  {cell = x.cell, constant = scaledBy operation x.constant c,
+   slopes = create size (lam i. scaledBy operation (itemAt x.slopes i) c)}
+
+let times = scaled mulf
+let over = scaled divf
+let negated = lam size. lam x. times size x -1.0
+let subtractedFrom = lam size. lam x. lam c. plus size (negated size x) c
+
+let sum = lam size. lam x : Plane. lam y : Plane.
+  {cell = x.cell, constant = x.constant + y.constant,
+   slopes = create size (lam i. itemAt x.slopes i + itemAt y.slopes i)}
+
+let difference = lam size. lam x. lam y. sum size x (negated size y)
+
+-- Gives the law of a value that is Gaussian around `mean`, and the rows given that value.
+let conditioned = lam size. lam mean : Plane. lam sd. lam value.
+  let child = {constant = mean.constant, slopes = mean.slopes, sd = sd} in
+  unrolled size (child, []) (lam state : (Row, [Row]). lam done.
+    match state with (child, rows) in
+    let index = size - 1 - done in
+    let parent = rowOf mean.cell index in
+    let slope = itemAt child.slopes index in
+    if isConstant slope && slope == 0.0 then (child, cons parent rows) else
+    let learnt = learning slope parent.sd child.sd in
+    let mixed = lam a. lam b.
+      create index (lam i. a * itemAt parent.slopes i + b * itemAt child.slopes i) in
+    ({constant = child.constant + slope * parent.constant, slopes = mixed slope 1.0,
+      sd = learnt.total},
+     cons {constant = learnt.kept * parent.constant + learnt.gain * (value - child.constant),
+           slopes = mixed learnt.kept (negf learnt.gain), sd = learnt.sd} rows))
+
+let gaussian = lam size. lam. lam act. lam mean : Plane. lam sd.
+  gaussianFamily.check mean.constant sd;
+  let law = (conditioned size mean sd 0.0).0 in
+  let y = act.from (predictive law.constant law.sd) in
+  modref mean.cell {rows = (conditioned size mean sd y).1, isDrawn = false};
+  y
+
+let gaussianGap = lam size. onGap (gaussian size) (difference size)
+
+let draw = lam size. lam. lam x : Plane.
+  let valueOf = lam constant. lam slopes. lam count. lam at.
+    loop count constant (lam sum. lam i. sum + scaledBy mulf (itemAt slopes i) (at i)) in
+  (if (deref x.cell).isDrawn then () else
+    let rows = unrolled size [] (lam rows : [Row]. lam index.
+      let row = rowOf x.cell index in
+      let mean = valueOf row.constant row.slopes index (lam i. (itemAt rows i).constant) in
+      snoc rows (knownRow index (drawAround mean row.sd))) in
+    modref x.cell {rows = rows, isDrawn = true});
+  valueOf x.constant x.slopes size (lam i. (rowOf x.cell i).constant)
