@@ -4,6 +4,9 @@ include "./random.mc"
 -- Inversion is quicker than rejection up to about this mean.
 let inversionLimit = 30.0
 
+-- Below this, a test of acceptance by plain log-factorials is right to a part in a million.
+let plainRejectionLimit = 1e8
+
 let toCount = lam x.
   if x < 9e18 then floorfi x else error "the count drawn is too large for an Int"
 

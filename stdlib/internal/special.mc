@@ -25,22 +25,26 @@ let normalised = lam xs. let total = sumOf xs in map (lam x. x / total) xs
 -- k log x, which is 0 when k is.
 let timesLog = lam k. lam x. if k == 0.0 then 0.0 else k * log x
 
--- Below this, log-factorials come from a table and plain formulas lose less than 1e-11.
+-- Below this, plain formulas lose less than 1e-9, and unlike the saddle-point forms run in lanes.
+let isModest = lam x. x < 1e5
+
 let tableSize = 1024
-let isModest = lam x. x < int2float tableSize
+let tabulated = lam n. itemAt (once (lam. create tableSize (lam i. lgamma (int2float i + 1.0)))) n
 
--- log n! for 0 <= n < tableSize.
-let smallLogFactorial = lam n.
+-- log n! for n >= 0.
+let logFactorialOf = lam n.
   if isConstant n then lgamma (int2float n + 1.0)
-  else itemAt (once (lam. create tableSize (lam i. lgamma (int2float i + 1.0)))) n
+  else if n < tableSize then tabulated n
+  else positiveLgamma (int2float n + 1.0)
 
-let smallLogChoose = lam n. lam k.
-  smallLogFactorial n - smallLogFactorial k - smallLogFactorial (n - k)
+let logChooseOf = lam n. lam k.
+  if n < tableSize then tabulated n - tabulated k - tabulated (n - k)
+  else positiveLgamma (int2float n + 1.0) - logFactorialOf k - logFactorialOf (n - k)
 
 -- `lgamma` of a positive number, which is quick at small whole ones.
 let logGammaOf = lam x.
   if isConstant x then lgamma x
-  else if x >= 1.0 && isModest x && x == floorf x then smallLogFactorial (floorfi x - 1)
+  else if x >= 1.0 && x < int2float tableSize && x == floorf x then tabulated (floorfi x - 1)
   else positiveLgamma x
 
 -- x (x + 1) ... (x + n - 1) for n >= 0. Taking four factors at a time keeps lanes in step.

@@ -46,7 +46,7 @@ let betaBinomialFamily = {
   logDensity = lam n. lam a. lam b. lam k.
     if k < 0 || k > n then impossible
     else if isSmallUrn n a b
-    then smallLogChoose n k + log (sequenceProbability n a b k)
+    then logChooseOf n k + log (sequenceProbability n a b k)
     else outlined largeUrnLogDensity (a, b, int2float k, int2float (n - k)),
   mean = lam n. lam a. lam b. int2float n * a / (a + b)
 }

@@ -9,11 +9,15 @@ let binomialByRejection = lam given : (Float, Float).
   match given with (n, p) in
   let spread = sqrt (n * p * (1.0 - p)) in
   let b = 1.15 + 2.53 * spread in
-  let logMass = lam k. logPoissonTerm k (n * p) + logPoissonTerm (n - k) (n * (1.0 - p)) in
+  let mode = floorf ((n + 1.0) * p) in
+  let logMass = lam k.
+    if n < plainRejectionLimit
+    then k * log (p / (1.0 - p)) - logGammaOf (k + 1.0) - logGammaOf (n - k + 1.0)
+    else logPoissonTerm k (n * p) + logPoissonTerm (n - k) (n * (1.0 - p)) in
   transformedRejection
     {a = 0.0248 * b + 0.01 * p - 0.0873, b = b, centre = n * p + 0.5, squeeze = 0.92 - 4.2 / b,
      last = n}
-    (lam k. logMass k - logMass (floorf ((n + 1.0) * p)) - log ((2.83 + 5.1 / b) * spread))
+    (lam k. logMass k - logMass mode - log ((2.83 + 5.1 / b) * spread))
 
 let drawBinomial = lam n. lam p.
   let trials = int2float n in
@@ -36,8 +40,8 @@ let binomialFamily = {
     let successes = int2float k in
     let failures = int2float (n - k) in
     if k < 0 || k > n then impossible
-    else if n < tableSize
-    then smallLogChoose n k + timesLog successes p + timesLog failures (1.0 - p)
+    else if isModest (int2float n)
+    then logChooseOf n k + timesLog successes p + timesLog failures (1.0 - p)
     else logBinomialTerm successes failures p (1.0 - p),
   mean = lam n. lam p. int2float n * p
 }

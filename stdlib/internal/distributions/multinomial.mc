@@ -20,9 +20,9 @@ let multinomialFamily = {
     let sumTerms = lam term.
       sumOver (length counts) (lam i. term (itemAt counts i) (itemAt weights i / total)) in
     let trials = int2float n in
-    if n < tableSize
+    if isModest trials
     then
-      smallLogFactorial n + sumTerms (lam k. lam p. timesLog (int2float k) p - smallLogFactorial k)
+      logFactorialOf n + sumTerms (lam k. lam p. timesLog (int2float k) p - logFactorialOf k)
     else
       sumTerms (lam k. lam p. logPoissonTerm (int2float k) (trials * p)) -
       logPoissonTerm trials trials,

@@ -19,8 +19,9 @@ let negativeBinomialFamily = {
     let failures = int2float k in
     if k == 0 then n * log p
     else if k < 0 then impossible
-    else if k <= 32 && n < 1e6
-    then log (rising n k) - smallLogFactorial k + n * log p + failures * log (1.0 - p)
+    else if isModest (n + failures) then
+      (if k <= 32 then log (rising n k) else positiveLgamma (n + failures) - positiveLgamma n) -
+      logFactorialOf k + n * log p + failures * log (1.0 - p)
     else log (n / (n + failures)) + logBinomialTerm n failures p (1.0 - p),
   mean = lam n. lam p. n * (1.0 - p) / p
 }
