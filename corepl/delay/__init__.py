@@ -41,8 +41,8 @@ def delay_sampling(program: Program, options: CompileOptions) -> tuple[Program, 
     plan = Plan(program, options)
     if reuses := reuse_draws(plan.flow):
         plan = Plan(program, options)
-        if keep_cells_together(plan.flow):
-            plan = Plan(program, options)
+    if reuses and keep_cells_together(plan.flow):
+        plan = Plan(program, options)
     fates = fates_of(program, Reasons(plan).decision)
     if plan.flow.sites or reuses:
         Rewriter(plan).apply()

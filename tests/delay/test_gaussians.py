@@ -74,6 +74,36 @@ def test_any_network_is_exact(mode, scaled):
     assert stats.kstest(quantiles, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.parametrize("scale", [1e-16, 1e-300])
+def test_nodes_may_be_all_but_deterministic(scale):
+    rng = np.random.default_rng(1)
+    for seed in range(60):
+        steps = [step for step in random_script(rng, 50) if step["action"] in (NODE, OBSERVE)]
+        for step in steps:
+            if step["action"] == NODE and step["parents"] and rng.random() < 0.7:
+                step["sd"] *= scale
+        result = player("dynamic").run(1, seed=seed, data={"steps": steps, "scaled": False})
+        assert result.log_z == pytest.approx(replay(steps, [], False)[0], abs=1e-7), seed
+
+
+def test_crossed_effects_in_the_order_of_their_subjects():
+    """This would not finish if the subjects became linked to each other."""
+    rng, subjects, items = np.random.default_rng(2), 1000, 20
+    pairs = np.column_stack([np.arange(5 * subjects) // 5, rng.integers(items, size=5 * subjects)])
+    pairs[:, 1] += subjects
+    ys = rng.normal(size=len(pairs))
+    node = {"action": NODE, "parents": [], "slopes": [], "sd": 1.0, "value": 0.0}
+    steps = [node] * (subjects + items) + [
+        node | {"action": OBSERVE, "parents": pair, "slopes": [1.0, 1.0], "value": y + 1.5}
+        for pair, y in zip(pairs.tolist(), ys, strict=True)
+    ]
+    design = np.eye(subjects + items)[pairs].sum(axis=1)
+    precision, shift = design.T @ design + np.eye(subjects + items), design.T @ ys
+    explained = shift @ np.linalg.solve(precision, shift) - np.linalg.slogdet(precision)[1]
+    result = player("static").run(1, seed=1, data={"steps": steps, "scaled": False})
+    assert result.log_z == pytest.approx(stats.norm.logpdf(ys).sum() + explained / 2, rel=1e-10)
+
+
 def test_threads_do_not_change_a_network():
     data = {"steps": random_script(np.random.default_rng(5), 60), "scaled": True}
     runs = [player("dynamic").run(3000, seed=1, data=data, threads=n) for n in (1, 3)]

@@ -55,6 +55,32 @@ def test_fates_name_the_deciding_line(write):
     assert [fate.fate for fate in fates(path, delay="none").values()] == ["sampled"] * 3
 
 
+def test_a_variable_that_a_call_always_draws_first_is_sampled(write):
+    path = write(
+        "model.mc",
+        """mexpr
+        recursive let follow = lam rate. lam left.
+          let left = left - assume (Exponential (rate + 1.0)) in
+          if left < 0.0 then rate else follow (let next = assume (Gamma 2.0 1.0) in next) left in
+        let first = assume (Gamma 2.0 1.0) in
+        observe 0.0 (Exponential (follow first 3.0))""",
+    )
+    found = fates(path)
+    assert [found[name].fate for name in ("first", "next")] == ["sampled"] * 2
+    assert found["first"].reason == "a sum needs its value"
+
+
+def test_a_small_mixture_becomes_plain_numbers(write):
+    text = """external ys : [Float] mexpr
+    let rows = create 3 (lam. assume (Dirichlet (make 3 1.0))) in
+    let rates = create 3 (lam. assume (Gamma 2.0 1.0)) in
+    foldl (lam state. lam y.
+      let next = assume (Categorical (get rows state)) in
+      observe y (Exponential (get rates next)); next) 0 ys;
+    (rows, rates)"""
+    assert not re.search(r"\b(ref|thaw)\b", compiling.emit(write("model.mc", text), "transformed"))
+
+
 def test_only_static_delay_draws_where_families_mix(write):
     path = write(
         "model.mc",

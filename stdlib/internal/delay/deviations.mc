@@ -9,7 +9,7 @@ let checkPrior = lam mean. lam sd.
 -- The standard deviation of a sum of two independent terms.
 let hypotenuse = lam a. lam b.
   let square = a * a + b * b in
-  if square > 1e-280 && square < 1e280 then sqrt square else
+  if square > 1e-280 && square < 1e280 then sqrt square else if b == inf then inf else
   let scale = if square < 1.0 then 1e200 else 1e-200 in
   sqrt ((scale * a) * (scale * a) + (scale * b) * (scale * b)) / scale
 
@@ -27,11 +27,13 @@ let learning = lam slope : Float. lam parentSd. lam noiseSd.
 -- information.
 let slopeSum = lam a. lam b. let sum = a + b in if absf sum < 1e-13 * absf a then 0.0 else sum
 
--- An infinite factor leaves a constant term of 0 as it is, and its observation has no density.
+-- Even an infinite factor leaves a term of 0 as it is.
 let scaledBy = lam operation. lam constant. lam c : Float.
   if constant == 0.0 then 0.0 else operation constant c
 
-let predictive = lam mean. lam sd. Gaussian (if sd == inf then 0.0 else mean) sd
+-- After a factor that is infinite or NaN, an observation gets the weight that it would plainly.
+let predictive = lam mean. lam sd.
+  if sd < inf then Gaussian mean sd else Gaussian (if sd == inf then 0.0 else nan) inf
 
 -- A standard deviation may have shrunk to zero.
 let drawAround = lam mean. lam sd. assume (Gaussian mean (atLeast smallestNormal sd))

@@ -13,9 +13,9 @@ con Absolute : () -> Unit
 con PerGamma : Ref (Float, Float) -> Unit
 
 -- Parents have smaller stamps than their children. A node with stamp 0 has left the network and
--- equals its mean, as a drawn one does. A fresh one has had no child. The clock is the particle's
--- own, which keeps the order of arithmetic the same on any number of threads.
-type State = {mean : Form, sd : Float, unit : Unit, stamp : Int, isFresh : Bool, clock : Ref Int}
+-- equals its mean, as a drawn one does. `uses` counts its children so far. The clock is the
+-- particle's own, which keeps the order of arithmetic the same on any number of threads.
+type State = {mean : Form, sd : Float, unit : Unit, stamp : Int, uses : Int, clock : Ref Int}
 con Node : Ref State -> Node
 
 let cellOf = lam term : Term. match term.node with Node cell in cell
@@ -25,6 +25,9 @@ let stampOf = lam term. (stateOf term).stamp
 let constantForm = lam constant : Float. {constant = constant, terms = []}
 let withSlope = lam term : Term. lam slope : Float. {id = term.id, slope = slope, node = term.node}
 let idAt = lam terms : [Term]. lam i. (itemAt terms i).id
+
+let anyTerm = lam holds. lam terms : [Term].
+  foldl (lam found. lam term. found || holds term) false terms
 
 let termsWhere = lam holds. lam terms : [Term].
   foldl (lam kept. lam term. if holds term then snoc kept term else kept) [] terms
@@ -54,13 +57,11 @@ let mixTerms = outlined (lam a. lam xs : [Term]. lam b. lam ys : [Term].
 let mix = lam a. lam x : Form. lam b. lam y : Form.
   {constant = a * x.constant + b * y.constant, terms = mixTerms a x.terms b y.terms}
 
-let without = lam form : Form. lam index.
-  let terms = form.terms in
+let without = lam terms : [Term]. lam index.
   let n = length terms - 1 in
-  {form with terms =
-    if index == n then slice terms 0 n
-    else if index == 0 then slice terms 1 n
-    else create n (lam i. itemAt terms (if i < index then i else i + 1))}
+  if index == n then slice terms 0 n
+  else if index == 0 then slice terms 1 n
+  else create n (lam i. itemAt terms (if i < index then i else i + 1))
 
 -- With a term for a node that it lacks.
 let including = lam form : Form. lam term : Term.
@@ -69,8 +70,7 @@ let including = lam form : Form. lam term : Term.
   {form with terms = create (length terms + 1) (lam i.
     if i == place then term else itemAt terms (if i < place then i else i - 1))}
 
-let isSettled = lam form : Form.
-  foldl (lam found. lam term. found && stampOf term != 0) true form.terms
+let isSettled = lam form : Form. !(anyTerm (lam term. stampOf term == 0) form.terms)
 
 let substituted = outlined (lam form : Form.
   recursive let substitute = lam form : Form.

@@ -48,11 +48,12 @@ let update = lam mayBeDrawn. lam act. lam x : Power. lam given. lam predictive. 
   modref x.cell (shape + toShape, atMost largestFloat (rate + toRate));
   child
 
--- The negative binomial's log-mass where its probability `p` is too near 0 or 1 to hold `1 - p` too.
+-- The negative binomial's log-mass where its probability is too near 0 or 1 to be passed.
 let lopsidedLogMass = lam given : (Float, Float, Float).
   match given with (shape, odds, k) in
   if k < 0.0 then impossible else
-  log (shape / (shape + k)) + logBinomialTerm shape k (1.0 / (1.0 + odds)) (1.0 / (1.0 + 1.0 / odds))
+  log (shape / (shape + k)) +
+  logBinomialTerm shape k (1.0 / (1.0 + odds)) (1.0 / (1.0 + 1.0 / odds))
 
 let countOfEvents = lam act. lam exposure. lam shape. lam rate.
   let p = rate / (rate + exposure) in
@@ -64,7 +65,7 @@ let countOfEvents = lam act. lam exposure. lam shape. lam rate.
     (lam.
       -- The shape makes up for the rounding of `p`, so that the mean stays.
       let p = atMost 0.9999999999999999 (atLeast smallestNormal p) in
-      assume (NegativeBinomial (shape * (exposure / ((rate + exposure) * (1.0 - p)))) p))
+      assume (NegativeBinomial (shape / ((1.0 + rate / exposure) * (1.0 - p))) p))
 
 let poisson = lam mayBeDrawn. lam act. lam x : Power.
   poissonFamily.check x.factor;

@@ -10,5 +10,6 @@ let unrolled = lam count. lam initial. lam step.
 
 let mapUnrolled = lam f. lam xs.
   let count = length xs in
-  if isConstant count && count <= 16 then unrolled count [] (lam ys. lam i. snoc ys (f (itemAt xs i)))
+  if isConstant count && count <= 16
+  then unrolled count [] (lam ys. lam i. snoc ys (f (itemAt xs i)))
   else create count (lam i. f (itemAt xs i))
