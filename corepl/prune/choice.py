@@ -10,6 +10,7 @@ from corepl.errors import Span
 from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.flow import Flow
 from corepl.prune.places import Place
+from corepl.prune.plates import Plates
 from corepl.prune.resampling import made_while_resampling
 from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes, table_limit
 
@@ -54,8 +55,9 @@ def choose(program: Program, mode: str) -> Flow | None:
         crowded = [use for use in flow.joined if len(use[1]) > _FEW_JOINED]
         costly = _reached(flow, (*flow.drawn, *flow.counted, *crowded))
         useful = _reached(flow, flow.weighed, parents=True)
-        # A growing record of them would be copied at every checkpoint.
+        # A growing record of them would be copied at every checkpoint, unless it is a plate.
         hoarded = made_while_resampling(flow) & _reached(flow, flow.collected).keys()
+        hoarded -= Plates(flow).whole_sources() if hoarded else set()
         gaining = {s for s in sources - hoarded if s in useful and s not in costly}
         kept = gaining | {s for s in sources if s.op == "prune"}
         if kept == sources:
@@ -78,7 +80,10 @@ def overridden(fates: list[Fate], flow: Flow) -> list[Fate]:
         reason = "it is marked" if stmt.op == "prune" else "it has few values"
         reason += ", so it is summed out"
         if stmt in joined:
-            limit = f"it is sampled where a table would pass {table_limit(flow.sources):,} entries"
+            limit = (
+                f"if a table passes {table_limit(flow.sources):,} entries as the model runs, "
+                "the variables that it sums over are drawn"
+            )
             return Decision(PRUNED, f"{reason} jointly with others; {limit}", joined[stmt].span)
         return Decision(PRUNED, reason, weighed[stmt].span if stmt in weighed else None)
 

@@ -14,6 +14,7 @@ from corepl.core.primitives import WEIGHT
 from corepl.core.types import INT, ITEM
 from corepl.prune.flow import Flow, Role
 from corepl.prune.library import call, from_int
+from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS
 from corepl.prune.tables import copied, law_of_block, weight_product
 
 
@@ -46,6 +47,20 @@ class Plates:
         self.classes = {var.type.find() for var in used}
         """The flow classes whose sequences are represented as plates."""
         self.makers = {stmt for stmt in makers if stmt.results[0].type.find() in self.classes}
+
+    def whole_sources(self) -> set[Stmt]:
+        """The pruned variables in plates that nothing takes apart before the last weight."""
+        whole = {*self.makers, *self.loops}
+        others = self._flow.roles.keys() - self._flow.last - whole
+        others -= {stmt for loop in self.loops for stmt in walk(loop.blocks[0])}
+        split = {
+            type_of(atom).find()
+            for stmt in others
+            if stmt.op in SEQUENCE_OPS and stmt.op != "length"
+            for atom in (stmt.results if stmt.op in SEQUENCE_MAKERS else stmt.args[:1])
+        }
+        made = (stmt for stmt in whole if stmt.op == "create")
+        return {s.blocks[0].stmts[-1] for s in made if s.results[0].type.find() not in split}
 
     def _is_on_its_own(self, stmt: Stmt) -> bool:
         flow = self._flow

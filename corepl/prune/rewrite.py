@@ -210,9 +210,10 @@ class _BlockWriter:
         self._checkpoint_after(stmt)
 
     def _one_site(self, stmt: Stmt) -> None:
-        self._pending.compute(stmt.args, stmt in self._flow.last)
+        is_last = stmt in self._flow.last
+        self._pending.compute(stmt.args, is_last)
         function = "checkedHandleAt" if stmt.op == "get" else "handleAt"
-        handle = call(self._code, "blocks", function, *stmt.args)
+        handle = call(self._code, "blocks", function, Const(is_last), *stmt.args)
         self._code.bind([self._shared.handle_of[stmt.results[0]]], [handle])
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:

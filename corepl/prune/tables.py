@@ -90,7 +90,8 @@ def _times(code: Builder, product: Atom, stmt: Stmt) -> Atom:
 
 def _row(code: Builder, name: str, parameters: Sequence[Atom]) -> Atom:
     family = family_code(name)
-    code.apply(code.op("project", family, attr="check"), *parameters)
+    if name != "Categorical":  # whose row checks itself
+        code.apply(code.op("project", family, attr="check"), *parameters)
     if name in _ROWS:
         return call(code, "rows", _ROWS[name], *parameters)
     log_mass = code.apply(code.op("project", family, attr="logDensity"), *parameters)

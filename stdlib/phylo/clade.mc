@@ -62,7 +62,8 @@ let rootSites = lam clade : Clade.
   case HiddenRoot states then map (lam state : PruneInt. baseSite (stateBase (pruned state))) states
   end
 
--- Scores the alignment on a given tree, matching tips to sequences by name.
+-- Scores the alignment on a given tree, matching tips to sequences by name. Sequences that name no
+-- tip are left out.
 let observeAlignment : Substitution -> Alignment -> Tree -> Clade =
   lam model. lam alignment. lam root.
   recursive let visit = lam tree.

@@ -177,6 +177,8 @@ FAULTS = {
     "probability zero": "cancel (observe y (Categorical [0.0, 0.5, 0.5]))",
     "index": "get [1, 2] y; ()",
     "NaN": "weight (sqrt (int2float (y - 1)))",
+    "Categorical": "observe 1 (Categorical [int2float (y - 1), 2.0])",
+    "weight.*NaN|NaN.*weight": "weight (log (int2float y - 0.5)); weight (log (int2float y - 0.5))",
     "Bernoulli": "observe (pruned (prune (Bernoulli (int2float y)))) (Bernoulli 0.5)",
 }
 

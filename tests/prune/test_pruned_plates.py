@@ -8,7 +8,7 @@ from pruning import build, check_law, exact_log_z
 from scipy.special import logsumexp
 
 import corepl
-from corepl.api.compiling import emit
+from corepl.api.compiling import emit, explain
 
 # Node k is made first. Each edge then ties a tip's codes (child < 0) or a node to a parent, by the
 # log-weights `table[parent state][code or child state]`, over the first `count` sites.
@@ -141,6 +141,20 @@ def test_ancestral_states_have_the_joint_posterior(tree, sites):
         check_law(result, joint_by_site(prior, sites, 3, edges)[-1])
 
 
+def test_linked_sites_are_drawn_together_whatever_their_ranges():
+    text = """external n : Int
+    mexpr
+    let xs = create n (lam. pruned (prune (UniformDiscrete 3 4))) in
+    let ys = create n (lam. pruned (prune (UniformDiscrete 7 9))) in
+    let zs = create n (lam. pruned (prune (UniformDiscrete -1 0))) in
+    let tie = lam us. lam vs. iteri (lam i. lam u. weight (0.1 * int2float (u * get vs i))) us in
+    tie xs ys; tie ys zs; iter (lam x. weight (int2float (negi x))) xs;
+    let z = get zs 1 in
+    [get xs 1 - 3, get ys 1 - 7, z + 1]"""
+    x, y, z = np.ix_([3, 4], [7, 8, 9], [-1, 0])
+    check_law(build(text).run(10000, seed=1, data={"n": 3}), np.exp(0.1 * y * (x + z) - x))
+
+
 def test_sites_are_merged_only_if_data_alone_tells_them_apart(write):
     def is_merged(keys):
         text = f"""external codes : [Int]
@@ -188,6 +202,18 @@ def test_only_possible_states_are_tabulated(tree):
 def test_a_loop_past_the_end_of_a_plate_is_an_error(tree):
     with pytest.raises(corepl.CoreplError, match=r":12:\d+: .*index"):
         exact_log_z(tree, **given([0.5, 0.5], 2, 1, [edge(0, -1, np.ones((2, 2)), [0, 1, 0])]))
+
+
+@pytest.mark.parametrize(("plate", "fate"), [("zs", "pruned"), ("tail zs", "sampled")])
+def test_an_unmarked_plate_is_cheap_enough_to_record_in_a_filter(write, plate, fate):
+    text = f"""external surveys : [[Int]]
+    mexpr
+    foldl (lam years. lam counts.
+      let rate = assume (Uniform 1.0 2.0) in
+      let zs = create (length counts) (lam. assume (Bernoulli 0.5)) in
+      iteri (lam i. lam z. observe (get counts i) (Poisson (if z then rate else 0.1))) ({plate});
+      snoc years zs) [] surveys"""
+    assert explain(write("years.mc", text))[1].fate == fate
 
 
 def test_pruning_gives_what_the_messages_written_by_hand_give(examples):

@@ -15,7 +15,7 @@ type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Ref (Ref [
                   counted : Float, due : Bool, full : Bool}
 
 type Link = {born : Int, low : Int, full : Bool, patterns : Ref Patterns,
-             parent : Plate, matrix : [Float], below : [[Float]]}
+             parent : Plate, parentLow : Int, matrix : [Float], below : [[Float]]}
 
 con Free : FreeBlock -> Block
 con Attached : Link -> Block
@@ -79,41 +79,50 @@ let _split = lam plate : Plate.
     then Free {block with posterior = ref (ref (posterior block))} else deref plate.cell in
   modref plate.cell (Split {whole = whole, made = thaw (create plate.count (lam. []))})
 
-let _siteOf = lam handleAt. lam whole. lam site.
-  let variable = lam low. lam size. lam parents. lam table.
-    hidden (newVariable size parents table) (countingFrom low size) in
-  switch whole
-  case Free block then
-    let column = columnOf (deref block.recipe.patterns) site in
-    variable block.low (stateCount block) [] (map (lam row. itemAt row column) (posterior block))
-  case Attached link then
-    match handleAt link.parent site with Hidden parent in
-    match (columnOf (deref link.patterns) site, length link.below) with (column, size) in
-    let table = mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.below (k % size)) column))
-      link.matrix in
-    variable link.low size [parent.variable] (separated table size).conditional
-  end
+-- Makes a site's handle, after that of the same site above.
+let _siteOf = lam above. lam isLast. lam whole. lam site.
+  let law =
+    switch whole
+    case Free block then
+      let column = columnOf (deref block.recipe.patterns) site in
+      {low = block.low, size = stateCount block, parents = [],
+       table = map (lam row. itemAt row column) (posterior block)}
+    case Attached link then
+      match (columnOf (deref link.patterns) site, length link.below) with (column, size) in
+      match
+        switch above link.parent
+        case Hidden parent then ([parent.variable], link.matrix)
+        case Known value then ([], slice link.matrix ((value - link.parentLow) * size) size)
+        end
+      with (parents, rows) in
+      let table = mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.below (k % size)) column)) rows in
+      {low = link.low, size = size, parents = parents, table = (separated table size).conditional}
+    end in
+  if isLast && null law.parents then Known (law.low + assume (Categorical law.table))
+  else hidden (newVariable law.size law.parents law.table) (countingFrom law.low law.size)
 
-let handleAt = outlined (lam plate : Plate. lam site.
-  recursive let handleAt = lam plate : Plate. lam site.
+-- If no evidence follows, the site `isLast`, and may be drawn at once.
+let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
+  recursive let find = lam isLast. lam plate : Plate. lam site.
     switch deref plate.cell
     case Listed handles then itemAt handles site
     case Split split then
       match bufferGet split.made site with [handle] then handle else
-      let handle = _siteOf handleAt split.whole site in
+      let handle = _siteOf (lam parent. find isLast parent site) isLast split.whole site in
       bufferSet split.made site [handle];
       handle
-    case _ then _split plate; handleAt plate site
+    case _ then _split plate; find isLast plate site
     end
-  in handleAt plate site)
+  in find isLast plate site)
 
 -- Fails as `get` would on a sequence of this length.
 let checkSite = lam length. lam site. get (create length (lam. ())) site
 
-let checkedHandleAt = lam plate : Plate. lam site. checkSite plate.count site; handleAt plate site
+let checkedHandleAt = lam isLast. lam plate : Plate. lam site.
+  checkSite plate.count site; handleAt isLast plate site
 
 let handlesOf = lam plate : Plate.
   match deref plate.cell with Listed handles then handles else
-  let handles = create plate.count (handleAt plate) in
+  let handles = create plate.count (handleAt false plate) in
   modref plate.cell (Listed handles);
   handles

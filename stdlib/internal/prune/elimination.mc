@@ -45,17 +45,11 @@ let _enter = outlined (lam contest : Buffer (Float, Int). lam place. lam cost.
     climb (at / 2) (if rival.0 < entry.0 then rival else entry)
   in climb (bufferLength contest / 2 + place) (cost, place))
 
--- Draws one variable on which this one depends, or else this one, so that tables become smaller.
-let _drawAbove = outlined (lam v : Variable.
-  recursive let climb = lam v : Variable.
-    let parents = foldl including [] (lawOf v).parents in
-    if null parents then drawDownwards v else climb (itemAt parents 0)
-  in climb v)
-
 -- The joint table of the variables. If that needs a table past the limit, it is empty instead,
--- and some variable has been drawn.
+-- and some variables have been drawn. Drawing just enough to fit would keep every later table near
+-- the limit, so all the ancestors are drawn.
 let eliminateAbove = outlined (lam limit. lam variables : [Variable].
-  if jointSize variables > limit then _drawAbove (itemAt variables 0); [] else
+  if jointSize variables > limit then drawDownwards (itemAt variables 0); [] else
   let found = _ancestry variables in
   let holding : Buffer [Potential] = thaw (map (lam. []) found) in
   let contest = thaw (create (2 * length found) (lam. (inf, 0))) in
@@ -81,7 +75,8 @@ let eliminateAbove = outlined (lam limit. lam variables : [Variable].
       let place = (bufferGet contest 1).1 in
       let v = itemAt found place in
       let parents = _neighbours v (bufferGet holding place) in
-      if jointSize parents * int2float v.size > limit then _drawAbove v; [] else
+      if jointSize parents * int2float v.size > limit
+      then iter (lam u. drawDownwards u; ()) (slice found kept (length found - kept)); [] else
       let parts = separated (multiplied (snoc parents v) (bufferGet holding place)) v.size in
       let lacksIt = lam potential : Potential.
         foldl (lam lacks. lam u : Variable. lacks && u.born != v.born) true potential.over in

@@ -14,10 +14,11 @@ let _hasNoEmptyRow = outlined (lam matrix : [Float]. lam width.
     so && sumOf (slice matrix (s * width) width) > 0.0))
 
 -- Puts a free plate that is settled below another, and gives the term that it is to that one.
-let _hang = lam plate : Plate. lam parent. lam matrix. lam below.
+let _hang = lam plate : Plate. lam parent. lam parentLow. lam matrix. lam below.
   let block = blockOf plate in
   modref plate.cell (Attached {born = block.born, low = block.low, full = block.full,
-    patterns = block.recipe.patterns, parent = parent, matrix = matrix, below = below});
+    patterns = block.recipe.patterns, parent = parent, parentLow = parentLow, matrix = matrix,
+    below = below});
   Linked {matrix = matrix, below = below}
 
 -- Frees an attached plate by turning round the links above it, unless those are split.
@@ -32,7 +33,7 @@ let _turn = outlined (lam plate : Plate.
         without (Linked {matrix = link.matrix, below = link.below}) above.recipe (posterior above) in
       let matrix = flipped link.matrix (length rest) in
       let recipe = _justTerms above.recipe (length link.below)
-        [_asTerm link.below, _hang link.parent plate matrix rest] in
+        [_asTerm link.below, _hang link.parent plate link.low matrix rest] in
       let full = link.full && above.full && _hasNoEmptyRow matrix (length rest) in
       modref plate.cell
         (Free {freeBlock link.born link.low recipe full with counted = logLikelihoodOf recipe})
@@ -65,7 +66,7 @@ let link = lam first : Plate. lam second : Plate. lam chances.
   settle lower;
   let block = blockOf lower in
   let matrix = if isAbove then chances else flipped chances (stateCount block) in
-  {plate = parent, term = _hang lower parent matrix (posterior block),
+  {plate = parent, term = _hang lower parent (blockOf parent).low matrix (posterior block),
    full = block.full && _hasNoEmptyRow matrix (stateCount block)}
 
 -- A new plate whose sites depend on those of a free one, by a row for each of its states. It is
@@ -85,5 +86,5 @@ let plateBelow = outlined (lam limit. lam parent : Plate. lam possible : [Bool].
   let plate = freePlate parent.count first.low
     (_justTerms above.recipe first.count [Linked {matrix = matrix, below = below}])
     (above.full && _hasNoEmptyRow matrix (length rows)) in
-  _hang parent plate matrix below;
+  _hang parent plate first.low matrix below;
   [plate])

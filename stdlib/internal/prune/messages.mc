@@ -84,7 +84,6 @@ let _overTheirSums = outlined (lam rows : [[Float]].
   map (mapi (lam i. lam p. p * itemAt shares i)) rows)
 
 let _carefulPosterior = outlined (lam recipe : Recipe. lam rows : [[Float]].
-  seldom ();
   let rows = mapi (lam s. mapi (lam i. lam p. if p >= tiny then p else _carefully recipe s i)) rows in
   let totals = create recipe.columns (lam i.
     chanceSum (length rows) (lam s. itemAt (itemAt rows s) i)) in
@@ -118,7 +117,10 @@ let without = lam term. lam recipe : Recipe. lam posterior : [[Float]].
 let _coupling = outlined (lam prior : [Float]. lam left : [Float]. lam right : [Float].
   let size = length prior in
   tabulate (length left / size) (length right / size) (lam a. lam b.
-    sumOver size (lam s. itemAt prior s * itemAt left (a * size + s) * itemAt right (b * size + s))))
+    let sum = lam size.
+      sumOver size (lam s. itemAt prior s * itemAt left (a * size + s) * itemAt right (b * size + s)) in
+    -- For DNA, a loop would cost more than its terms.
+    if size == 4 then sum 4 else sum size))
 
 let flipped = outlined (lam matrix : [Float]. lam rows. transposed rows (length matrix / rows) matrix)
 

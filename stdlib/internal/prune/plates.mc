@@ -25,7 +25,7 @@ let _flags = outlined (lam count. lam flag : Bool. create count (lam. flag))
 
 -- Where the loop runs past a sequence, `f` fails if it reads there.
 let _handleOrNone = lam plate : Plate. lam site.
-  if site < plate.count then handleAt plate site else known 0
+  if site < plate.count then handleAt false plate site else known 0
 
 let _oneSite = outlined (lam limit. lam site. lam key. lam plates : [Plate].
   seldom ();

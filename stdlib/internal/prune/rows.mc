@@ -1,6 +1,6 @@
 -- Laws on a range of Ints.
 include "./chances.mc"
-include "../weights.mc"
+include "../distributions/categorical.mc"
 
 -- A law on `count` Ints from `low` on. With no weights it is uniform. The weights are plain
 -- numbers, unless they `areChances`.
@@ -9,7 +9,12 @@ type Row = {low : Int, count : Int, weights : [Float], total : Float, areChances
 let _weightedRow = lam weights. lam total.
   {low = 0, count = length weights, weights = weights, total = total, areChances = false}
 
-let categoricalRow = lam weights. _weightedRow weights (totalWeight weights)
+-- Checking the total is as good as checking the weights, and saves finding it twice.
+let categoricalRow = lam weights.
+  let total = totalWeight weights in
+  (if total > 0.0 then () else categoricalFamily.check [total]);
+  _weightedRow weights total
+
 let bernoulliRow = lam p. _weightedRow [1.0 - p, p] 1.0
 
 let uniformRow = lam low. lam high.
