@@ -13,8 +13,8 @@ from collections.abc import Iterator
 
 from corepl.core.builder import rewrite
 from corepl.core.effects import Effects
-from corepl.core.graph import FreeVariables
-from corepl.core.ir import Block, Global, Program, Stmt, Var
+from corepl.core.graph import FreeVariables, blocks_in
+from corepl.core.ir import Block, Global, Program, Stmt, Var, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
 from corepl.methods.draws import (
     bearing_on_weight,
@@ -42,6 +42,8 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
         for stmts in (lifted, own)
     )
     needs_particles = any(effects.of(stmt) & DRAW for stmt in own if stmt in relevant)
+    for block in blocks_in(Block([], lifted, [])):
+        block.stmts[:] = [stmt for stmt in block.stmts if stmt.op != "resample"]
     main.stmts[begin:] = lifted + own
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
@@ -79,6 +81,8 @@ def _movable(program: Program, begin: int, relevant: set[Stmt], effects: Effects
     found, barred = [], CHECKPOINT | IO
     for stmt in program.main.stmts[begin + 1 :]:
         does = effects.of(stmt)
+        if does & CHECKPOINT and _has_idle_checkpoints(stmt, effects):
+            does &= ~CHECKPOINT
         if (
             stmt in relevant
             and not does & barred
@@ -95,6 +99,12 @@ def _movable(program: Program, begin: int, relevant: set[Stmt], effects: Effects
             # Uses of cells keep their order.
             barred |= (READ | WRITE if does & WRITE else 0) | (WRITE if does & READ else 0)
     return found
+
+
+def _has_idle_checkpoints(stmt: Stmt, effects: Effects) -> bool:
+    """Such as a constraint on a parameter, which must stay ahead of the draws that it guards."""
+    calls = (inner for inner in walk(Block([], [stmt], [])) if inner.op == "call")
+    return not effects.of(stmt) & DRAW and not any(effects.of(call) & CHECKPOINT for call in calls)
 
 
 def _draws(block: Block, effects: Effects, seen: set[Block]) -> Iterator[tuple[Block, Stmt]]:

@@ -5,6 +5,8 @@ cross-entropy method and then frozen, so Z is unbiased however well the adaptati
 """
 
 import math
+from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from corepl.options import RunSettings
 from corepl.runtime import batches
 from corepl.runtime.batches import COLUMN, Batch, Floats, Order, RunBatch
 from corepl.runtime.image import Image, RawRun
+from corepl.runtime.proposals import DEFENCE, Ellipse, Proposal, fitted, halves
 
 ITERATIONS = 1000
 # Without particles to simulate, a draw costs one pass over the data.
@@ -22,53 +25,27 @@ _MOST_ROUNDS, _POOLED_ROUNDS = 200, 6
 # For each stage: how much cheaper its filters are, and over how many rounds it looks for a gain.
 _STAGES = ((16, 3), (4, 5))
 _FEWEST_PARTICLES, _ARRIVALS, _LEAST_GAIN = 100, 3, 1.0
-_KEPT_ESS, _AMPLE_ESS = 0.4, 200
-_DEGREES = 5.0
-# The prior's share of the proposal bounds the weights.
-_DEFENCE = 0.05
+_KEPT_ESS = 0.4
+_MOST_EXACT_ROUNDS, _EXACT_PATIENCE = 400, 5
+# Two ellipses are alike within this divergence.
+_ALIKE = 0.6
+_WIDEST_CUT, _LEAST_HOPE, _NEGLIGIBLE_MASS = 20, 3, 1e-6
 # How far below the median a draw's log prior weight may lie before it plays Russian roulette: at
 # least a fixed amount, and a multiple of the usual spread.
 _LEAST_SHORTFALL, _SHORTFALL_SPREADS = 15.0, 6.0
 
 
-class _Ellipse(NamedTuple):
-    """The centre and shape of a Gaussian, and of a Student t."""
-
-    mean: Floats
-    factor: Floats
-
-    def distances(self, points: Floats) -> Floats:
-        squares: Floats = (np.linalg.solve(self.factor, (points - self.mean).T) ** 2).sum(axis=0)
-        return squares
-
-    def log_t_density(self, points: Floats) -> Floats:
-        size = len(self.mean)
-        power = (_DEGREES + size) / 2
-        constant = math.lgamma(power) - math.lgamma(_DEGREES / 2)
-        constant -= size / 2 * math.log(_DEGREES * math.pi) + np.log(self.factor.diagonal()).sum()
-        densities: Floats = constant - power * np.log1p(self.distances(points) / _DEGREES)
-        return densities
-
-    def draw_t(self, count: int, random: np.random.Generator) -> Floats:
-        spread = np.sqrt(_DEGREES / random.chisquare(_DEGREES, (count, 1)))
-        return self.mean + spread * random.standard_normal((count, len(self.mean))) @ self.factor.T
-
-
 class _Round(NamedTuple):
-    """Draws from one proposal; None is the prior."""
-
-    proposal: _Ellipse | None
+    proposal: Proposal
     points: Floats
     log_priors: Floats
     log_likelihoods: Floats
 
 
-def _log_proposal(proposal: _Ellipse | None, points: Floats, log_priors: Floats) -> Floats:
-    if proposal is None:
-        return log_priors
-    heavy = math.log1p(-_DEFENCE) + proposal.log_t_density(points)
-    mixed: Floats = np.logaddexp(heavy, math.log(_DEFENCE) + log_priors)
-    return mixed
+class _Cloud(NamedTuple):
+    points: Floats
+    weights: Floats
+    power: float  # at 1, the weights are the posterior's
 
 
 def _log_chances(log_ratios: Floats) -> Floats:
@@ -91,6 +68,10 @@ def _ess(log_weights: Floats) -> float:
     return float(1 / (_normalised(log_weights) ** 2).sum())
 
 
+def _ample_ess(size: int) -> int:
+    return max(200, 10 * size)
+
+
 class _Sampler:
     def __init__(self, random: np.random.Generator, run_batch: RunBatch) -> None:
         self._random, self._run_batch = random, run_batch
@@ -106,19 +87,19 @@ class _Sampler:
         return draws
 
     def sample(
-        self, proposal: _Ellipse | None, count: int, particles: int, kept: int = 0
+        self, proposal: Proposal, count: int, particles: int, kept: int = 0
     ) -> tuple[_Round, Batch]:
         """The draws that are left out have weight zero."""
         random = self._random
-        if proposal is None:
-            draws = batches.blank_draws(count, self.size)
-        else:
+        if proposal.ellipses:
             draws = self._draws(proposal.draw_t(count, random))
-        draws[:, COLUMN["fromPrior"]] = random.random(count) < (_DEFENCE if proposal else 1)
+        else:
+            draws = batches.blank_draws(count, self.size)
+        draws[:, COLUMN["fromPrior"]] = random.random(count) < (DEFENCE if proposal.ellipses else 1)
         priced = self._run(draws)
         points = priced.draws[:, COLUMN["coordinates"] :]
         log_priors = np.nan_to_num(priced.column("logPrior"), nan=-np.inf, neginf=-np.inf)
-        ratios = log_priors - _log_proposal(proposal, points, log_priors)
+        ratios = log_priors - proposal.log_density(points, log_priors)
         log_chances = _log_chances(ratios)
         runs = np.log(random.random(count)) < log_chances
         batch = self._run(self._draws(points[runs]), particles, kept)
@@ -126,89 +107,125 @@ class _Sampler:
         return _Round(proposal, points[runs], log_priors[runs], log_likelihoods), batch
 
 
-def _refitted(rounds: list[_Round], current: _Ellipse | None) -> tuple[_Ellipse | None, float]:
+def _tempered(rounds: list[_Round], current: Ellipse | None) -> _Cloud | None:
     """Moves from `current` towards the posterior, by the greatest power that keeps enough ESS."""
     points, log_priors, log_likelihoods = (
-        np.concatenate([round_[field] for round_ in rounds]) for field in (1, 2, 3)
+        np.concatenate([round_[part] for round_ in rounds]) for part in (1, 2, 3)
     )
     alive = np.isfinite(log_priors + log_likelihoods)
     points, log_priors = points[alive], log_priors[alive]
     size = points.shape[1]
     if len(points) < size + 5 and len(points) < _LEAST_ROUND / 2:
-        return current, 0.0
-    proposals = [_log_proposal(round_.proposal, points, log_priors) for round_ in rounds]
+        return None
+    proposals = [round_.proposal.log_density(points, log_priors) for round_ in rounds]
     # The t is only there to be drawn from: tempering from it would widen the fit at every round.
     reference = log_priors if current is None else -0.5 * current.distances(points)
     base = reference - np.logaddexp.reduce(proposals)
     gain = log_priors + log_likelihoods[alive] - reference
-    wanted, power = min(_KEPT_ESS * _ess(base), max(_AMPLE_ESS, 10 * size)), 1.0
+    wanted, power = min(_KEPT_ESS * _ess(base), _ample_ess(size)), 1.0
     while _ess(base + power * gain) < wanted and power > 1e-300:
         power *= 0.8
-    weights = _normalised(base + power * gain)
-    try:
-        return _fitted(points, weights, current, is_travelling=power < 1), power
-    except np.linalg.LinAlgError:
-        return current, 0.0
+    return _Cloud(points, _normalised(base + power * gain), power)
 
 
-def _without_noise(estimates: Floats, variance: float) -> Floats:
-    """James and Stein's shrinkage of many estimates towards zero."""
-    signal = float((estimates**2).sum())
-    return estimates * max(0.0, 1 - variance * max(estimates.size - 2, 0) / (signal or 1.0))
+@dataclass
+class _Search:
+    """One ellipse on its way to the posterior, or to a mode of it; None is the prior."""
+
+    ellipse: Ellipse | None = None
+    rounds: list[_Round] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    arrivals: int = 0
+
+    def advance(self, sampler: _Sampler, count: int, particles: int) -> _Cloud | None:
+        """Gives what it fitted, unless nearly all draws died."""
+        proposal = Proposal((self.ellipse,) if self.ellipse else ())
+        latest = sampler.sample(proposal, count, particles)[0]
+        self.rounds = [*self.rounds, latest][-_POOLED_ROUNDS:]
+        self.scores.append(float(np.quantile(_log_weights(latest), 0.75, method="lower")))
+        if cloud := _tempered(self.rounds, self.ellipse):
+            try:
+                self.ellipse = fitted(cloud.points, cloud.weights, self.ellipse, cloud.power < 1)
+            except np.linalg.LinAlgError:
+                return None
+            # One stray draw in another mode is enough to keep the power below 1.
+            is_ample = 1 / float((cloud.weights**2).sum()) > 3 * _ample_ess(sampler.size)
+            self.arrivals += cloud.power == 1 or is_ample
+        return cloud
+
+    def peak(self) -> float:
+        """The highest log density of the posterior, times Z, in the latest round."""
+        latest = self.rounds[-1]
+        return float(np.fmax.reduce(latest.log_priors + latest.log_likelihoods, initial=-np.inf))
+
+    def is_over(self, patience: int) -> bool:
+        """Noisy likelihoods keep the power below 1, but a typical weight then stops rising."""
+        recent, earlier = self.scores[-patience:], self.scores[-2 * patience : -patience]
+        has_stalled = len(earlier) == patience and sum(recent) <= sum(earlier) + _LEAST_GAIN
+        return has_stalled or self.arrivals >= _ARRIVALS
 
 
-def _fitted(
-    points: Floats, weights: Floats, last: _Ellipse | None, is_travelling: bool
-) -> _Ellipse:
-    """Matches moments, but keeps the last shape in so far as the change may be noise."""
-    mean, noise = weights @ points, float((weights**2).sum())
-    if last is None:
-        last = _Ellipse(mean, np.diag(np.sqrt(weights @ (points - mean) ** 2)))
-    whitened = np.linalg.solve(last.factor, (points - mean).T)
-    moments = (whitened * weights) @ whitened.T / (1 - noise)
-    log_sds = 0.5 * np.log(moments.diagonal())
-    below = np.tril_indices(len(mean), -1)
-    shape = np.eye(len(mean))
-    correlations = (moments / np.exp(log_sds + log_sds[:, None]))[below]
-    shape[below] = shape.T[below] = _without_noise(correlations, noise)
-    log_sds = log_sds.mean() + _without_noise(log_sds - log_sds.mean(), noise / 2)
-    shape *= np.exp(log_sds + log_sds[:, None])
-    if is_travelling:
-        # The draws run out ahead of the mean, so left alone the fit would narrow along its way.
-        step = np.linalg.solve(last.factor, mean - last.mean)
-        shape += np.outer(step, step)
-    if not np.isfinite(shape).all():
-        raise np.linalg.LinAlgError
-    return _Ellipse(mean, last.factor @ np.linalg.cholesky(shape))
-
-
-def _adapt(sampler: _Sampler, count: int, particles: int) -> tuple[_Ellipse | None, int]:
+def _adapt_to_filters(sampler: _Sampler, particles: int) -> tuple[Proposal, int]:
     """Uses the cheapest filters until they teach no more. Also gives the number of rounds."""
-    proposal: _Ellipse | None = None
-    total = arrivals = 0
+    count = min(_LARGEST_ROUND, max(_LEAST_ROUND, _ROUND_PER_PARAMETER * sampler.size))
+    search, total = _Search(), 0
     for divisor, patience in _STAGES:
         cheap = min(particles, max(_FEWEST_PARTICLES, particles // divisor))
-        rounds: list[_Round] = []
-        scores: list[float] = []
-        while total < _MOST_ROUNDS and arrivals < _ARRIVALS and not _has_stalled(scores, patience):
-            latest = sampler.sample(proposal, count, cheap)[0]
-            rounds = [*rounds, latest][-_POOLED_ROUNDS:]
-            proposal, power = _refitted(rounds, proposal)
-            scores.append(float(np.quantile(_log_weights(latest), 0.75, method="lower")))
-            total, arrivals = total + 1, arrivals + (power == 1)
-            if power == 0:  # nearly all died
+        search = _Search(search.ellipse, arrivals=search.arrivals)
+        while total < _MOST_ROUNDS and not search.is_over(patience):
+            if search.advance(sampler, count, cheap) is None:
                 cheap = min(particles, 2 * cheap)
-    return proposal, total
+            total += 1
+    return Proposal((search.ellipse,) if search.ellipse else ()), total
 
 
-def _has_stalled(scores: list[float], patience: int) -> bool:
-    """Noisy likelihoods keep the power below 1, but a typical weight then stops rising."""
-    recent, earlier = scores[-patience:], scores[-2 * patience : -patience]
-    return len(earlier) == patience and sum(recent) <= sum(earlier) + _LEAST_GAIN
+def _adapt_to_modes(sampler: _Sampler, random: np.random.Generator) -> tuple[Proposal, int]:
+    """For an exact likelihood, where an ellipse that stands still short of its goal is too plain.
+
+    It may span several modes, of which it would soon lose all but one, so it is cut in two.
+    """
+    pending, ended, total = deque([_Search()]), list[_Search](), 0
+    highest = -math.inf
+    while pending and total < _MOST_EXACT_ROUNDS:
+        search = pending.popleft()
+        before, cloud = search.ellipse, search.advance(sampler, _EXACT_ROUND, 1)
+        total, highest = total + 1, max(highest, search.peak())
+        parts = []
+        if cloud and before and (after := search.ellipse):
+            # A cloud at power p lies about size / 2p below the top of its mode.
+            is_hopeless = (highest - search.peak()) * cloud.power > sampler.size + _LEAST_HOPE
+            others = (other.ellipse for other in (*ended, *pending) if other.ellipse)
+            if is_hopeless or any(after.divergence(other) < _ALIKE for other in others):
+                if ended or pending:
+                    continue
+            is_stuck = not search.arrivals and after.divergence(before) < _ALIKE
+            if is_stuck and sampler.size <= _WIDEST_CUT:
+                parts = halves(cloud.points, cloud.weights, after, random)
+        if parts:
+            pending += [_Search(part, search.rounds) for part in parts]
+        else:
+            (ended if search.is_over(_EXACT_PATIENCE) else pending).append(search)
+    return _mixture([*ended, *pending]), total
+
+
+def _mixture(searches: list[_Search]) -> Proposal:
+    """Half is shared by mass, and half equally among those that may have any."""
+    searches = [search for search in searches if search.ellipse]
+    if not searches:
+        return Proposal()
+    log_masses = np.array([np.logaddexp.reduce(_log_weights(s.rounds[-1])) for s in searches])
+    masses = _normalised(np.nan_to_num(log_masses))
+    kept = [
+        (search.ellipse, mass)
+        for search, mass in zip(searches, masses.tolist(), strict=True)
+        if search.ellipse and (mass > _NEGLIGIBLE_MASS or search.arrivals == 0)
+    ]
+    shares = np.array([mass + 1 / len(kept) for _, mass in kept])
+    return Proposal(tuple(ellipse for ellipse, _ in kept), tuple(shares / shares.sum()))
 
 
 def _log_weights(drawn: _Round) -> Floats:
-    ratios = drawn.log_priors - _log_proposal(drawn.proposal, drawn.points, drawn.log_priors)
+    ratios = drawn.log_priors - drawn.proposal.log_density(drawn.points, drawn.log_priors)
     return drawn.log_likelihoods + np.nan_to_num(ratios, nan=0.0, neginf=-np.inf)
 
 
@@ -219,15 +236,14 @@ def run_nested(
     is_exact = not image.sizes["needsParticles"]
     count = settings.iterations or (_EXACT_ITERATIONS if is_exact and sampler.size else ITERATIONS)
     kept = batches.samples_per_filter(count, settings.particles)
-    proposal, rounds = None, 0
+    proposal, rounds = Proposal(), 0
     # A heavy tail may overflow a density, and infinities then do what they should.
     with np.errstate(all="ignore"):
         if sampler.size:
-            width = min(_LARGEST_ROUND, max(_LEAST_ROUND, _ROUND_PER_PARAMETER * sampler.size))
             proposal, rounds = (
-                _adapt(sampler, _EXACT_ROUND, 1)
+                _adapt_to_modes(sampler, random)
                 if is_exact
-                else _adapt(sampler, width, settings.particles)
+                else _adapt_to_filters(sampler, settings.particles)
             )
         drawn, batch = sampler.sample(
             proposal, count, kept if is_exact else settings.particles, kept

@@ -71,6 +71,29 @@ def test_a_posterior_far_out_in_its_prior():
     assert result.log_z_se < 0.02 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
 
 
+def test_every_labelling_of_a_mixture_counts():
+    text = """external readings : [Float]
+    mexpr
+    let means = create 3 (lam. assume (Gaussian 0.0 10.0)) in
+    iter (lam y. observe y (Gaussian (get means (assume (UniformDiscrete 0 2))) 1.0)) readings"""
+    groups = np.random.default_rng(1).normal([[-12], [0], [12]], 1, (3, 30))
+    within = stats.multivariate_normal(cov=np.eye(30) + 100).logpdf(groups).sum()
+    exact = math.log(6) + within - groups.size * math.log(3)
+    model = corepl.compile_source(text, method="smc-nested", delay="none")
+    result = model.run(seed=1, data={"readings": groups.ravel()})
+    assert result.log_z_se < 0.03 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
+
+
+def test_a_constraint_stays_ahead_of_the_parameter_that_it_guards():
+    text = """mexpr
+    let sd = assume (Uniform -1.0 1.0) in
+    (if sd < 0.0 then weight (negf inf); resample else ());
+    weight (if assume (Gaussian 0.0 sd) < 0.0 then 0.0 else log 0.5)"""
+    result = corepl.compile_source(text, method="smc-nested").run(seed=1)
+    assert result.runs[0].diagnostics["parameters"] == 2
+    assert result.log_z == pytest.approx(math.log(3 / 8), abs=4 * result.log_z_se)
+
+
 def test_a_model_with_no_parameters():
     text = """mexpr let rain = assume (Bernoulli 0.2) in
     observe true (Bernoulli (if rain then 0.9 else 0.1)); rain"""
