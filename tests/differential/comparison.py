@@ -5,11 +5,11 @@ import math
 from collections import Counter
 
 import numpy as np
-from variants import PARTICLES, RUNS, Variant, run
 
 from oracle import evaluator
 from oracle.evaluator import Unsuitable
 from oracle.programs import complete
+from variants import PARTICLES, RUNS, Variant, run
 
 # Student's t with 23 degrees of freedom passes this once in ten million times.
 STANDARD_ERRORS = 7.5

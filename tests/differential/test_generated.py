@@ -8,13 +8,13 @@ import os
 import random
 
 import pytest
-from variants import text_of, variant
 
 from corepl import CoreplError
 
 from comparison import CHECKS
 from oracle import programs
 from oracle.evaluator import Unsuitable
+from variants import text_of, variant
 
 LONG = int(os.environ.get("COREPL_LONG_TESTS", "0"))
 FIRST = int(os.environ.get("COREPL_FIRST_TEST", "0"))

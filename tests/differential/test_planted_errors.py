@@ -4,7 +4,6 @@ import copy
 import os
 
 import pytest
-from variants import Variant
 
 from corepl import CoreplError, compiler
 from corepl.backend import statements
@@ -23,6 +22,7 @@ from corepl.specialise.folding import Folding
 from comparison import CHECKS
 from oracle import programs
 from oracle.evaluator import Unsuitable
+from variants import Variant
 
 MOST_PROGRAMS = 150
 FILTER = Variant("smc-bpf", resample="likelihood")
@@ -78,7 +78,7 @@ def weigh_for_pause(op, results, args, *rest):
 
 
 def forget_captured_ints(original, program, prepare):
-    for stmt in models._launches(program):
+    for stmt in models.launches(program):
         stmt.args = [Const(0) if type_of(arg).kind == INT else arg for arg in stmt.args]
     original(program, prepare)
 
@@ -152,7 +152,7 @@ PLANTS = {
     ),
     "tracing": (in_library("internal/methods/coordinates", miscount), "continuous", CHAIN),
     "parameters": (
-        in_library("internal/methods/parameters", miscount),
+        in_library("internal/methods/coordinates", miscount),
         "continuous",
         Variant("smc-nested"),
     ),

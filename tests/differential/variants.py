@@ -118,7 +118,9 @@ def _runs(result, way):
         return [Run(raw.log_z, raw.words[at], raw.log_weights[at]) for raw, at in living]
     runs = []
     for log_z, (values, log_weights) in result.samples:
-        words = structured_to_unstructured(np.asarray(values))
+        # Runs with as many samples each make one array of records, and others lists of tuples.
+        values = np.asarray(values)
+        words = structured_to_unstructured(values) if values.dtype.names else values
         runs.append(Run(None if math.isnan(log_z) else log_z, words, np.asarray(log_weights)))
     return runs
 
