@@ -11,10 +11,10 @@ type Clade
 con Tip : [Int] -> Clade
 con Fork : {age : Float, ancestor : [PruneInt]} -> Clade
 
-let rateMatrix = matrixCreate [20, 20] (join rates)
+let after = matrixExponentials (matrixCreate [20, 20] (join rates))
 
 let transitions = lam time.
-  let p = matrixExponential (matrixMulFloat time rateMatrix) in
+  let p = after time in
   create 20 (lam i. create 20 (lam j. tensorGetExn p [i, j]))
 
 let tip = lam residues.
