@@ -122,11 +122,11 @@ def check_continuous(program, way):
     )
     if 1 / (_normalised(log_weights) ** 2).sum() < RUNS * PARTICLES / 20:
         raise Unsuitable("its weights are too uneven")
-    first = plain[0]
+    first, log_z = plain[0], np.logaddexp.reduce(log_weights) - math.log(RUNS)
     events = Events(first.words, _normalised(first.log_weights))
-    reference = events.estimates(plain, first.log_z)
+    reference = events.estimates(plain, log_z)
     variances = reference.var(axis=0, ddof=1) / RUNS + 1 / (RUNS * PARTICLES) ** 2
-    events.compare(run(program, way), first.log_z, reference.mean(axis=0), variances)
+    events.compare(run(program, way), log_z, reference.mean(axis=0), variances)
 
 
 CHECKS = {
