@@ -301,3 +301,22 @@ def test_a_recorded_path_is_left_alone_where_resampling_would_copy_it(write, noi
       observe reading (Gaussian (int2float state) ({noise}));
       snoc path state) [0] readings"""
     assert explain(write("path.mc", text))[0].fate == fate
+
+
+def test_a_run_can_go_on_after_impossible_evidence(capfd):
+    text = f"""include "common.mc"
+    external n : Int
+    mexpr
+    let step = lam s. pruned (prune (Categorical (get {MOVES} s))) in
+    let never_ = lam s. observe 3 (Categorical (get {MOVES} s)) in
+    let found = infer (Importance {{particles = 5, earlyStop = false}}) (lam.
+      let xs = create n (lam. step 1) in
+      let ys = map step xs in
+      iter never_ ys;
+      iter2 (lam x. lam y. never_ (x * y % 3)) (create n (lam. step 2)) ys;
+      iter never_ xs;
+      head xs + head ys + foldl (lam s. lam. let t = step s in never_ t; t) 0 (make n ())) in
+    let samples = (distEmpiricalSamples found).0 in
+    printLn (int2string (length samples) ++ " " ++ float2string (distEmpiricalNormConst found))"""
+    build(text).run(1, seed=1, data={"n": 3})
+    assert capfd.readouterr().out == "5 -inf\n"

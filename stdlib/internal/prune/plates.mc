@@ -74,18 +74,22 @@ let _ruleOutNothing = lam needed : [[Bool]]. lam chances : [Float].
   foldl (lam n. lam p. if p > 0.0 then n + 1 else n) 0 chances ==
   foldl (foldl (lam n. lam isNeeded. if isNeeded then n + 1 else n)) 0 needed
 
--- Gives the weight that is due now.
+-- Gives the weight that is due now. Impossible evidence changes no law, since a run may be told to
+-- go on at weight zero.
 let _answer = outlined (lam first : Plate. lam second : Plate. lam request : Request. lam products.
   match request.purpose with BySite joint then _absorbSite joint products else
   -- A site that has a row of its own has a scale of its own.
   let rows = match request.purpose with ByCode {areShared = false} then second.count else 1 in
   match scaled rows products with {chances = chances, scale = scale} in
+  let before = (deref first.cell, deref second.cell) in
   let added =
     match request.purpose with ByCode c then
       {plate = second, term = Coded {codes = c.codes, table = chances},
        full = _ruleOutNothing request.needed chances}
     else link first second chances in
-  addTerm added.plate added.term (scale * int2float second.count) added.full)
+  let due = addTerm added.plate added.term (scale * int2float second.count) added.full in
+  (if due == impossible then modref first.cell before.0; modref second.cell before.1 else ());
+  due)
 
 let _weighAll = lam steps. lam first. lam second. lam requestAt : Int -> Request. lam f.
   loop steps () (lam. lam site.

@@ -29,7 +29,8 @@ let advanced = lam belief : Belief. lam rowAt : Int -> Row.
         (chanceTimes p (chanceIn row state))) in
   {low = 0, chances = loop (length belief.chances) [0.0] add}
 
--- Weights the particle by the mean of e^f.
+-- Weights the particle by the mean of e^f. Impossible evidence changes no law, since a run may be
+-- told to go on at weight zero.
 let conditioned = lam belief : Belief. lam f.
   let logs = mapi (lam i. lam p. if p > 0.0 then checkedLog (f (belief.low + i)) else impossible)
     belief.chances in
@@ -37,4 +38,4 @@ let conditioned = lam belief : Belief. lam f.
   let weighted = mapi (lam i. lam p. chanceTimes p (chanceOfLog (itemAt logs i - scale))) belief.chances in
   let total = chanceSum (length weighted) (itemAt weighted) in
   weight (scale + logOfChance total);
-  {belief with chances = map (lam p. chanceOver p total) weighted}
+  if total == 0.0 then belief else {belief with chances = map (lam p. chanceOver p total) weighted}
