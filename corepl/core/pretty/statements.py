@@ -294,6 +294,9 @@ class _Printer:
                 return applied(self._builtin(stmt.op), *operands, self._lambda(stmt.blocks[0], "i"))
             case "call":
                 return applied(self._names[attr].text, *(operands or [Text("()")]))
+            case "once" if any(s.op == "external" for s in walk(attr.body)):
+                # In source, data is a variable, and `once` cannot capture one.
+                return applied(self._names[attr].text, Text("()"))
             case "once":
                 return applied(self._builtin("once"), self._names[attr])
             case "distribution":
