@@ -27,7 +27,8 @@ def check(path, data):
         network = Network(files.parse_definition(path, data))
     except DataError as error:
         assert error.place is not None
-        assert str(error).replace("\n", "").isprintable()
+        # An excerpt keeps its tabs, to line up with the underline.
+        assert str(error).replace("\n", "").replace("\t", "").isprintable()
         return
     for table in network.tables:
         values = table.values.reshape([network.sizes[variable] for variable in table.scope])
