@@ -12,7 +12,7 @@ from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, callees, components, ends
 from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, FAULT, READ, WEIGHT, WRITE
-from corepl.core.types import BOOL, INT, SCALARS, SEQUENCE, Type
+from corepl.core.types import BOOL, BUFFER, INT, SCALARS, SEQUENCE, Type
 from corepl.passes.variation import part
 from corepl.prune import places
 from corepl.prune.endings import last_statements
@@ -130,7 +130,7 @@ class Flow:
         if stmt.op not in places.STRUCTURAL:
             return any(map(self.holds, types))
         if stmt.op in places.SEQUENCE_OPS:
-            return any(t.kind == SEQUENCE and part(t) in self.handles for t in types)
+            return any(t.kind in (SEQUENCE, BUFFER) and part(t) in self.handles for t in types)
         if stmt.op in ("if", "for", "call"):
             return False
         return not self.handles.isdisjoint((*places.destinations(stmt), *places.origins(stmt)))
@@ -243,7 +243,7 @@ class Flow:
 
     def _may_loop(self, stmt: Stmt) -> bool:
         return stmt.op == "if" or (
-            stmt.op == "call" and (self.touches(stmt) or not self.is_pure(stmt))
+            stmt.op == "call" and (stmt.attr in self._touching or not self.is_pure(stmt))
         )
 
     def _tabulated(self, stmt: Stmt, role: Role, roots: tuple[Var, ...]) -> None:

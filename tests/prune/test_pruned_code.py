@@ -116,6 +116,12 @@ EXACT = {
         " weight (tensorGetExn t [y])",
         mean(lambda x, y: math.exp(y)),
     ),
+    "tensors made from one pruned value and from many": (
+        "let new = lam. tensorCreateDense [which] (lam. pruned (prune (Categorical p))) in"
+        " let ts = foldl (lam ts. lam. snoc ts (new ())) [tensorCreateDense [2] (lam. x)]"
+        " (make (which / which) ()) in iter (lam t. weight (int2float (tensorGetExn t [1]))) ts",
+        mean(lambda x, y: math.exp(x)) * (P @ np.exp([0, 1, 2])),
+    ),
     "a cancel where the weight is already zero": (
         "observe y (Categorical [0.0, 0.4, 0.6]); cancel (observe y (Categorical [0.0, 0.5, 0.5]))",
         mean(lambda x, y: [0, 0.8, 1.2][y]),
