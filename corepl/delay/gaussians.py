@@ -13,7 +13,7 @@ from corepl.delay.sums import noise_operand
 # variance.
 LONE, FEW, JOINT, SCALED = "lone", "few", "joint", "scaled"
 NETWORKS = (JOINT, SCALED)
-# Each statement on k variables of the form FEW becomes about k * k of arithmetic.
+# Each statement on k variables of the form FEW becomes about k * (k + 8) of arithmetic.
 _MOST_FEW, _MOST_UNROLLED = 12, 1500
 
 
@@ -100,7 +100,7 @@ class Gaussians:
             children = sum(stmt not in flow.sites for stmt in group.statements)
             return (
                 size <= _MOST_FEW
-                and children * size * size <= _MOST_UNROLLED
+                and children * size * (size + 8) <= _MOST_UNROLLED
                 and single.issuperset(bits(group.sites))
                 and not any(drawn_before[stmt] & group.sites for stmt in group.statements)
             )

@@ -154,6 +154,17 @@ def test_a_long_sum_of_noise_does_not_grow(model):
     assert np.isfinite(compiled("auto").run(1, seed=1, data=data).log_z)
 
 
+def test_a_path_may_be_longer_than_a_recursion_is_deep():
+    text = """external n : Int mexpr
+    let new = lam mean. assume (Gaussian mean 1.0) in
+    let first = new 0.0 in
+    let last = foldl (lam x. lam. new x) first (make n ()) in
+    observe 0.5 (Gaussian first 1.0);
+    last"""
+    result = corepl.compile_source(text).run(1, seed=1, data={"n": 1_000_000})
+    assert result.log_z == pytest.approx(stats.norm(0, np.sqrt(2)).logpdf(0.5))
+
+
 @pytest.mark.parametrize("model", [walk, groups, picked])
 def test_small_models_need_no_heap(write, model):
     text = compiling.emit(write("model.mc", HEADER + MODELS[model]), "transformed")

@@ -137,6 +137,13 @@ FAULTS = {
         "let p = assume (Dirichlet [1.0, 1.0]) in "
         "observe 1 (Categorical p); weight (get p (floorfi bad))"
     ),
+    "Gaussian: the mean": (
+        "let t = assume (Chi2 1) in "
+        "weight (sin (assume (Gaussian (sqrt bad) (1.0 / sqrt t)))); observe 1 (Poisson t)"
+    ),
+    "log-weight is NaN": (
+        "let x = assume (Gaussian 0.0 1.0) in observe 1.0 (Gaussian (x * sqrt bad) 1.0)"
+    ),
     "Gaussian: the standard": "let x = assume (Gaussian 0.0 1.0) in observe 1.0 (Gaussian x bad)",
 }
 

@@ -6,12 +6,15 @@ let checkPrior = lam mean. lam sd.
   gaussianFamily.check mean sd;
   require (absf mean < inf && sd < inf) "Gaussian: the mean and standard deviation must be finite"
 
+let extremeHypotenuse = lam sides : (Float, Float).
+  match sides with (a, b) in
+  let scale = if absf a < 1.0 && absf b < 1.0 then 1e200 else 1e-200 in
+  if b == inf then inf else sqrt ((scale * a) * (scale * a) + (scale * b) * (scale * b)) / scale
+
 -- The standard deviation of a sum of two independent terms.
 let hypotenuse = lam a. lam b.
   let square = a * a + b * b in
-  if square > 1e-280 && square < 1e280 then sqrt square else if b == inf then inf else
-  let scale = if square < 1.0 then 1e200 else 1e-200 in
-  sqrt ((scale * a) * (scale * a) + (scale * b) * (scale * b)) / scale
+  if and (square > 1e-280) (square < 1e280) then sqrt square else outlined extremeHypotenuse (a, b)
 
 -- A child is `slope` times its parent, plus noise; `total` is its own standard deviation. Given the
 -- child, the parent's mean is `kept` times what it was plus `gain` times the child. Nothing is

@@ -2,9 +2,9 @@
 -- The cell holds the variable's shape and rate, or -1 and its value once it is drawn.
 include "../distributions/chi2.mc"
 include "../distributions/exponential.mc"
-include "../distributions/gaussian.mc"
 include "../distributions/inverse_gamma.mc"
 include "../distributions/negative_binomial.mc"
+include "./deviations.mc"
 
 type Power = {cell : Ref (Float, Float), factor : Float}
 
@@ -91,5 +91,6 @@ let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.
   update mayBeDrawn act sd (lam value. Gaussian mean (sd.factor / sqrt value))
     (lam shape. lam rate.
       let scale = sd.factor * sqrt (inRange (rate / shape)) in
-      act.from (StudentT (2.0 * shape) mean (atLeast smallestNormal scale)))
+      let law = StudentT (2.0 * shape) mean (atLeast smallestNormal scale) in
+      act.either (lam y. observe y law) (lam. checkPrior mean sd.factor; assume law))
     (lam y. let z = (y - mean) / sd.factor in (0.5, 0.5 * z * z))

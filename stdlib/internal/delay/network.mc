@@ -23,6 +23,8 @@ let conditioned = outlined (lam value. lam mean : Form. lam sd.
       match reversed withValue mean sd (nextUp mean.terms) with (above, sd) in
       climb above sd (steps + 1) (larger width (length mean.terms))
   in
+  -- A filter's new state would have to move up at the next step anyway.
+  (if anyTerm (lam term. usesOf term > 0) members then () else lift members);
   iter (lam term. countUse term; promote term) members;
   climb mean sd 0 0)
 
@@ -50,20 +52,27 @@ let childOf = lam act. lam around. lam mean. lam sd.
 let replaceBy = lam term. lam form. modref (cellOf term)
   {stateOf term with mean = form, sd = 0.0, stamp = 0, uses = 1}
 
--- The value of a form. `prepare` leaves a node with no undrawn parent, and `sample` then draws it.
-let drawForm = lam prepare. lam sample. lam form : Form.
+-- The value of a form. `drawNode` is called on each of its nodes that is still in the network.
+let drawForm = lam drawNode. lam form : Form.
   let form = settled form in
   foldl (lam sum. lam term : Term.
-    (if stampOf term == 0 then () else
-      prepare term;
-      refresh (cellOf term);
-      replaceBy term (constantForm (sample (stateOf term))));
+    (if stampOf term == 0 then () else drawNode term);
     sum + term.slope * (stateOf term).mean.constant) form.constant form.terms
 
+-- `sample` draws a node that has no parents.
+let drawRootNode = lam sample. lam term. replaceBy term (constantForm (sample (stateOf term)))
+
 -- Draws the form's own nodes, and no others.
-let drawAlone = lam sample. drawForm (lam term. gather [term]) sample
+let drawAlone = lam sample. drawForm (lam term. gather [term]; drawRootNode sample term)
 
 -- Draws its ancestors too, which reverses no arc.
-let drawWithAncestors = lam sample. lam form.
-  recursive let valueOf = lam form. drawForm (lam term. valueOf (stateOf term).mean; ()) sample form
-  in valueOf form
+let drawWithAncestors = lam sample.
+  recursive let drawAll = lam terms : [Term]. lam waiting.
+    if null terms then match waiting with Top (terms, waiting) then drawAll terms waiting else ()
+    else if stampOf (head terms) == 0 then drawAll (tail terms) waiting
+    else
+      refresh (cellOf (head terms));
+      let parents = (stateOf (head terms)).mean.terms in
+      if null parents then drawRootNode sample (head terms); drawAll (tail terms) waiting
+      else drawAll parents (Top (terms, waiting))
+  in drawForm (lam term. drawAll [term] (Bottom ()))

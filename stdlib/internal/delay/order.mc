@@ -7,6 +7,11 @@
 include "./forms.mc"
 include "./gamma.mc"
 
+-- A chain may be longer than a recursion can be deep.
+type Stack
+con Top : ([Term], Stack) -> Stack
+con Bottom : () -> Stack
+
 let tick = lam clock. modref clock (deref clock + 1); deref clock
 
 let usesOf = lam term. (stateOf term).uses
@@ -55,34 +60,39 @@ let earliestFirst = lam terms : [Term].
     bufferSet ordered rank term) terms;
   freeze ordered
 
--- Reverses arcs until no member has a parent that is not a member. Moving up one set of parents at
--- a time re-roots a chain or a tree without adding an arc.
-let gather = outlined (lam members : [Term].
-  recursive
-  let gatherAll = lam members : [Term].
-    let lowest = loop (length members) -1 (lam lowest. lam i.
-      let member = itemAt members i in
-      refresh (cellOf member);
-      if (lowest < 0 || stampOf member > stampOf (itemAt members lowest)) &&
-        latestOutside (stateOf member).mean.terms members >= 0
-      then i else lowest) in
-    if lowest < 0 then () else
-    let state = stateOf (itemAt members lowest) in
-    let earlier = termsWhere (lam term. stampOf term < state.stamp) members in
-    gatherAll (mixTerms 1.0 earlier 1.0 state.mean.terms);
-    let ordered = earliestFirst members in
-    iter (lam member. raise member members) ordered;
-    foldr (lam member. lam.
-      modref (cellOf member) {stateOf member with stamp = negi (tick state.clock)}) () ordered
-  let raise = lam member : Term. lam members.
+-- Reverses arcs until the members have no other parents. Those parents must be at the top.
+let raiseAll = lam members : [Term].
+  recursive let raise = lam member : Term.
     let state = stateOf member in
     let index = latestOutside state.mean.terms members in
     if index < 0 then () else
     let withMember = lam form. lam gain. including form (withSlope member gain) in
     match reversed withMember state.mean state.sd index with (mean, sd) in
     modref (cellOf member) {state with mean = mean, sd = sd};
-    raise member members
-  in gatherAll members)
+    raise member in
+  let ordered = earliestFirst members in
+  iter raise ordered;
+  foldr (lam member. lam.
+    let state = stateOf member in
+    modref (cellOf member) {state with stamp = negi (tick state.clock)}) () ordered
+
+-- Moves the members to the top. Moving up one set of parents at a time re-roots a chain or a tree
+-- without adding an arc.
+let gather = outlined (lam members : [Term].
+  recursive let setsAbove = lam sets. lam members : [Term].
+    let lowest = loop (length members) -1 (lam lowest. lam i.
+      let member = itemAt members i in
+      refresh (cellOf member);
+      if (lowest < 0 || stampOf member > stampOf (itemAt members lowest)) &&
+        latestOutside (stateOf member).mean.terms members >= 0
+      then i else lowest) in
+    if lowest < 0 then sets else
+    let state = stateOf (itemAt members lowest) in
+    let earlier = termsWhere (lam term. stampOf term < state.stamp) members in
+    setsAbove (Top (members, sets)) (mixTerms 1.0 earlier 1.0 state.mean.terms) in
+  recursive let raiseEach = lam sets.
+    match sets with Top (members, below) then raiseAll members; raiseEach below else () in
+  raiseEach (setsAbove (Bottom ()) members))
 
 -- The index of the latest term, whose node it brings up to date.
 let nextUp = lam terms : [Term].
