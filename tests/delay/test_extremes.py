@@ -1,4 +1,4 @@
-"""Scales at the ends of the Floats, which vague priors reach, give the right answer and no fault."""
+"""Scales at the ends of the Floats, which vague priors reach, give the right answer."""
 
 import math
 from functools import cache

@@ -104,7 +104,8 @@ MODELS = {
       let path = foldl (lam p. lam. snoc p (last p + new (0.1 * first) s)) [first] ys in
       iter2 see ys (tail path); path""",
     trend: """let x = foldl (lam x : (Float, Float). lam y.
-        see y x.0; (x.0 + x.1 + new 0.0 s, x.1 + 0.2 * new 0.0 1.0)) (new 0.0 1.0, new 0.0 1.0) ys in
+        see y x.0; (x.0 + x.1 + new 0.0 s, x.1 + 0.2 * new 0.0 1.0))
+        (new 0.0 1.0, new 0.0 1.0) ys in
       [x.0, x.1]""",
     groups: """let centre = new 1.0 2.0 in
       let effects = create 3 (lam. new (0.5 * centre + 1.0) s) in let slope = new -1.0 1.0 in
