@@ -44,11 +44,11 @@ def settle_kernels(program: Program, used: bool) -> Program:
     return specialise(program)
 
 
-def trace_draws(program: Program, notes_prior: bool) -> tuple[Program, int]:
+def trace_draws(program: Program, shows_weights: bool) -> tuple[Program, int]:
     """Also gives the number of sites."""
     effects, main = Effects(program), program.main
     own = main.stmts[begin_of(main) + 1 :]
-    bearing = set(own) if notes_prior else bearing_on_weight(main, effects)
+    bearing = set(own) if shows_weights else bearing_on_weight(main, effects)
     traced = set(reached_from([stmt for stmt in own if stmt in bearing], program))
     # These may share a function with the others.
     suspended = {stmt for stmt in own if stmt not in bearing and effects.of(stmt) & DRAW}
@@ -71,7 +71,7 @@ def trace_draws(program: Program, notes_prior: bool) -> tuple[Program, int]:
             code.apply(trace_library("beginStretch"), NOTHING)
             return [*code.stmts, stmt]
         if stmt.op in DRAWS:
-            return _traced(stmt, Const(next(sites)), stmt in aligned, notes_prior)
+            return _traced(stmt, Const(next(sites)), stmt in aligned, shows_weights)
         return None
 
     rewrite(program, replace)
@@ -108,7 +108,7 @@ def _pause_before_draws(main: Block, effects: Effects) -> None:
             return
 
 
-def _traced(draw: Stmt, site: Atom, is_aligned: bool, notes_prior: bool) -> list[Stmt]:
+def _traced(draw: Stmt, site: Atom, is_aligned: bool, shows_weights: bool) -> list[Stmt]:
     code, value_type = checked(draw), FAMILIES[draw.attr].value
     density = code.apply(family_function(code, draw, "logDensity"), *draw.args)
     sample = code.function((), lambda c: c.apply(family_function(c, draw, "sample"), *draw.args))
@@ -123,7 +123,7 @@ def _traced(draw: Stmt, site: Atom, is_aligned: bool, notes_prior: bool) -> list
     else:
         form = trace_library(FORMS[value_type])
         value = code.apply(trace_library("tracedValue"), site, form, sample, density)
-    if notes_prior and draw.attr != "Empirical":
+    if shows_weights and draw.attr != "Empirical":
         code.apply(trace_library("notePrior"), code.apply(density, value))
     code.bind(draw.results, [value])
     return code.stmts
