@@ -4,28 +4,43 @@
 -- subtracted and no probability comes out below zero.
 include "./tiles.mc"
 
+-- A layout is a way to hold n by n matrices. `each entry` makes one from others, where
+-- `entry read isDiagonal` gives an entry and `read m` is the same entry of m.
+let _byRows = lam n.
+  {from = lam a : [Float]. a, toRows = lam a : [Float]. a, times = product n n n,
+   each = lam entry. tabulate n n (lam i. lam j.
+     entry (lam a : [Float]. itemAt a (i * n + j)) (i == j)),
+   withUnitRows = lam a.
+     let shares = create n (lam i. 1.0 / sumOver n (lam j. itemAt a (i * n + j))) in
+     tabulate n n (lam i. lam j. itemAt a (i * n + j) * itemAt shares i)}
+
+let _byTiles = lam n.
+  let side = tilesAcross n in
+  {from = tiled n, toRows = untiled n, times = tiledProduct side,
+   each = lam entry. tabulate side side (lam down. lam across. tileOf (lam i. lam j.
+     entry (lam a : [Tile]. inTile (itemAt a (down * side + across)) i j) (i == j && down == across))),
+   withUnitRows = withUnitRows side}
+
 let _inverseFactorials = create 13 (lam k. 1.0 / rising 1.0 k)
 
 -- `factor` times the Taylor series of e^b to degree 12, by Horner's rule in b^3 (Paterson and
 -- Stockmeyer).
-let _series = lam side. lam factor. lam b : [Tile].
-  let square = tiledProduct side b b in
-  let cube = tiledProduct side square b in
+let _series = lam layout. lam factor. lam b.
+  let square = layout.times b b in
+  let cube = layout.times square b in
   let coefficient = lam degree. factor * itemAt _inverseFactorials degree in
+  -- Unrolling this would only add to the time to compile.
   loop (opaque 4) cube (lam rest. lam step.
-    let higher = if step == 0 then rest else tiledProduct side rest cube in
+    let higher = if step == 0 then rest else layout.times rest cube in
     let ofHigher = if step == 0 then coefficient 12 else 1.0 in
     let degree = 9 - 3 * step in
     match (coefficient degree, coefficient (degree + 1), coefficient (degree + 2))
     with (ofIdentity, ofB, ofSquare) in
-    tabulate side side (lam down. lam across.
-      let entry = lam tiles. inTile (itemAt tiles (down * side + across)) in
-      let diagonal = if down == across then ofIdentity else 0.0 in
-      tileOf (lam i. lam j.
-        ofHigher * entry higher i j + ofSquare * entry square i j + ofB * entry b i j +
-        (if i == j then diagonal else 0.0))))
+    layout.each (lam read. lam isDiagonal.
+      ofHigher * read higher + ofSquare * read square + ofB * read b +
+      (if isDiagonal then ofIdentity else 0.0)))
 
-type Raised = {n : Int, entries : [Float], shift : Float, norm : Float, isRateMatrix : Bool}
+type Raised = {entries : [Float], shift : Float, norm : Float, isRateMatrix : Bool}
 
 let _requireFinite = lam size. require (size < 1e300) "the exponential of a matrix needs finite entries"
 
@@ -37,24 +52,26 @@ let _raised = lam n. lam a.
   let sizes = create n (rowSum absf entries) in
   _requireFinite (sumOf sizes);
   let misfit = sumOver n (lam i. absf (rowSum (lam x. x) a i) + absf (itemAt sizes i - shift)) in
-  {n = n, entries = entries, shift = shift, norm = foldl atLeast 0.0 sizes,
+  {entries = entries, shift = shift, norm = foldl atLeast 0.0 sizes,
    isRateMatrix = misfit <= 2e-15 * int2float n * shift}
 
 -- e^(time a). `series factor scale` is `factor` times the exponential of `scale` times the raised
 -- matrix, and must be exact to rounding while that has a norm below `reach`.
-let _bySquaring = lam a : Raised. lam time. lam reach. lam series.
+let _bySquaring = lam layout. lam a : Raised. lam time. lam reach. lam series.
   let halvings = srli (floatBits (atLeast 0.75 (time * a.norm / reach))) 52 - 1022 in
   let scale = time * bitsFloat (slli (1023 - halvings) 52) in
-  let side = tilesAcross a.n in
-  untiled a.n (loop halvings (series (exp (negf a.shift * scale)) scale) (lam p. lam.
-    let squared = tiledProduct side p p in
+  layout.toRows (loop halvings (series (exp (negf a.shift * scale)) scale) (lam p. lam.
+    let squared = layout.times p p in
     -- Squaring doubles the error of each row's sum, but for a rate matrix that is known to be 1.
-    if a.isRateMatrix then withUnitRows side squared else squared))
+    if a.isRateMatrix then layout.withUnitRows squared else squared))
 
 let exponential = lam n. lam entries.
   let a = _raised n entries in
-  _bySquaring a 1.0 (1.0 / 3.0) (lam factor. lam scale.
-    _series (tilesAcross n) factor (tiled n (map (mulf scale) a.entries)))
+  let inLayout = lam layout. _bySquaring layout a 1.0 (1.0 / 3.0) (lam factor. lam scale.
+    _series layout factor (layout.from (map (mulf scale) a.entries))) in
+  -- A small matrix stays in registers, so that particles can share vector instructions. A larger
+  -- one would take long to compile that way.
+  if isConstant n && n <= 3 then inLayout (_byRows n) else inLayout (_byTiles n)
 
 let _degree = 18
 
@@ -71,7 +88,7 @@ let exponentials = lam n. lam entries.
   lam time.
     require (time >= 0.0) "a matrix exponential over time needs a time of at least 0";
     _requireFinite (time * unit);
-    _bySquaring a time 1.0 (lam factor. lam scale.
+    _bySquaring (_byTiles n) a time 1.0 (lam factor. lam scale.
       -- Horner's rule, from the highest power down.
       let ratios = create (_degree + 1) (lam k. scale * unit / int2float (_degree + 1 - k)) in
       create (side * side) (lam at.

@@ -114,3 +114,15 @@ def test_transitions_of_one_rate_matrix_at_many_times():
                 assert np.abs(entries - expected).max() < 1e-13 * np.abs(expected).max()
     with pytest.raises(corepl.CoreplError, match="time of at least 0"):
         model.run(1, data={"rates": rates, "times": [-1.0]})
+
+
+def test_transitions_between_a_few_states():
+    rates = np.array([[-1.0, 1.0, 0.0], [0.5, -2.0, 1.5], [0.0, 3.0, -3.0]])
+    model = corepl.compile_source(f"""include "matrix.mc"
+    external time : Float
+    mexpr
+    let p = matrixExponential (matrixMulFloat time (matrixCreate [3, 3] {rates.ravel().tolist()})) in
+    tensorToSeqExn (tensorReshapeExn p [9])""")  # noqa: E501
+    for time in 0.0, 0.02, 5.0:
+        (found,) = model.run(1, data={"time": time}).samples
+        assert np.abs(found - linalg.expm(time * rates).ravel()).max() < 1e-14
