@@ -156,16 +156,19 @@ def test_linked_sites_are_drawn_together_whatever_their_ranges():
 
 
 def test_sites_are_merged_only_if_data_alone_tells_them_apart(write):
-    def is_merged(keys):
+    def transformed(keys):
         text = f"""external codes : [Int]
         mexpr
-        let xs = create (length codes) (lam. prune (Bernoulli 0.5)) in
-        let see = iteri (lam i. lam k. observe k (Poisson (if pruned (get xs i) then 1.0 else 2.0))) in
-        see codes; see ({keys})"""  # noqa: E501
-        return "7046029254386353131" in emit(write("model.mc", text), "transformed")  # the hash
+        let xs = create (length codes) (lam. pruned (prune (Bernoulli 0.5))) in
+        let see = iteri (lam i. lam k. weight (if get xs i then int2float k else 0.0)) in
+        see codes; see ({keys})"""
+        return emit(write("model.mc", text), "transformed")
 
-    assert is_merged("codes")
-    assert not is_merged("reverse codes")
+    merged = transformed("codes")
+    assert "collect" in merged
+    assert "collect" not in transformed("reverse codes")
+    found = exact_log_z(build(merged, prune="off"), codes=[1] * 9 + [0])
+    assert found == pytest.approx(9 * math.log(0.5 + 0.5 * math.e**2))
 
 
 @pytest.mark.parametrize("shape", ["ladder", "star"])

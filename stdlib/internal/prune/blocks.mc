@@ -19,8 +19,9 @@ type Link = {born : Int, low : Int, full : Bool, patterns : Ref Patterns,
 
 con Free : FreeBlock -> Block
 con Attached : Link -> Block
--- `whole` is the block as it was, and `made` has one handle or none for each site.
-con Split : {whole : Block, made : Buffer [Handle]} -> Block
+-- `whole` is the block as it was. `pages` has a page or none for each run of sites, and a page has a
+-- handle or none for each site.
+con Split : {whole : Block, pages : Buffer [Buffer [Handle]]} -> Block
 con Listed : [Handle] -> Block
 
 let plateOf = lam handles. {count = length handles, cell = ref (Listed handles)}
@@ -72,12 +73,19 @@ let settle = lam plate. weight (owed plate)
 
 -- Single sites
 
+let _pageSize = 32
+let _vacant = lam count. thaw (create count (lam. []))
+
+let _kept = lam slots. lam index. lam make.
+  match bufferGet slots index with [item] then item else
+  let item = make () in bufferSet slots index [item]; item
+
 let _split = lam plate : Plate.
   settle plate;
   let whole =
     match deref plate.cell with Free block
     then Free {block with posterior = ref (ref (posterior block))} else deref plate.cell in
-  modref plate.cell (Split {whole = whole, made = thaw (create plate.count (lam. []))})
+  modref plate.cell (Split {whole = whole, pages = _vacant (plate.count / _pageSize + 1)})
 
 -- Makes a site's handle, after that of the same site above.
 let _siteOf = lam above. lam isLast. lam whole. lam site.
@@ -95,7 +103,8 @@ let _siteOf = lam above. lam isLast. lam whole. lam site.
         case Known value then ([], slice link.matrix ((value - link.parentLow) * size) size)
         end
       with (parents, rows) in
-      let table = mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.below (k % size)) column)) rows in
+      let table =
+        mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.below (k % size)) column)) rows in
       {low = link.low, size = size, parents = parents, table = (separated table size).conditional}
     end in
   if isLast && null law.parents then Known (law.low + assume (Categorical law.table))
@@ -107,10 +116,8 @@ let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
     switch deref plate.cell
     case Listed handles then itemAt handles site
     case Split split then
-      match bufferGet split.made site with [handle] then handle else
-      let handle = _siteOf (lam parent. find isLast parent site) isLast split.whole site in
-      bufferSet split.made site [handle];
-      handle
+      _kept (_kept split.pages (site / _pageSize) (lam. _vacant _pageSize)) (site % _pageSize) (lam.
+        _siteOf (lam parent. find isLast parent site) isLast split.whole site)
     case _ then _split plate; find isLast plate site
     end
   in find isLast plate site)

@@ -25,7 +25,8 @@ let _firstAlike = lam count. lam sequences : [[Int]].
       else if foldl (lam so. lam s. so && itemAt s other == itemAt s site) true sequences then other
       else probe ((place + 1) % (2 * count))
     in
-    let hash = foldl (lam h. lam s. (xori h (srli h 29) + itemAt s site) * 7046029254386353131) 0 sequences in
+    let hash =
+      foldl (lam h. lam s. (xori h (srli h 29) + itemAt s site) * 7046029254386353131) 0 sequences in
     probe (srli hash 24 % (2 * count)))
 
 let _patternsOf = lam count. lam sequences.
@@ -49,7 +50,8 @@ let findPatterns = outlined (lam sequences : [[Int]].
     let count = length sequence in
     if foldl (lam so. lam patterns. so || length (deref patterns).columns == count) false found
     then found else
-    let alike = foldl (lam alike. lam s. if length s == count then snoc alike s else alike) [] sequences in
+    let alike =
+      foldl (lam alike. lam s. if length s == count then snoc alike s else alike) [] sequences in
     snoc found (ref (_patternsOf count alike))) [] sequences)
 
 -- A repeated column costs a logarithm, so a few are not worth merging.

@@ -50,5 +50,6 @@ let scaled = lam rows. lam products : [Product].
   let top = foldl (lam top. lam w : Product.
     if w.log == 0.0 && (w.factor == 0.0 || w.factor > 1e-100) then atLeast top w.factor else inf)
     1.0 products in
-  if top < 1e100 then {chances = map (lam w : Product. w.factor * (1.0 / top)) products, scale = log top}
+  if top < 1e100
+  then {chances = map (lam w : Product. w.factor * (1.0 / top)) products, scale = log top}
   else _scaledByRows rows products
