@@ -164,12 +164,7 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, _P
 
 
 def _driver(cpu: str) -> bytes:
-    stages = [
-        paths.PACKAGE / stage
-        for stage in ("core", "specialise", "backend", "runtime/jit.py", "options.py")
-    ]
-    parts = ("driver", "raw.mc", "machine.mc", "vector_math.mc")
-    key = paths.digest(*stages, *(paths.STDLIB / "internal" / part for part in parts)) + cpu
+    key = paths.fingerprint() + cpu
     name = f"driver-{zlib.crc32(key.encode()) % _KEPT_DRIVERS}.o"
     code = paths.read_cache(name, key)
     if code is None:

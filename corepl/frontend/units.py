@@ -42,12 +42,6 @@ def library(name: Global) -> Block:
     return block
 
 
-@functools.cache
-def _cache_key() -> str:
-    stages = ("syntax", "checker", "frontend", "core")
-    return paths.digest(paths.STDLIB, *(paths.PACKAGE / stage for stage in stages))
-
-
 def unit(file: str) -> Unit:
     if file not in _units:
         deep_call(partial(_fetch, file))
@@ -60,12 +54,12 @@ def _fetch(file: str) -> None:
     with _lock:
         if file in _units:
             return
-        stored = paths.read_cache(entry, _cache_key())
+        stored = paths.read_cache(entry, paths.fingerprint())
         if stored is None:
             if file not in (PRIMITIVES, BUILTIN) and BUILTIN not in _compiling:
                 unit(BUILTIN)  # first, as it may include this very file
             stored = pickle.dumps(_units.get(file) or _compile(file))
-            paths.write_cache(entry, stored, _cache_key())
+            paths.write_cache(entry, stored, paths.fingerprint())
         _units.setdefault(file, pickle.loads(stored))
 
 
