@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from corepl.core.ir import Block, Program, Stmt
+from corepl.core.ir import DRAWS, Block, Program, Stmt
 from corepl.errors import Place, Span
 
 SAMPLED, PRUNED = "sampled", "pruned"
@@ -48,7 +48,7 @@ def random_variables(program: Program) -> Iterator[tuple[Stmt, Span, str]]:
         for stmt in block.stmts:
             name = stmt.results[0].name if len(stmt.results) == 1 else ""
             name = name or (outer if stmt.results == block.results else "")
-            if stmt.op in ("assume", "prune", "delay") and stmt.span:
+            if stmt.op in DRAWS and stmt.span:
                 yield stmt, stmt.span, name or _enclosing_let(stmt.span)
             for inner in stmt.blocks:
                 yield from within(inner, name)

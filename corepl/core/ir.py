@@ -46,9 +46,8 @@ from typing import Any
 from corepl.core.types import Type
 from corepl.errors import Span
 
-DISTRIBUTION_OPS = frozenset(
-    {"assume", "prune", "delay", "observe", "cancel", "logObserve", "expectation"}
-)
+DRAWS = frozenset({"assume", "prune", "delay"})
+DISTRIBUTION_OPS = DRAWS | {"observe", "cancel", "logObserve", "expectation"}
 
 
 class Var:

@@ -1,9 +1,8 @@
 """Writes multivariate and log-normal statements as the scalar Gaussian ones that delay knows."""
 
 from corepl.core.builder import Builder, rewrite
-from corepl.core.ir import Program, Stmt, walk
+from corepl.core.ir import DRAWS, Program, Stmt, walk
 from corepl.delay.forms import library
-from corepl.delay.kinds import DRAWS
 
 _EXPANSIONS = {
     ("observe", "LogNormal"): "observeLogarithm",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from corepl.core.ir import Atom, Const, Stmt
+from corepl.core.ir import DRAWS, Atom, Const, Stmt
 
 KNOWN, BETA, DIRICHLET, GAUSSIAN = "Known", "DelayedBeta", "DelayedDirichlet", "DelayedGaussian"
 GAMMA, INVERSE, ROOT, INVERSE_ROOT = "DelayedGamma", "InverseOf", "RootOf", "InverseRootOf"
@@ -48,7 +48,6 @@ PAIRS = {
     "Multinomial": (1, DIRICHLET, "multinomial"),
     "Gaussian": (1, INVERSE_ROOT, "gaussianOfPrecision"),
 }
-DRAWS = frozenset({"assume", "delay", "prune"})
 SUMS, _PRODUCTS = ("addf", "addAnyOrder", "subf"), ("mulf", "mulAnyOrder")
 ON_FLOATS = frozenset({*SUMS, *_PRODUCTS, "divf", "negf", "sqrt", "pow"})
 _ON_SEQUENCES = frozenset({"length", "get", "itemAt"})

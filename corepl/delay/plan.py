@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from corepl.core.ir import Block, Program, Stmt, walk
+from corepl.core.ir import DRAWS, Block, Program, Stmt, walk
 from corepl.delay.dirichlets import short_dirichlets
 from corepl.delay.flow import Flow, bits
 from corepl.delay.gaussians import SCALED, Gaussians
-from corepl.delay.kinds import DRAWS, GAUSSIAN, KNOWN, is_prior
+from corepl.delay.kinds import GAUSSIAN, KNOWN, is_prior
 from corepl.delay.order import drawn_at_once, drawn_before
 from corepl.delay.wiring import Position, Wiring
 from corepl.options import CompileOptions

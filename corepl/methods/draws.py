@@ -6,10 +6,8 @@ from corepl.core.builder import Builder
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import FreeVariables
-from corepl.core.ir import Atom, Block, Global, Program, Stmt, Var, walk
+from corepl.core.ir import DRAWS, Atom, Block, Global, Program, Stmt, Var, walk
 from corepl.core.primitives import READ, WEIGHT, WRITE
-
-DRAWS = frozenset({"assume", "prune", "delay"})
 
 
 def is_continuous(stmt: Stmt) -> bool:

@@ -12,10 +12,9 @@ from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
 from corepl.core.graph import blocks_in
-from corepl.core.ir import Atom, Block, Const, Program, Stmt, walk
+from corepl.core.ir import DRAWS, Atom, Block, Const, Program, Stmt, walk
 from corepl.core.primitives import DRAW, IO
 from corepl.methods.draws import (
-    DRAWS,
     bearing_on_weight,
     begin_of,
     checked,

@@ -2,7 +2,7 @@
 
 from corepl.core.builder import rewrite
 from corepl.core.effects import Effects
-from corepl.core.ir import Block, Program, Stmt, walk
+from corepl.core.ir import DRAWS, Block, Program, Stmt, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, WEIGHT
 from corepl.passes.variation import Variation
 
@@ -87,7 +87,7 @@ def pause_before_first_draws(program: Program) -> None:
             worth_keeping = False
         stmts.append(stmt)
         if begun:
-            drawn |= stmt.op in ("assume", "prune", "delay")
+            drawn |= stmt.op in DRAWS
             worth_keeping |= stmt.op in ("for", "create", "call")
         begun |= stmt.op == "begin"
     program.main.stmts = stmts

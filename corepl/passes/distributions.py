@@ -2,7 +2,7 @@
 
 from corepl.core.builder import Builder, rewrite
 from corepl.core.families import FAMILIES, family_code
-from corepl.core.ir import DISTRIBUTION_OPS, Atom, Global, Program, Stmt
+from corepl.core.ir import DISTRIBUTION_OPS, DRAWS, Atom, Global, Program, Stmt
 
 _CANCELLED = Global("internal/constructs.mc", "cancelled")
 
@@ -18,7 +18,7 @@ def _expansion(stmt: Stmt) -> list[Stmt]:
         return code.apply(code.op("project", family_code(stmt.attr), attr=function), *args)
 
     call("check", stmt.args[: len(FAMILIES[stmt.attr].parameters)])
-    if stmt.op in ("assume", "prune", "delay"):
+    if stmt.op in DRAWS:
         code.bind(stmt.results, [call("sample", stmt.args)])
     elif stmt.op == "expectation":
         code.bind(stmt.results, [call("mean", stmt.args)])
