@@ -1,8 +1,8 @@
 """Makes the innermost loops over data cheaper.
 
 A loop that only weighs small whole numbers visits each distinct value once. A loop with no draws
-gets an `exp` and `log` that vectorise, and may then add up its sums in any order. In lanes, or if it
-cannot vectorise, a loop multiplies the probabilities that it would have taken the logarithms of.
+gets an `exp` and `log` that vectorise, and may then add up its sums in any order. In lanes, or if
+it cannot vectorise, a loop multiplies the probabilities that it would have taken logarithms of.
 """
 
 from corepl.core.builder import NOTHING, Builder
