@@ -23,7 +23,10 @@ def pattern_finder(program: Program, plates: Plates) -> Function | None:
     if not classes or not all(loop.keys for loop in loops):
         return None
     collector, code = _Collector(classes), Builder(None)
-    given = {id(atom.value): atom for atom in constants(program) if collector.reaches(atom.type)}
+    # Each use of a small constant has its own type, in which other parts may be keys.
+    given = {
+        (id(c.value), c.type.find()): c for c in constants(program) if collector.reaches(c.type)
+    }
     data: list[tuple[Atom, Type]] = [(atom, atom.type) for atom in given.values()]
     for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
         if not any(collector.reaches(var.type) for var in stmt.results):

@@ -171,6 +171,18 @@ def test_sites_are_merged_only_if_data_alone_tells_them_apart(write):
     assert found == pytest.approx(9 * math.log(0.5 + 0.5 * math.e**2))
 
 
+def test_each_field_of_a_small_constant_tells_sites_apart():
+    text = """external n : Int
+    external row : Int
+    mexpr
+    let rows = [{a = [0, 0, 0, 0], b = [0, 0, 1, 1]}, {a = [1, 1, 1, 1], b = [1, 0, 0, 0]}] in
+    let xs = create n (lam. pruned (prune (Bernoulli 0.5))) in
+    let see = iteri (lam i. lam k. weight (if get xs i then int2float k else 0.0)) in
+    see (get rows row).b; see (get rows (1 - row)).a"""
+    expected = 2 * math.log((1 + math.e) / 2) + 2 * math.log((1 + math.e**2) / 2)
+    assert exact_log_z(build(text), n=4, row=0) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("shape", ["ladder", "star"])
 def test_five_thousand_tips_match_a_reference_in_logarithms(tree, shape):
     """The first tips rule out, by far more than a Float can hold, the state that then wins."""
