@@ -21,6 +21,13 @@ EXACT = {
         stats.norm(0, 1e200).logpdf(0),
         0.5,
     ),
+    "wide priors that the data cannot tell apart": (
+        """let a = new 0.0 (1e200 * one) in let b = new 0.0 (1e200 * one) in
+        let see = lam y. lam x. observe y (Gaussian (a + x * b) 1.0) in
+        see 0.5 0.3; see 1.5 (0.3 * one); 0.0""",
+        stats.norm(0, 1e200 * math.hypot(1, 0.3)).logpdf(0) + stats.norm(0, math.sqrt(2)).logpdf(1),
+        0,
+    ),
     "a tiny exposure": (
         "let r = assume (Gamma 2.0 1e-9) in observe 1 (Poisson (r * 1e-9)); r * 1e9",
         math.log(2e-18),

@@ -54,12 +54,12 @@ let conditioned = lam size. lam mean : Plane. lam sd. lam value.
     let slope = itemAt child.slopes index in
     if isConstant slope && slope == 0.0 then (child, cons parent rows) else
     let learnt = learning slope parent.sd child.sd in
-    let mixed = lam a. lam b.
-      create index (lam i. a * itemAt parent.slopes i + b * itemAt child.slopes i) in
-    ({constant = child.constant + slope * parent.constant, slopes = mixed slope 1.0,
+    let mixed = lam add. lam a. lam b.
+      create index (lam i. add (a * itemAt parent.slopes i) (b * itemAt child.slopes i)) in
+    ({constant = child.constant + slope * parent.constant, slopes = mixed slopeSum slope 1.0,
       sd = learnt.total},
      cons {constant = learnt.kept * parent.constant + learnt.gain * (value - child.constant),
-           slopes = mixed learnt.kept (negf learnt.gain), sd = learnt.sd} rows))
+           slopes = mixed addf learnt.kept (negf learnt.gain), sd = learnt.sd} rows))
 
 let gaussian = lam size. lam. lam act. lam mean : Plane. lam sd.
   gaussianFamily.check mean.constant sd;
