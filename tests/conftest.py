@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
 def pytest_configure(config):
     """Parallel workers inherit the variable, so they share one cache."""
+    # A shell's background job ignores Ctrl-C, and the tests of it would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("COREPL_CHECK", "1")
     if "COREPL_CACHE" not in os.environ:
