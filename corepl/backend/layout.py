@@ -22,6 +22,8 @@ from corepl.runtime.image import Layout
 INTEGER, DOUBLE = "i64", "double"
 # Wider variants are boxed, unless they have one constructor.
 _WIDEST_UNION = 24
+# What a particle keeps at a checkpoint may be wider, since a box would keep it out of lanes.
+_WIDEST_KEPT = 64
 
 Words = tuple[str, ...]
 
@@ -35,12 +37,14 @@ class Layouts:
         self._cells = cells
         self._words: dict[Type, Words] = {}
         self._boxed: dict[Type, bool] = {}
+        self._kept: set[Type] = set()
         self._reaches_cell: dict[Type, bool] = {}
         self._numbers: dict[Type, int] = {}
         self.described: list[Layout] = []
 
-    def keep_unboxed(self, variant: Type) -> None:
-        self._boxed[variant.find()] = False
+    def note_particle_state(self, state: Type) -> None:
+        self._boxed[state.find()] = False
+        self._kept.update(_inline_parts(state))
 
     def words(self, type_: Type) -> Words:
         type_ = type_.find()
@@ -69,8 +73,10 @@ class Layouts:
                 if member.kind == VARIANT:
                     self._boxed.setdefault(member, True)
         if variant not in self._boxed:
-            wide = len(self.union_words(variant)) > _WIDEST_UNION
-            self._boxed[variant] = wide and len(variant.parts) > 1
+            widest = _WIDEST_KEPT if variant in self._kept else _WIDEST_UNION
+            self._boxed[variant] = (
+                len(self.union_words(variant)) > widest and len(variant.parts) > 1
+            )
         return self._boxed[variant]
 
     def fields(self, record: Type) -> list[tuple[str, Type]]:

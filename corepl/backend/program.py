@@ -51,7 +51,7 @@ def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -
     entries = {stmt.attr: stmt.op for stmt in stmts if stmt.op in ("addressOf", "particleCode")}
     for function, op in entries.items():
         if op == "particleCode":
-            module.layouts.keep_unboxed(function.body.params[0].type)
+            module.layouts.note_particle_state(function.body.params[0].type)
     externals = _place_externals(module, program, stmts)
     graph = CallGraph(program, module.layouts, module.effects)
     math: dict[str, str] = {}
