@@ -59,6 +59,7 @@ class Module:
             '!{!"llvm.loop.vectorize.width", i32 1}',
             '!{!"llvm.loop.unroll.disable"}',
             '!{!"llvm.loop.interleave.count", i32 1}',
+            '!{!"llvm.loop.unroll.count", i32 2}',
         ]
         self._regions: dict[Hashable, int] = {}
 
@@ -81,10 +82,10 @@ class Module:
             self._regions[name] = node + 1
         return f", !tbaa !{self._regions[name]}"
 
-    def plain_loop(self) -> str:
-        """Marks a loop as not worth unrolling or vectorising."""
+    def plain_loop(self, in_pairs: bool = False) -> str:
+        """Marks a loop as not worth vectorising, nor unrolling further than `in_pairs` says."""
         node = len(self._metadata)
-        self._metadata.append(f"distinct !{{!{node}, !2, !3, !4}}")
+        self._metadata.append(f"distinct !{{!{node}, !2, !{5 if in_pairs else 3}, !4}}")
         return f", !llvm.loop !{node}"
 
     def text(self) -> str:
@@ -171,7 +172,9 @@ class Writer:
         self.start(after)
 
     @contextmanager
-    def counting(self, count: Operand, plain: bool = False) -> Iterator[Operand]:
+    def counting(
+        self, count: Operand, plain: bool = False, in_pairs: bool = False
+    ) -> Iterator[Operand]:
         counter = self.variables([integer(0)])
         head, body, after = self.label(), self.label(), self.label()
         self.jump(head)
@@ -181,7 +184,7 @@ class Writer:
         self.start(body)
         yield index
         self.assign(counter, [self.binary("add nuw nsw", index, 1)])
-        self.jump(head, self.module.plain_loop() if plain else "")
+        self.jump(head, self.module.plain_loop(in_pairs) if plain else "")
         self.start(after)
 
     def stop(self, instruction: str = "unreachable") -> None:

@@ -216,7 +216,9 @@ class LaneFunctions(Functions):
 
     def repeat(self, count: Operand, plain: bool, body: Callable[[Operand], None]) -> None:
         out = self.out
-        with out.counting(self.heap.longest(count), plain=True) as index:
+        # The two sums swap places each round, which costs nothing over a pair of rounds.
+        in_pairs = self.weight_sums is not None and not is_wide(count.type)
+        with out.counting(self.heap.longest(count), plain=True, in_pairs=in_pairs) as index:
             if is_wide(count.type):
                 with out.masked(out.both(out.mask, out.binary("icmp slt", index, count))):
                     body(index)
