@@ -46,8 +46,8 @@ from corepl.specialise.equality import Equality
 from corepl.specialise.folding import Folding
 
 # Specialising may take this many steps, and some more for each statement of the program.
-MOST_STEPS = 1_000_000
-_STEPS_PER_STATEMENT = 20
+MOST_STEPS = 300_000
+_STEPS_PER_STATEMENT = 100
 
 # A function is shared, not copied again, once its copies add up to this many statements.
 _COPYING_LIMIT = 2_000
