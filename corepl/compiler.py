@@ -2,12 +2,12 @@
 
 import os
 import textwrap
-import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
 from corepl import paths
 from corepl.backend import Lowered, lower
+from corepl.core.graph import begin_of
 from corepl.core.ir import Program, Stmt, type_of, walk
 from corepl.core.types import Type
 from corepl.delay import delay_sampling
@@ -50,8 +50,6 @@ __all__ = ["Fate", "build", "emit", "explain"]
 
 _FILTERS = ("auto", "smc-bpf", "smc-apf", "smc-nested", "pmcmc-pimh")
 _IN_LANES = ("is-lw", "smc-bpf", "smc-nested", "pmcmc-pimh")
-# Versions and processors that share a cache seldom evict each other, and cannot fill it.
-_KEPT_DRIVERS = 16
 
 
 class _Prepared(NamedTuple):
@@ -147,8 +145,7 @@ def _for_particles(program: Program, method: str, hoists: bool) -> Program:
         if improve(program):
             program = specialise(program)
     if method not in _IN_LANES:
-        begin = next(i for i, stmt in enumerate(program.main.stmts) if stmt.op == "begin")
-        program.main.stmts.insert(begin + 1, Stmt("oneByOne", [], []))
+        program.main.stmts.insert(begin_of(program.main) + 1, Stmt("oneByOne", [], []))
     suspension = Suspension(program)
     improve_plates(program)
     suspension.apply()
@@ -165,7 +162,7 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, _P
 
 def _driver(cpu: str) -> bytes:
     key = paths.fingerprint() + cpu
-    name = f"driver-{zlib.crc32(key.encode()) % _KEPT_DRIVERS}.o"
+    name = paths.cache_slot("driver", key)
     code = paths.read_cache(name, key)
     if code is None:
         path = paths.STDLIB / "internal/driver/main.mc"

@@ -5,12 +5,14 @@ import functools
 import hashlib
 import os
 import stat
+import zlib
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 STDLIB = PACKAGE / "stdlib" if (PACKAGE / "stdlib").is_dir() else PACKAGE.parent / "stdlib"
 
 _SOURCE_SUFFIXES = (".py", ".lark", ".mc")
+_SLOTS = 16
 
 
 def digest(*roots: Path) -> str:
@@ -42,6 +44,11 @@ def cache_folder() -> Path | None:
         return None
     private = status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     return folder if private else None
+
+
+def cache_slot(stem: str, key: str) -> str:
+    """Versions and processors that share a cache seldom evict each other, and cannot fill it."""
+    return f"{stem}-{zlib.crc32(key.encode()) % _SLOTS}"
 
 
 def read_cache(name: str, key: str = "") -> bytes | None:

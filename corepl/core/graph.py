@@ -99,6 +99,17 @@ def tail_calls(block: Block) -> Iterator[Stmt]:
             pending += last.blocks
 
 
+def begin_of(main: Block) -> int:
+    """Where the model proper starts; the end, if an included file always fails."""
+    return next((i for i, stmt in enumerate(main.stmts) if stmt.op == "begin"), len(main.stmts))
+
+
+def reached_from(stmts: list[Stmt], program: Program) -> Iterator[Stmt]:
+    """These statements, those inside them, and those of the functions that they can call."""
+    for body in Program(Block([], stmts, []), program.library).bodies():
+        yield from walk(body)
+
+
 def callees(block: Block) -> list[Function]:
     return [stmt.attr for stmt in walk(block) if stmt.op == "call"]
 

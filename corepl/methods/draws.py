@@ -1,12 +1,10 @@
 """What the rewrites of draws have in common."""
 
-from collections.abc import Iterator
-
 from corepl.core.builder import Builder
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import FreeVariables
-from corepl.core.ir import DRAWS, Atom, Block, Global, Program, Stmt, Var, walk
+from corepl.core.ir import DRAWS, Atom, Block, Global, Stmt, Var
 from corepl.core.primitives import READ, WEIGHT, WRITE
 
 
@@ -14,19 +12,8 @@ def is_continuous(stmt: Stmt) -> bool:
     return stmt.op in DRAWS and FAMILIES[stmt.attr].value in ("Float", "[Float]")
 
 
-def begin_of(main: Block) -> int:
-    """Where the model proper starts; the end, if an included file always fails."""
-    return next((i for i, stmt in enumerate(main.stmts) if stmt.op == "begin"), len(main.stmts))
-
-
 def inner_blocks(stmt: Stmt) -> list[Block]:
     return [stmt.attr.body] if stmt.op == "call" else list(stmt.blocks)
-
-
-def reached_from(stmts: list[Stmt], program: Program) -> Iterator[Stmt]:
-    """These statements, those inside them, and those of the functions that they can call."""
-    for body in Program(Block([], stmts, []), program.library).bodies():
-        yield from walk(body)
 
 
 def bearing_on_weight(block: Block, effects: Effects) -> set[Stmt]:

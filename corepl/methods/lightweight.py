@@ -11,18 +11,16 @@ import itertools
 from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
-from corepl.core.graph import blocks_in
+from corepl.core.graph import begin_of, blocks_in, reached_from
 from corepl.core.ir import DRAWS, Atom, Block, Const, Program, Stmt, walk
 from corepl.core.primitives import DRAW, IO
 from corepl.methods.draws import (
     bearing_on_weight,
-    begin_of,
     checked,
     family_function,
     from_coordinates,
     inner_blocks,
     is_continuous,
-    reached_from,
 )
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from corepl.core.builder import Builder, rewrite
 from corepl.core.effects import Effects
+from corepl.core.graph import begin_of
 from corepl.core.ir import Block, Const, External, Function, Global, Program, Stmt, Var, walk
 from corepl.core.primitives import CHECKPOINT, WEIGHT
 from corepl.core.types import Type, tuple_type
 from corepl.errors import CompileError
-from corepl.methods.draws import begin_of
 from corepl.options import CompileOptions
 from corepl.specialise import specialise
 from corepl.specialise.inference import Model, ModelSettings

@@ -13,12 +13,11 @@ from collections.abc import Iterator
 
 from corepl.core.builder import rewrite
 from corepl.core.effects import Effects
-from corepl.core.graph import FreeVariables, blocks_in
+from corepl.core.graph import FreeVariables, begin_of, blocks_in
 from corepl.core.ir import Block, Global, Program, Stmt, Var, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
 from corepl.methods.draws import (
     bearing_on_weight,
-    begin_of,
     checked,
     from_coordinates,
     inner_blocks,

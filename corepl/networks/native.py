@@ -3,7 +3,6 @@
 import functools
 import pickle
 import sys
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
@@ -17,8 +16,6 @@ from corepl.threads import interruptibly
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _NATIVE_FILES = ("arithmetic.py", "native.py", "records.py", "scheduling.py")
-# Versions and processors that share a cache seldom evict each other, and cannot fill it.
-_KEPT_BUILDS = 16
 
 
 class _Decorator(Protocol):
@@ -48,7 +45,7 @@ class _Cache(caching.NullCache):
         sources = paths.digest(*(Path(__file__).with_name(name) for name in _NATIVE_FILES))
         target = context.codegen().magic_tuple()
         key = f"{sources} {numba.__version__} {sys.version} {target} {signature}"
-        return f"network-{self._name}-{zlib.crc32(key.encode()) % _KEPT_BUILDS}", key
+        return paths.cache_slot(f"network-{self._name}", key), key
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()

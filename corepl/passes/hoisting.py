@@ -1,7 +1,7 @@
 """Does once, before `begin`, what no draw influences, and shares the results between particles."""
 
 from corepl.core.effects import Effects
-from corepl.core.graph import FreeVariables
+from corepl.core.graph import FreeVariables, begin_of
 from corepl.core.ir import Atom, Block, Program, Slot, Stmt, Var
 from corepl.core.primitives import FAULT, IO
 
@@ -12,7 +12,7 @@ def hoist_invariants(program: Program, wanted: bool = True) -> None:
         main.stmts.insert(0, Stmt("begin", [], []))
     if not wanted:
         return
-    begin = next(index for index, stmt in enumerate(main.stmts) if stmt.op == "begin")
+    begin = begin_of(main)
     shared, own = main.stmts[:begin], Block([], [], main.results)
 
     def shareable(variables: list[Var]) -> list[Var]:

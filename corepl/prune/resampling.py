@@ -5,20 +5,14 @@ that stays copies the pruned variables that a particle holds.
 """
 
 import math
-from collections.abc import Iterator
 
-from corepl.core.graph import recursive_functions
-from corepl.core.ir import Block, Program, Stmt, walk
+from corepl.core.graph import reached_from, recursive_functions
+from corepl.core.ir import Block, Stmt, walk
 from corepl.core.primitives import CHECKPOINT, DRAW
 from corepl.passes.checkpoints import checkpoint_after, remove_checkpoints
 from corepl.prune.flow import Flow
 from corepl.prune.plates import Plates
 from corepl.prune.sizes import table_limit
-
-
-def _run_by(stmts: list[Stmt], flow: Flow) -> Iterator[Stmt]:
-    for body in Program(Block([], stmts, []), flow.program.library).bodies():
-        yield from walk(body)
 
 
 def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
@@ -33,7 +27,7 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
             if not effects.of(stmt) & CHECKPOINT:
                 continue
             drew = stmt.op == "for" and effects.of(stmt) & DRAW
-            if drew and drawing.isdisjoint(_run_by([stmt], flow)):
+            if drew and drawing.isdisjoint(reached_from([stmt], flow.program)):
                 for inner in (b for s in walk(Block([], [stmt], [])) for b in s.blocks):
                     inner.stmts = [s for s in inner.stmts if s.op != "resample"]
                 stmts.append(checkpoint_after(stmt))
@@ -45,7 +39,11 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
 
     stmts = program.main.stmts
     first = next((i for i, stmt in enumerate(stmts) if effects.of(stmt) & CHECKPOINT), None)
-    if first is not None and not keep_some and drawing.isdisjoint(_run_by(stmts[first:], flow)):
+    if (
+        first is not None
+        and not keep_some
+        and drawing.isdisjoint(reached_from(stmts[first:], flow.program))
+    ):
         remove_checkpoints(program)
         return True
     return any(list(map(thin, program.bodies())))
@@ -62,7 +60,7 @@ def made_while_resampling(flow: Flow) -> set[Stmt]:
     for stmt in flow.roles:
         repeats = stmt.op in ("for", "create") or (stmt.op == "call" and stmt.attr in recursive)
         if repeats and flow.effects.of(stmt) & CHECKPOINT:
-            inside = set(_run_by([stmt], flow))
+            inside = set(reached_from([stmt], flow.program))
             found |= inside & flow.sources if inside & drawing else set()
     return found
 
