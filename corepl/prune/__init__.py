@@ -12,10 +12,12 @@ another prior. Any other use draws the variables from their exact conditional la
 from corepl.core.ir import Program
 from corepl.fates import Fate
 from corepl.options import CompileOptions
-from corepl.prune.choice import choose, overridden
+from corepl.prune.choice import Choice, choose
 from corepl.prune.local import sum_out_locals
+from corepl.prune.reasons import Reasons, overridden
 from corepl.prune.resampling import drop_idle_checkpoints
 from corepl.prune.rewrite import rewrite_pruned
+from corepl.prune.sites import with_whole_plates
 from corepl.specialise import specialise
 
 __all__ = ["prune"]
@@ -25,15 +27,24 @@ def prune(
     program: Program, options: CompileOptions, fates: list[Fate]
 ) -> tuple[Program, list[Fate]]:
     """Takes and gives closed Core. The fates given are those of earlier passes."""
-    flow = choose(program, options.prune)
-    if flow:
-        fates = overridden(fates, flow)
-    if flow and drop_idle_checkpoints(flow, keep_some=options.method in ("smc-bpf", "smc-apf")):
-        flow = choose(program, options.prune)
-    if flow and sum_out_locals(flow):
-        program = specialise(program)
-        flow = choose(program, options.prune)
-    if flow:
-        rewrite_pruned(program, flow)
-        program = specialise(program)
-    return program, fates
+    mode = options.prune
+    choice = choose(program, mode)
+    as_written = Reasons(choice, mode, {}).decisions()
+    choice = _without_idle_checkpoints(choice, options)
+    if choice.plates and sum_out_locals(choice.plates.flow):
+        choice = choose(specialise(program), mode)
+    normal, obstacles = with_whole_plates(choice, mode)
+    fates = overridden(fates, as_written, Reasons(normal, mode, obstacles).decisions())
+    if normal is not choice:
+        choice = _without_idle_checkpoints(normal, options)
+    if choice.plates is None:
+        return choice.program, fates
+    rewrite_pruned(choice.plates, choice.may_draw_plates)
+    return specialise(choice.program), fates
+
+
+def _without_idle_checkpoints(choice: Choice, options: CompileOptions) -> Choice:
+    keep_some = options.method in ("smc-bpf", "smc-apf")
+    if choice.plates and drop_idle_checkpoints(choice.plates.flow, keep_some):
+        return choose(choice.program, options.prune)
+    return choice

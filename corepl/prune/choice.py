@@ -1,31 +1,51 @@
-"""Which variables to prune, and what to tell the user about them."""
+"""Which variables to prune."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
-from corepl.core.ir import Program, Stmt
-from corepl.errors import Span
-from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
+from corepl.core.ir import Program, Stmt, type_of, walk
+from corepl.fates import random_variables
 from corepl.prune.flow import Flow
 from corepl.prune.places import Place
-from corepl.prune.plates import Plates
-from corepl.prune.resampling import made_while_resampling
-from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes, table_limit
+from corepl.prune.plates import Plates, sequence_read
+from corepl.prune.resampling import made_while_resampling, sure_to_draw
+from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes
 
-_FEW_JOINED = 6
-
-
-def _is_candidate(stmt: Stmt, sizes: Sizes) -> bool:
-    """A size that is known only at run time is checked there."""
-    states = sizes.of(stmt)
-    if stmt.op == "prune":
-        return stmt.attr in ("Categorical", "UniformDiscrete") or states <= MARKED_LIMIT
-    return 1 < states <= FEW_STATES or (stmt.attr == "Categorical" and states == math.inf)
+FEW_JOINED = 6
+_OPS = {"off": (), "marked": ("prune",), "auto": ("prune", "assume")}
 
 
-def _reached(
+class Why(Enum):
+    """Why a finite variable is not pruned."""
+
+    NOT_ASKED = auto()
+    TOO_MANY_VALUES = auto()
+    TIES_SITES = auto()
+    NEEDED = auto()
+    COUNTED = auto()
+    CROWDED = auto()
+    UNOBSERVED = auto()
+    HOARDED = auto()
+
+
+@dataclass
+class Choice:
+    program: Program
+    plates: Plates | None = None
+    """With the flow of the variables that are pruned, if there are any."""
+    declined: dict[Stmt, tuple[Why, Stmt | None]] = field(default_factory=dict)
+    """The other finite variables, each with the statement that decided it."""
+    splitters: dict[Stmt, Stmt] = field(default_factory=dict)
+    """For the variables that are sites of a sequence that is not whole, what takes it apart."""
+    may_draw_plates: bool = False
+    """Whether a plate that turns out not to be whole had better be drawn than split."""
+
+
+def reached(
     flow: Flow, uses: Iterable[tuple[Stmt, Sequence[Place]]], parents: bool = False
 ) -> dict[Hashable, Stmt]:
     """For each source whose handles reach one of the uses, the first such use."""
@@ -42,61 +62,86 @@ def _reached(
     return found
 
 
-def choose(program: Program, mode: str) -> Flow | None:
-    """An unmarked variable stays if evidence reaches it, and nothing needs its value till then."""
-    ops = {"off": (), "marked": ("prune",), "auto": ("prune", "assume")}[mode]
-    drawn = [s for s, _, _ in random_variables(program) if s.op in ops and FAMILIES[s.attr].finite]
-    if not drawn:
+def _has_few_values(stmt: Stmt, sizes: Sizes) -> bool:
+    """A size that is known only at run time is checked there."""
+    states = sizes.of(stmt)
+    if stmt.op == "prune":
+        return stmt.attr in ("Categorical", "UniformDiscrete") or states <= MARKED_LIMIT
+    return 1 < states <= FEW_STATES or (stmt.attr == "Categorical" and states == math.inf)
+
+
+def _tying(flow: Flow) -> dict[Hashable, Stmt]:
+    """The single variables that a loop over a plate uses at all its sites, where that loop would
+    be run for many particles."""
+    loops = [stmt for stmt in flow.roles if stmt.op in ("for", "create")]
+    shared = {loop: flow.roots_of(flow.free.of(loop)) for loop in loops}
+    plates = {
+        loop.results[0].type.find()
+        for loop in loops
+        if loop.op == "create" and not shared[loop]
+        if not flow.sources.isdisjoint(walk(loop.blocks[0]))
+    }
+
+    def reads_a_plate(loop: Stmt) -> bool:
+        read = (sequence_read(stmt, loop) for stmt in walk(loop.blocks[0]))
+        return any(sequence and type_of(sequence).find() in plates for sequence in read)
+
+    uses = [(loop, roots) for loop, roots in shared.items() if roots and reads_a_plate(loop)]
+    return reached(flow, uses) if uses and sure_to_draw(flow) else {}
+
+
+def candidates(choice: Choice, mode: str) -> Flow | None:
+    """The flow of all variables that might be pruned."""
+    program = choice.program
+    drawn = (stmt for stmt, _, _ in random_variables(program))
+    finite = [stmt for stmt in drawn if FAMILIES[stmt.attr].finite or stmt.op == "prune"]
+    choice.declined = {stmt: (Why.NOT_ASKED, None) for stmt in finite if stmt.op not in _OPS[mode]}
+    if len(choice.declined) == len(finite):
         return None
     effects, sizes = Effects(program), Sizes(program)
-    sources = {stmt for stmt in drawn if _is_candidate(stmt, sizes)}
-    while sources:
+    for stmt in finite:
+        if not (FAMILIES[stmt.attr].finite and _has_few_values(stmt, sizes)):
+            choice.declined.setdefault(stmt, (Why.TOO_MANY_VALUES, None))
+    while sources := set(finite) - choice.declined.keys():
         flow = Flow(program, effects, sizes, sources)
-        crowded = [use for use in flow.joined if len(use[1]) > _FEW_JOINED]
-        costly = _reached(flow, (*flow.drawn, *flow.counted, *crowded))
-        useful = _reached(flow, flow.weighed, parents=True)
-        # A growing record of them would be copied at every checkpoint, unless it is a plate.
-        hoarded = made_while_resampling(flow) & _reached(flow, flow.collected).keys()
-        hoarded -= Plates(flow).whole_sources() if hoarded else set()
-        gaining = {s for s in sources - hoarded if s in useful and s not in costly}
-        kept = gaining | {s for s in sources if s.op == "prune"}
-        if kept == sources:
+        if not _decline(choice, sources, {Why.TIES_SITES: _tying(flow)}):
             return flow
-        sources = kept
     return None
 
 
-def overridden(fates: list[Fate], flow: Flow) -> list[Fate]:
-    """The fates, with what pruning does to the variables that were to be sampled."""
-    drawn, joined = _reached(flow, flow.drawn), _reached(flow, flow.joined, parents=True)
-    weighed = _reached(flow, flow.weighed, parents=True)
+def _decline(choice: Choice, sources: set[Stmt], causes: dict[Why, dict[Hashable, Stmt]]) -> bool:
+    count = len(choice.declined)
+    for why, uses in causes.items():
+        for source in sources:
+            if source.op != "prune" and source in uses:
+                choice.declined.setdefault(source, (why, uses[source]))
+    return len(choice.declined) > count
 
-    def decision(stmt: Stmt) -> Decision:
-        if stmt not in flow.sources:
-            return Decision(SAMPLED, f"this {stmt.attr} has too many values to sum over", None)
-        if stmt in drawn:
-            reason = "its value is needed before the last weight, so it is drawn there"
-            return Decision(SAMPLED, f"{reason} from its exact conditional", drawn[stmt].span)
-        reason = "it is marked" if stmt.op == "prune" else "it has few values"
-        reason += ", so it is summed out"
-        if stmt in joined:
-            limit = (
-                f"if a table passes {table_limit(flow.sources):,} entries as the model runs, "
-                "the variables that it sums over are drawn"
-            )
-            return Decision(PRUNED, f"{reason} jointly with others; {limit}", joined[stmt].span)
-        return Decision(PRUNED, reason, weighed[stmt].span if stmt in weighed else None)
 
-    decisions: dict[Span, Decision] = {}
-    for stmt, span, _ in random_variables(flow.program):
-        # Of the copies that inlining made of one line, a pruned one speaks for all.
-        is_open = span not in decisions or decisions[span].fate == SAMPLED
-        if is_open and (stmt.op == "prune" or stmt in flow.sources):
-            decisions[span] = decision(stmt)
-    by_place = {span.place(): decided for span, decided in decisions.items()}
-    return [
-        Fate(old.name, old.place, new.fate, new.reason, new.at.place() if new.at else None)
-        if old.fate == SAMPLED and (new := by_place.get(old.place))
-        else old
-        for old in fates
-    ]
+def choose(program: Program, mode: str) -> Choice:
+    """An unmarked variable stays if evidence reaches it, and nothing needs its value till then."""
+    choice = Choice(program)
+    flow = candidates(choice, mode)
+    while flow:
+        plates, sources = Plates(flow), flow.sources
+        splitters = reached(flow, plates.splitters())
+        choice.splitters |= {source: splitters[source] for source in sources & splitters.keys()}
+        whole = plates.makers().keys() - splitters.keys()
+        useful = reached(flow, flow.weighed, parents=True)
+        # A growing record of them would be copied at every checkpoint, unless it is a plate.
+        collected = reached(flow, flow.collected)
+        hoarded = made_while_resampling(flow) & (collected.keys() | whole)
+        causes: dict[Why, dict[Hashable, Stmt]] = {
+            Why.NEEDED: reached(flow, flow.drawn),
+            Why.COUNTED: reached(flow, flow.counted),
+            Why.CROWDED: reached(flow, (use for use in flow.joined if len(use[1]) > FEW_JOINED)),
+            Why.UNOBSERVED: {source: source for source in sources if source not in useful},
+            Why.HOARDED: {source: collected[source] for source in hoarded - whole},
+        }
+        if not _decline(choice, sources, causes):
+            choice.plates = plates
+            choice.may_draw_plates = bool(hoarded) and all(s.op != "prune" for s in plates.makers())
+            break
+        sources = sources - choice.declined.keys()
+        flow = Flow(program, flow.effects, flow.sizes, sources) if sources else None
+    return choice

@@ -1,79 +1,109 @@
-"""Converts whole aggregates between their plain form and the form that holds handles."""
+"""Converts whole aggregates between their plain form and the form that holds roots."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Block, Const, Function, Var
-from corepl.core.types import BUFFER, ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
+from corepl.core.types import BUFFER, INT, ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import Node
 from corepl.passes.variation import part
 from corepl.prune.flow import Flow
-from corepl.prune.library import call, drawn, lifted
+from corepl.prune.library import call, drawn, lifted, to_int
+from corepl.prune.places import Holdings
 
-_LIFTING = "lifting"
+Step = Callable[[Builder, Atom, Type], Atom]
 
 
-class Conversions:
-    def __init__(self, flow: Flow, plates: set[Type]) -> None:
-        self._flow, self._plates = flow, plates
-        self._functions: dict[Hashable, Function] = {}
+class Conversion:
+    """Writes code that copies a value, with `leaf` applied to the parts that are among `places`.
 
-    def lifted(self, code: Builder, value: Atom, type_: Type) -> Atom:
-        if type(value) is Const and type(value.value) is Node and not value.value.parts:
-            return self.as_stored(code, value, type_)
-        return self._converted(code, value, type_, _LIFTING)
+    `leaf` may use the variables in `context`, which must be in scope wherever this is called.
+    """
 
-    def drawn(self, code: Builder, value: Atom, type_: Type, limit: Const | None) -> Atom:
-        return self._converted(code, value, type_, limit)
+    def __init__(self, places: Holdings, leaf: Step, context: Sequence[Var] = ()) -> None:
+        self._places, self._leaf, self._context = places, leaf, context
+        self._functions: dict[Type, Function] = {}
 
-    def as_sequence(self, code: Builder, value: Atom, type_: Type) -> Atom:
-        return call(code, "blocks", "handlesOf", value) if type_.find() in self._plates else value
-
-    def as_stored(self, code: Builder, value: Atom, type_: Type) -> Atom:
-        return call(code, "blocks", "plateOf", value) if type_.find() in self._plates else value
-
-    def _converted(self, code: Builder, value: Atom, type_: Type, how: Const | str | None) -> Atom:
-        if not self._flow.holds(type_):
+    def __call__(self, code: Builder, value: Atom, type_: Type) -> Atom:
+        type_ = type_.find()
+        if not self._places.within(type_):
             return value
-        key = (type_.find(), how)
-        if key not in self._functions:
-            function = self._functions[key] = Function("converted", Block([], [], []))
+        if type_ not in self._functions:
+            function = self._functions[type_] = Function("converted", Block([], [], []))
             given = Var()
             function.body = Builder(code.span).block(
-                [given], lambda c: self._copy(c, given, type_, how)
+                [given, *self._context], lambda c: self._copy(c, given, type_)
             )
-        return code.op("call", value, attr=self._functions[key])
+        return code.op("call", value, *self._context, attr=self._functions[type_])
 
-    def _copy(self, code: Builder, value: Atom, type_: Type, how: Const | str | None) -> Atom:
-        def convert(code: Builder, key: Hashable, inner: Atom) -> Atom:
-            if part(type_, key) not in self._flow.handles:
-                return self._converted(code, inner, type_.parts[key], how)
-            if isinstance(how, str):
-                return lifted(code, inner, type_.parts[key])
-            return drawn(code, inner, type_.parts[key], how)
+    def _part(self, code: Builder, value: Atom, type_: Type, key: Hashable) -> Atom:
+        convert = self._leaf if part(type_, key) in self._places else self
+        return convert(code, value, type_.parts[key])
 
+    def _sequence(self, code: Builder, items: Atom, type_: Type) -> Atom:
+        return mapped(code, items, lambda c, item: self._part(c, item, type_, ITEM))
+
+    def _copy(self, code: Builder, value: Atom, type_: Type) -> Atom:
         def constructed(code: Builder, case: Constructor, payload: Atom) -> Atom:
-            return code.op("construct", convert(code, case, payload), attr=case)
-
-        def mapped(items: Atom) -> Atom:
-            index = Var()
-            item = code.block([index], lambda c: convert(c, ITEM, c.op("itemAt", items, index)))
-            return code.op("create", code.op("length", items), blocks=[item])
+            return code.op("construct", self._part(code, payload, type_, case), attr=case)
 
         if type_.kind == RECORD:
             fields = [
-                convert(code, key, code.op("project", value, attr=key)) for key in type_.parts
+                self._part(code, code.op("project", value, attr=key), type_, key)
+                for key in type_.parts
             ]
             return code.op("record", *fields, attr=tuple(type_.parts))
         if type_.kind == VARIANT:
             return by_case(code, value, list(type_.parts), constructed)
-        if type_.kind == SEQUENCE and how == _LIFTING:
-            return self.as_stored(code, mapped(value), type_)
         if type_.kind == SEQUENCE:
-            return mapped(self.as_sequence(code, value, type_))
+            return self._sequence(code, value, type_)
         if type_.kind == BUFFER:
-            return code.op("thaw", mapped(code.op("freeze", value)))
-        return code.op("ref", convert(code, ITEM, code.op("deref", value)))
+            return code.op("thaw", self._sequence(code, code.op("freeze", value), type_))
+        return code.op("ref", self._part(code, code.op("deref", value), type_, ITEM))
+
+
+class Lifting(Conversion):
+    """Makes handles of plain values. `plates` are the flow classes that are held as plates."""
+
+    def __init__(self, flow: Flow, plates: set[Type]) -> None:
+        super().__init__(flow.handles, lifted)
+        self._plates = plates
+
+    def __call__(self, code: Builder, value: Atom, type_: Type) -> Atom:
+        is_empty = type(value) is Const and type(value.value) is Node and not value.value.parts
+        if is_empty and type_.find() not in self._plates:
+            return value
+        return super().__call__(code, value, type_)
+
+    def _sequence(self, code: Builder, items: Atom, type_: Type) -> Atom:
+        if type_ in self._plates:
+            return plain_plate(code, items, type_)
+        return super()._sequence(code, items, type_)
+
+
+class Drawing(Conversion):
+    """Draws the handles. With no limit on tables, it is for when no evidence follows."""
+
+    def __init__(self, flow: Flow, plates: set[Type], limit: Const | None) -> None:
+        super().__init__(flow.handles, lambda code, value, type_: drawn(code, value, type_, limit))
+        self._plates = plates
+
+    def _sequence(self, code: Builder, items: Atom, type_: Type) -> Atom:
+        handles = call(code, "blocks", "handlesOf", items) if type_ in self._plates else items
+        return super()._sequence(code, handles, type_)
+
+
+def mapped(code: Builder, items: Atom, change: Callable[[Builder, Atom], Atom]) -> Atom:
+    index = Var()
+    item = code.block([index], lambda inner: change(inner, inner.op("itemAt", items, index)))
+    return code.op("create", code.op("length", items), blocks=[item])
+
+
+def plain_plate(code: Builder, items: Atom, type_: Type) -> Atom:
+    item = type_.parts[ITEM]
+    if item.kind != INT:
+        items = mapped(code, items, lambda inner, value: to_int(inner, value, item))
+    return call(code, "blocks", "plainPlate", items)
 
 
 def by_case(

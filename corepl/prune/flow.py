@@ -5,22 +5,20 @@ whichever places do: it lifts a plain value that meets handles, and draws a hand
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from enum import Enum, auto
+from collections.abc import Hashable, Sequence
 
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, callees, components, ends
 from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
-from corepl.core.primitives import CHECKPOINT, FAULT, READ, WEIGHT, WRITE
+from corepl.core.primitives import CHECKPOINT, WEIGHT
 from corepl.core.types import BOOL, BUFFER, INT, SCALARS, SEQUENCE, Type
 from corepl.passes.variation import part
 from corepl.prune import places
+from corepl.prune.dependence import Dependence, Role
 from corepl.prune.endings import last_statements
-from corepl.prune.places import Place, is_discrete
+from corepl.prune.places import Holdings, Place, is_discrete
 from corepl.prune.sizes import Sizes
 
-PURE = FAULT | READ
-WEIGHING = frozenset({"observe", "cancel", "weight"})
 _COLLECTING = frozenset({"cons", "snoc", "concat", "create", "construct", "bufferSet"})
 
 # An Int that depends on more handles than this, or on a longer chain of statements, gets its own.
@@ -29,29 +27,17 @@ _FEW_ROOTS, _SHORT_CHAIN = 6, 100
 _MOST_ROOTS = 32
 
 
-class Role(Enum):
-    ORDINARY = auto()
-    """It stays where it is, with handles or drawn values as its places demand."""
-    DEFERRED = auto()
-    """Pure code on handles, which runs only within the statements that use it."""
-    DERIVED = auto()
-    """Pure code on handles, whose result is a handle."""
-    SOURCE = auto()
-    """A pruned variable, or a branch that chooses its law."""
-    FACTOR = auto()
-    """Its only effect is on the weight."""
-
-
-class Flow:
-    """`sources` are the statements to prune."""
+class Flow(Dependence):
+    """Its roots are handles."""
 
     def __init__(
         self, program: Program, effects: Effects, sizes: Sizes, sources: set[Stmt]
     ) -> None:
-        self.program, self.effects, self.sizes, self.sources = program, effects, sizes, sources
-        self.free = FreeVariables()
+        super().__init__(effects, FreeVariables(), sources)
+        self.program, self.sizes = program, sizes
+        self._data = places.parts_of_data(program)
         self.last = last_statements(program, effects)
-        self.handles: set[Place] = set()
+        self.handles = Holdings()
         self._eager: set[Stmt] = set()
         self._touching: set[Function] = set()
         self.entries = {
@@ -68,10 +54,7 @@ class Flow:
             self._survey()
 
     def _survey(self) -> None:
-        self.roles: dict[Stmt, Role] = {}
-        self.roots: dict[Var, tuple[Var, ...]] = {}
-        """The handles that a variable depends on; a handle's is itself."""
-        self.deferred: dict[Var, Stmt] = {}
+        self.start_over()
         self.comes_from: dict[Hashable, list[Hashable]] = defaultdict(list)
         self.weighed: list[tuple[Stmt, Sequence[Place]]] = []
         self.drawn: list[tuple[Stmt, Sequence[Place]]] = []
@@ -82,7 +65,7 @@ class Flow:
         self.collected: list[tuple[Stmt, Sequence[Place]]] = []
         """Where handles go into something that can grow."""
         self._depths: dict[Var, int] = {}
-        self._holds: dict[Type, bool] = {}
+        self.handles.refresh()
         self._touches: dict[Stmt, bool] = {}
         self._weighs_apart = False
         for function in self._functions:
@@ -95,23 +78,16 @@ class Flow:
 
     # Questions
 
-    def is_handle(self, atom: Atom) -> bool:
-        return atom in self.roots and atom not in self.deferred
+    def is_data(self, atom: Atom) -> bool:
+        """Data holds no handles whatever its flow class, and is lifted where it is passed on."""
+        return type(atom) is Const or atom in self._data
 
-    def roots_of(self, atoms: Iterable[Atom]) -> tuple[Var, ...]:
-        found = (self.roots.get(atom, ()) for atom in atoms if type(atom) is Var)
-        return tuple(dict.fromkeys(root for roots in found for root in roots))
-
-    def handle_parts(self, type_: Type) -> list[Place]:
-        parts = (part(inner, key) for inner in type_.reachable() for key in inner.parts)
-        return [place for place in parts if place in self.handles]
+    def is_on_data(self, stmt: Stmt) -> bool:
+        return stmt.op == "external" or (stmt.op in places.LOOKS and self.is_data(stmt.args[0]))
 
     def holds(self, type_: Type) -> bool:
         """Whether there may be handles inside a value of the type."""
-        type_ = type_.find()
-        if type_ not in self._holds:
-            self._holds[type_] = bool(self.handle_parts(type_))
-        return self._holds[type_]
+        return bool(self.handles.within(type_))
 
     def touches(self, stmt: Stmt) -> bool:
         """Whether it deals with handles in memory, and so cannot run on plain values."""
@@ -123,8 +99,10 @@ class Flow:
     def touches_itself(self, stmt: Stmt) -> bool:
         if stmt.op == "call" and stmt.attr in self._touching:
             return True
+        if self.is_on_data(stmt):
+            return False
         given = [atom for block in stmt.blocks for atom in block.results]
-        if any(type(a) is Const and self.holds(a.type) for a in (*stmt.args, *given)):
+        if any(self.is_data(a) and self.holds(type_of(a)) for a in (*stmt.args, *given)):
             return True
         types = [type_of(atom) for atom in (*stmt.args, *stmt.results)]
         if stmt.op not in places.STRUCTURAL:
@@ -135,41 +113,27 @@ class Flow:
             return False
         return not self.handles.isdisjoint((*places.destinations(stmt), *places.origins(stmt)))
 
-    def is_pure(self, stmt: Stmt) -> bool:
-        return not self.effects.of(stmt) & ~PURE
-
-    def only_weighs(self, stmt: Stmt) -> bool:
-        """Whether it can be turned into pure code that gives a log-weight, less its checkpoints."""
-        if stmt.op in WEIGHING or stmt.op == "resample":
-            return True
-        inner = (s for block in stmt.blocks for s in block.stmts)
-        return (
-            stmt.op in ("if", "for")
-            and not stmt.results
-            and all(self.is_pure(s) or self.only_weighs(s) for s in inner)
-        )
-
-    def _chooses_a_law(self, stmt: Stmt) -> bool:
-        """Whether it is pure but for the pruned variables that its branches give."""
-        if stmt.op != "if" or len(stmt.results) != 1:
-            return stmt in self.sources
-        return all(
-            self.is_pure(s) or (s is ends(block) and self._chooses_a_law(s))
-            for block in stmt.blocks
-            for s in block.stmts
-        )
+    def tabulate_whole(self, loop: Stmt, plates: Sequence[Place]) -> None:
+        """Notes that a loop becomes one table over these items, whatever its body does."""
+        inside = set(walk(loop.blocks[0]))
+        for uses in self.drawn, self.joined, self.counted:
+            uses[:] = [use for use in uses if use[0] not in inside]
+        if self.effects.of(loop) & WEIGHT:
+            self.weighed.append((loop, plates))
+        for source in inside & self.sources:
+            self.comes_from[source, "parents"] += plates
 
     # Roles
 
-    def _role(self, stmt: Stmt, roots: tuple[Var, ...], later: Sequence[Stmt], index: int) -> Role:
+    def _role(self, stmt: Stmt, roots: tuple[Var, ...], block: Block, index: int) -> Role:
         if stmt in self.sources:
             return Role.SOURCE
         if not roots or len(roots) > _MOST_ROOTS or self.touches(stmt):
             return Role.ORDINARY
         controlled = bool(self.roots_of(stmt.args[:1]))
         if self.is_pure(stmt):
-            return self._pure_role(stmt, roots, controlled, later, index)
-        if controlled and self._chooses_a_law(stmt):
+            return self._pure_role(stmt, roots, controlled, block, index)
+        if controlled and self.chooses_a_law(stmt):
             return Role.SOURCE
         effects = self.effects.of(stmt)
         one_table = stmt.op == "for" and len(roots) <= 2 and not effects & CHECKPOINT
@@ -183,7 +147,7 @@ class Flow:
         stmt: Stmt,
         roots: tuple[Var, ...],
         controlled: bool,
-        block: Sequence[Stmt],
+        block: Block,
         index: int,
     ) -> Role:
         discrete = all(map(is_discrete, stmt.results))
@@ -194,7 +158,7 @@ class Flow:
         if stmt.op == "if" and not controlled and discrete and len(roots) > 1:
             return Role.ORDINARY
         depth = 1 + max(self._depths.get(var, 0) for var in self.free.of(stmt))
-        stale = self.effects.of(stmt) & READ and self._is_used_after_a_write(block, index)
+        stale = self.is_stale(block, index)
         large = len(roots) > _FEW_ROOTS or depth > _SHORT_CHAIN
         if (stale or large) and discrete and len(stmt.results) == 1 and stmt not in self.last:
             return Role.DERIVED
@@ -203,31 +167,16 @@ class Flow:
         self._depths.update(dict.fromkeys(stmt.results, depth))
         return Role.DEFERRED
 
-    def _is_used_after_a_write(self, block: Sequence[Stmt], index: int) -> bool:
-        """What reads a cell cannot be put off past a write, nor can what uses its results."""
-        dependent: set[Atom] = set(block[index].results)
-        written = False
-        for stmt in block[index + 1 :]:
-            written |= bool(self.effects.of(stmt) & WRITE)
-            if not dependent.isdisjoint(self.free.of(stmt)):
-                if written:
-                    return True
-                if self.is_pure(stmt):
-                    dependent.update(stmt.results)
-        return written and not dependent.isdisjoint(self._results)
-
     # The survey
 
     def _block(self, block: Block, given: Sequence[Place | None], owner: Stmt | None) -> None:
         for index, stmt in enumerate(block.stmts):
-            self._results = block.results
             roots = self.roots_of(self.free.of(stmt))
-            role = self.roles[stmt] = self._role(stmt, roots, block.stmts, index)
+            role = self.roles[stmt] = self._role(stmt, roots, block, index)
             if role is Role.ORDINARY:
                 self._ordinary(stmt)
             elif role is Role.DEFERRED:
-                self.roots.update(dict.fromkeys(stmt.results, roots))
-                self.deferred.update(dict.fromkeys(stmt.results, stmt))
+                self.defer(stmt, roots)
             else:
                 self._tabulated(stmt, role, roots)
         last = ends(block)
@@ -268,8 +217,10 @@ class Flow:
             # Code that was put off may call it too, with plain values.
             targets = [None] * len(targets)
         self._pass(stmt.args, targets, stmt, stmt)
+        if self.is_on_data(stmt):
+            return
         if stmt.op in _COLLECTING:
-            held = (self.handle_parts(type_of(atom)) for atom in (*stmt.args, *stmt.results))
+            held = (self.handles.within(type_of(atom)) for atom in (*stmt.args, *stmt.results))
             self.collected += [(stmt, parts) for parts in held]
         if stmt.op not in places.STRUCTURAL:
             self._inspect(stmt.args, stmt, stmt)
@@ -298,7 +249,7 @@ class Flow:
         for atom, target in zip(atoms, targets, strict=True):
             if type(atom) is not Var or atom not in self.roots:
                 continue
-            if target is not None and self.is_handle(atom):
+            if target is not None and self.is_root(atom):
                 self.handles.add(target)
                 self.comes_from[target].append(atom)
             elif at in self.last:
@@ -329,4 +280,5 @@ class Flow:
     def _inspect(self, atoms: Sequence[Atom], stmt: Stmt, at: Stmt | Block) -> None:
         """Notes that every handle inside these values is drawn."""
         if at not in self.last:
-            self.drawn += [(stmt, self.handle_parts(type_of(atom))) for atom in atoms]
+            held = (atom for atom in atoms if not self.is_data(atom))
+            self.drawn += [(stmt, self.handles.within(type_of(atom))) for atom in held]

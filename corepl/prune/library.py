@@ -2,7 +2,7 @@
 
 from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Const, Global, Var
-from corepl.core.types import BOOL, Type
+from corepl.core.types import BOOL, CHAR, Type
 
 
 def call(code: Builder, file: str, name: str, *args: Atom) -> Var:
@@ -10,12 +10,16 @@ def call(code: Builder, file: str, name: str, *args: Atom) -> Var:
 
 
 def to_int(code: Builder, value: Atom, type_: Type) -> Atom:
+    if type_.kind == CHAR:
+        return code.op("char2int", value)
     if type_.kind != BOOL:
         return value
     return code.branch(value, lambda _: Const(1), lambda _: Const(0))
 
 
 def from_int(code: Builder, number: Atom, type_: Type) -> Atom:
+    if type_.kind == CHAR:
+        return code.op("int2char", number)
     return code.op("eqi", number, Const(1)) if type_.kind == BOOL else number
 
 

@@ -15,7 +15,8 @@ from corepl.core.builder import Builder, rewrite
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, READ, WRITE
-from corepl.prune.flow import Flow, Role
+from corepl.prune.dependence import Role
+from corepl.prune.flow import Flow
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.sizes import FEW_STATES
 from corepl.prune.tables import law, log_weight
@@ -137,7 +138,7 @@ def _is_link(source: Stmt | None, users: Sequence[Stmt], scope: _Scope) -> bool:
 
 def _carry_chain(loop: Stmt, outer: _Scope, inner: _Scope) -> None:
     flow, body = outer.flow, inner.block
-    carried = [index for index, param in enumerate(body.params[1:]) if flow.is_handle(param)]
+    carried = [index for index, param in enumerate(body.params[1:]) if flow.is_root(param)]
     if len(carried) != 1 or not outer.can_gather([loop]):
         return
     (at,) = carried

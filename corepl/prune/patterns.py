@@ -1,84 +1,145 @@
 """Finds the data that tells the sites of plates apart, so that equal sites can share their work.
 
-That is safe if every loop over a plate depends on the site only through a sequence of Ints that
-is part of a constant or an external. All those sequences are then compared before the run.
+Before the run, the sequences that loops over plates may read are compared site by site. Those that
+the model computes as it runs are missed, so the library checks each table against the result.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from corepl.core.builder import Builder
-from corepl.core.ir import Atom, Block, Function, Program, Var, type_of, walk
-from corepl.core.types import ITEM, RECORD, SEQUENCE, Type
-from corepl.prune import places
-from corepl.prune.conversion import by_case
-from corepl.prune.library import call
-from corepl.prune.plates import Plates
+from corepl.core.graph import reached_from
+from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of, walk
+from corepl.core.primitives import FAULT, IO
+from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALARS, SEQUENCE, VARIANT, Type
+from corepl.prune.conversion import by_case, mapped
+from corepl.prune.flow import Flow
+from corepl.prune.library import call, to_int
+from corepl.prune.plates import Plates, sequence_read
 from corepl.prune.sizes import constants
 
+Visit = Callable[[Builder, Atom, Atom, Type], Atom]
 
-def pattern_finder(program: Program, plates: Plates) -> Function | None:
+
+def pattern_finder(plates: Plates) -> Function | None:
     """A function for `once` that gives the library's patterns."""
-    loops = [loop for loop in plates.loops.values() if loop.reads_site]
-    classes = {type_of(loop.keys).find() for loop in loops if loop.keys}
-    if not classes or not all(loop.keys for loop in loops):
+    flow, code, classes = plates.flow, Builder(None), _classes_read(plates)
+    hashing = _Fold(lambda type_: type_.kind in SCALARS, _mixed_in)
+
+    def listed(code: Builder, found: Atom, items: Atom, type_: Type) -> Atom:
+        item = type_.parts[ITEM]
+        if item.kind != INT:
+            items = mapped(code, items, lambda c, value: hashing.over(c, Const(0), value, item))
+        return code.op("snoc", found, items)
+
+    listing = _Fold(classes.__contains__, listed)
+    # Each use of a small constant has its own type, in which other parts may be read.
+    given = {(id(c.value), c.type.find()): c for c in constants(flow.program)}
+    data: list[Const | Var] = list(given.values())
+    stmts = (stmt for body in flow.program.bodies() for stmt in walk(body))
+    for external, stmt in {s.attr: s for s in stmts if s.op == "external"}.items():
+        if external in flow.program.externals:
+            code.stmts.append(stmt)
+            data += stmt.results
+    computed = _computed_from_data(flow, listing.reaches)
+    code.stmts += computed
+    data += [var for stmt in computed if not flow.is_on_data(stmt) for var in stmt.results]
+    data = [atom for atom in data if listing.reaches(atom.type)]
+    if not data:
         return None
-    collector, code = _Collector(classes), Builder(None)
-    # Each use of a small constant has its own type, in which other parts may be keys.
-    given = {
-        (id(c.value), c.type.find()): c for c in constants(program) if collector.reaches(c.type)
-    }
-    data: list[tuple[Atom, Type]] = [(atom, atom.type) for atom in given.values()]
-    for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
-        if not any(collector.reaches(var.type) for var in stmt.results):
-            continue
-        if stmt.op == "external" and stmt.attr in program.externals:
-            data.append((code.op("external", attr=stmt.attr), stmt.results[0].type))
-        elif stmt.op not in places.STRUCTURAL or (
-            stmt.op in places.SEQUENCE_MAKERS and stmt.results[0].type.find() in classes
-        ):
-            return None
     found: Atom = code.op("sequence")
-    for value, type_ in data:
-        found = collector.added(code, found, value, type_)
+    for atom in data:
+        found = listing.over(code, found, atom, atom.type)
     patterns = call(code, "patterns", "findPatterns", found)
     return Function("once", Block([], code.stmts, [patterns]))
 
 
-class _Collector:
-    """Writes code that lists the sequences of some flow classes that lie inside a value."""
+def _classes_read(plates: Plates) -> set[Type]:
+    """Those that loops over plates read at their site, and those that they are mapped from."""
 
-    def __init__(self, classes: set[Type]) -> None:
-        self._classes = classes
+    def read_by(loop: Stmt) -> set[Type]:
+        sequences = (sequence_read(stmt, loop) for stmt in walk(loop.blocks[0]))
+        return {type_of(sequence).find() for sequence in sequences if sequence}
+
+    found = {type_ for loop in plates.loops for type_ in read_by(loop)}
+    maps = [stmt for stmt in plates.flow.roles if stmt.op == "create"]
+    while (
+        more := {t for s in maps if s.results[0].type.find() in found for t in read_by(s)} - found
+    ):
+        found |= more
+    return found
+
+
+def _computed_from_data(flow: Flow, is_wanted: Callable[[Type], bool]) -> list[Stmt]:
+    """The pure top-level statements that need only data, as far as they lead to a wanted type."""
+    known: set[Var] = set()
+    stmts = []
+    for stmt in flow.program.main.stmts:
+        effects = flow.effects.of(stmt)
+        if effects & IO and stmt.op != "begin":
+            break  # a fault must not overtake output
+        if effects & ~FAULT or not known.issuperset(flow.free.of(stmt)):
+            continue
+        # A function that deals with handles is about to be rewritten.
+        if not any(
+            (s.op == "call" and flow.touches(s))
+            or (s.op == "external" and s.attr not in flow.program.externals)
+            for s in reached_from([stmt], flow.program)
+        ):
+            stmts.append(stmt)
+            known.update(stmt.results)
+    needed: set[Var] = set()
+    kept: list[Stmt] = []
+    for stmt in reversed(stmts):
+        # A guard has no results, and may be what makes a later statement safe.
+        is_guard = bool(kept) and not stmt.results
+        if is_guard or any(var in needed or is_wanted(var.type) for var in stmt.results):
+            kept.append(stmt)
+            needed.update(flow.free.of(stmt))
+    return kept[::-1]
+
+
+def _mixed_in(code: Builder, hash_: Atom, value: Atom, type_: Type) -> Atom:
+    number = code.op("floatBits", value) if type_.kind == FLOAT else to_int(code, value, type_)
+    return call(code, "patterns", "mixedIn", hash_, number)
+
+
+class _Fold:
+    """Writes code that folds `visit` over the parts of a value whose types are leaves."""
+
+    def __init__(self, is_leaf: Callable[[Type], bool], visit: Visit) -> None:
+        self._is_leaf, self._visit = is_leaf, visit
         self._functions: dict[Type, Function] = {}
 
     def reaches(self, type_: Type) -> bool:
-        return not self._classes.isdisjoint(type_.reachable())
+        return any(map(self._is_leaf, type_.reachable()))
 
-    def added(self, code: Builder, found: Atom, value: Atom, type_: Type) -> Atom:
+    def over(self, code: Builder, so_far: Atom, value: Atom, type_: Type) -> Atom:
         type_ = type_.find()
         if not self.reaches(type_):
-            return found
+            return so_far
         if type_ not in self._functions:
             function = self._functions[type_] = Function("collect", Block([], [], []), apart=True)
             earlier, given = Var(), Var()
             function.body = code.block(
                 [earlier, given], lambda inner: self._inside(inner, earlier, given, type_)
             )
-        return code.op("call", found, value, attr=self._functions[type_])
+        return code.op("call", so_far, value, attr=self._functions[type_])
 
-    def _inside(self, code: Builder, found: Atom, value: Atom, type_: Type) -> Atom:
+    def _inside(self, code: Builder, so_far: Atom, value: Atom, type_: Type) -> Atom:
         def part(code: Builder, key: Hashable, inner: Atom) -> Atom:
-            return self.added(code, found, inner, type_.parts[key])
+            return self.over(code, so_far, inner, type_.parts[key])
 
         code.op("seldom")
-        if type_ in self._classes:
-            return code.op("snoc", found, value)
+        if self._is_leaf(type_):
+            return self._visit(code, so_far, value, type_)
         if type_.kind == RECORD:
             for key in type_.parts:
-                found = part(code, key, code.op("project", value, attr=key))
-            return found
-        if type_.kind != SEQUENCE:
+                so_far = part(code, key, code.op("project", value, attr=key))
+            return so_far
+        if type_.kind == VARIANT:
             return by_case(code, value, list(type_.parts), part)
-        initial, index, found = found, Var(), Var()
-        step = code.block([index, found], lambda c: part(c, ITEM, c.op("itemAt", value, index)))
+        if type_.kind != SEQUENCE:
+            return so_far
+        initial, index, so_far = so_far, Var(), Var()
+        step = code.block([index, so_far], lambda c: part(c, ITEM, c.op("itemAt", value, index)))
         return code.op("for", code.op("length", value), initial, blocks=[step])

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 
-from corepl.core.ir import Atom, Function, Stmt, type_of
-from corepl.core.types import BOOL, INT
+from corepl.core.ir import Atom, Const, Function, Program, Stmt, type_of, walk
+from corepl.core.types import BOOL, INT, Type
 from corepl.passes.variation import part
 
 Place = Hashable
@@ -13,6 +13,10 @@ STORES = frozenset({"record", "update", "construct", "sequence", "ref", "cons", 
 SEQUENCE_MAKERS = frozenset({"sequence", "create", "cons", "snoc", "concat", "slice", "freeze"})
 SEQUENCE_OPS = SEQUENCE_MAKERS | {"length", "get", "itemAt", "thaw"}
 _ITEM_LOADS = frozenset({"get", "itemAt", "deref", "bufferGet"})
+# These look into their first argument.
+LOOKS = frozenset({"get", "itemAt", "project", "payload", "is", "length", "slice"})
+# These are safe only after the guards that precede them.
+UNCHECKED = frozenset({"bufferGet", "payload", "slice"})
 # These move aggregates about without looking at the numbers in them. All others need plain values.
 STRUCTURAL = (
     STORES
@@ -21,6 +25,25 @@ STRUCTURAL = (
     | {"project", "payload", "is", "modref", "bufferSet", "bufferLength", "sameRef"}
     | {"if", "for", "call", "fail"}
 )
+
+
+class Holdings(set[Place]):
+    """The places that hold roots. It only grows."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._within: dict[Type, list[Place]] = {}
+
+    def within(self, type_: Type) -> list[Place]:
+        """Those inside a value of the type, as they were when `refresh` was last called."""
+        type_ = type_.find()
+        if type_ not in self._within:
+            parts = (part(inner, key) for inner in type_.reachable() for key in inner.parts)
+            self._within[type_] = [place for place in parts if place in self]
+        return self._within[type_]
+
+    def refresh(self) -> None:
+        self._within.clear()
 
 
 def is_discrete(atom: Atom) -> bool:
@@ -73,3 +96,13 @@ def block_destinations(stmt: Stmt) -> list[Place | None]:
     if stmt.op == "create":
         return [part(stmt.results[0].type)]
     return origins(stmt) if stmt.op in ("if", "for") else []
+
+
+def parts_of_data(program: Program) -> set[Atom]:
+    """The variables that hold an external, or something found inside one or inside a constant."""
+    found: set[Atom] = set()
+    for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
+        looks = stmt.op in LOOKS and (type(stmt.args[0]) is Const or stmt.args[0] in found)
+        if looks or stmt.op == "external":
+            found.update(stmt.results)
+    return found

@@ -1,175 +1,202 @@
-"""Plates: sequences of pruned variables with one prior, and the loops that weigh all their sites.
+"""Finds the plates, and the loops that can take all their sites at once.
 
-iter2 (lam base. lam x.                        weighSites ancestor bases (lam base. lam x.
-  observe base (Categorical (get p x)))   =>     logObserve (Categorical (get p x)) base)
-  bases ancestor
+Such a loop does one thing at each site, and `sites/` brings other loops to that form:
+
+    iter2 (lam base. lam x.                      weighSites [bases, ancestor] (lam site. lam at.
+      observe base (Categorical (p x)))     =>     logObserve (Categorical (p (at 1))) (at 0))
+      bases ancestor
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
-from corepl.core.builder import Builder
-from corepl.core.graph import ends
-from corepl.core.ir import Atom, Const, Stmt, Var, type_of, walk
-from corepl.core.primitives import WEIGHT
-from corepl.core.types import INT, ITEM
-from corepl.prune.flow import Flow, Role
-from corepl.prune.library import call, from_int
-from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS
-from corepl.prune.tables import copied, law_of_block, weight_product
+from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
+from corepl.core.primitives import PRIMITIVES
+from corepl.core.types import BOOL, CHAR, INT, ITEM, Type
+from corepl.passes.variation import part
+from corepl.prune.dependence import Role
+from corepl.prune.flow import Flow
+from corepl.prune.places import LOOKS, SEQUENCE_MAKERS, SEQUENCE_OPS, Place, is_discrete
+
+_KEYS = (INT, BOOL, CHAR)
+
+
+class Work(Enum):
+    """What a loop does at each site."""
+
+    WEIGHS = auto()
+    DRAWS = auto()
+    COMPUTES = auto()
 
 
 @dataclass
 class PlateLoop:
-    """`invariants` are the statements at the top of its body that find its sequences."""
-
     loop: Stmt
-    invariants: list[Stmt]
-    plates: list[Var]
-    reads_site: bool
-    """Whether it depends on the site, other than through the plates."""
-    keys: Atom | None
-    """The Ints through which alone it depends on the site, if there are such."""
+    work: Work
+    reads: dict[Stmt, Atom] = field(default_factory=dict)
+    """The statements that take a number from a sequence at the site, and that sequence."""
+    made_by: dict[Atom, Stmt] = field(default_factory=dict)
+    """For the variables of the body that are the same at all sites, and cheap to find before."""
+    keys: list[Var] = field(default_factory=list)
+    """Numbers that `key_code` computes from the site, and through which alone it matters."""
+    key_code: list[Stmt] = field(default_factory=list)
+    reads_site: bool = False
+    """Whether it depends on the site in yet another way."""
+
+    @property
+    def body(self) -> Block:
+        return self.loop.blocks[0]
+
+    @property
+    def sequences(self) -> list[Atom]:
+        return list(dict.fromkeys(self.reads.values()))
+
+
+def sequence_read(stmt: Stmt, loop: Stmt) -> Atom | None:
+    """The sequence, if the statement takes from it the item at the loop's index."""
+    at_index = stmt.op in ("get", "itemAt") and stmt.args[1] is loop.blocks[0].params[0]
+    return stmt.args[0] if at_index else None
 
 
 class Plates:
     def __init__(self, flow: Flow) -> None:
-        self._flow = flow
-        makers = [stmt for stmt in flow.roles if self._makes_a_plate(stmt)]
-        self.classes = {stmt.results[0].type.find() for stmt in makers}
-        self.loops: dict[Stmt, PlateLoop] = {}
-        """Those that weigh plates, and those that make one plate from another."""
-        count = -1
-        while count < (count := len(self.classes)):
-            found = map(self._as_plate_loop, flow.roles)
-            self.loops = {loop.loop: loop for loop in found if loop}
-            self.classes.update(var.type.find() for loop in self.loops for var in loop.results)
-        used = (var for loop in self.loops.values() for var in (*loop.plates, *loop.loop.results))
-        self.classes = {var.type.find() for var in used}
-        """The flow classes whose sequences are represented as plates."""
-        self.makers = {stmt for stmt in makers if stmt.results[0].type.find() in self.classes}
-
-    def whole_sources(self) -> set[Stmt]:
-        """The pruned variables in plates that nothing takes apart before the last weight."""
-        whole = {*self.makers, *self.loops}
-        others = self._flow.roles.keys() - self._flow.last - whole
-        others -= {stmt for loop in self.loops for stmt in walk(loop.blocks[0])}
-        split = {
-            type_of(atom).find()
-            for stmt in others
-            if stmt.op in SEQUENCE_OPS and stmt.op != "length"
-            for atom in (stmt.results if stmt.op in SEQUENCE_MAKERS else stmt.args[:1])
+        self.flow = flow
+        found = [loop for loop in map(self._as_plate_loop, flow.roles) if loop]
+        makers = [loop for loop in found if loop.work is not Work.WEIGHS]
+        self.classes: set[Type] = set()
+        """The flow classes whose sequences are held as plates."""
+        self._grow(makers)
+        # A sequence of variables that no such loop reads gains nothing from being a plate.
+        read = {type_of(s).find() for loop in found if self._fits(loop) for s in self.held_in(loop)}
+        made = {_class_made(loop) for loop in makers if self._fits(loop) and self.held_in(loop)}
+        self.classes &= read | made
+        self.loops = {
+            loop.loop: loop for loop in found if self._fits(loop) and self._uses_any(loop)
         }
-        made = (stmt for stmt in whole if stmt.op == "create")
-        return {s.blocks[0].stmts[-1] for s in made if s.results[0].type.find() not in split}
+        for loop in self.loops.values():
+            flow.tabulate_whole(loop.loop, [part(type_of(s)) for s in self.held_in(loop)])
 
-    def _is_on_its_own(self, stmt: Stmt) -> bool:
-        flow = self._flow
-        return flow.roles[stmt] is Role.ORDINARY and not flow.roots_of(flow.free.of(stmt))
+    def is_plate(self, atom: Atom) -> bool:
+        return not self.flow.is_data(atom) and type_of(atom).find() in self.classes
 
-    def _creates_variables(self, stmt: Stmt) -> bool:
-        return (
-            stmt.op == "create"
-            and ends(stmt.blocks[0]) in self._flow.sources
-            and all(map(self._flow.is_pure, stmt.blocks[0].stmts[:-1]))
-        )
+    def held_in(self, loop: PlateLoop) -> list[Atom]:
+        """The sequences of handles that it reads."""
+        flow = self.flow
+        return [s for s in loop.sequences if not flow.is_data(s) and flow.holds(type_of(s))]
 
-    def _makes_a_plate(self, stmt: Stmt) -> bool:
-        if not (self._creates_variables(stmt) and self._is_on_its_own(stmt)):
-            return False
-        flow, body = self._flow, stmt.blocks[0]
-        return not any(flow.touches(s) or body.params[0] in flow.free.of(s) for s in body.stmts)
+    def _fits(self, loop: PlateLoop) -> bool:
+        return all(map(self.is_plate, self.held_in(loop)))
+
+    def _uses_any(self, loop: PlateLoop) -> bool:
+        if loop.work is Work.WEIGHS:
+            return bool(self.held_in(loop))
+        return _class_made(loop) in self.classes
+
+    def _grow(self, makers: list[PlateLoop]) -> None:
+        """A recursion may make a plate from one of its own class, so all start out as plates."""
+        self.classes = {_class_made(m) for m in makers if m.work is Work.DRAWS or self.held_in(m)}
+        while self.classes != (
+            kept := {_class_made(m) for m in makers if self._fits(m)} & self.classes
+        ):
+            self.classes = kept
+
+    def splitters(self) -> list[tuple[Stmt, list[Place]]]:
+        """The statements that take apart, before the last weight, sequences that were made with a
+        pruned variable at each site; and the items of those sequences."""
+        flow = self.flow
+        made = {
+            stmt.results[0].type.find()
+            for stmt in flow.roles
+            if stmt.op == "create" and not flow.is_pure(stmt)
+        }
+        whole = {stmt for loop in self.loops for stmt in (loop, *walk(loop.blocks[0]))}
+        found: list[tuple[Stmt, list[Place]]] = []
+        for stmt in flow.roles:
+            skipped = stmt in whole or stmt in flow.last or flow.is_on_data(stmt)
+            if skipped or stmt.op not in SEQUENCE_OPS or stmt.op == "length":
+                continue
+            sequence = type_of(stmt.results[0] if stmt.op in SEQUENCE_MAKERS else stmt.args[0])
+            items = [*stmt.args, *(atom for block in stmt.blocks for atom in block.results)]
+            is_plain = stmt.op in ("sequence", "create") and not flow.roots_of(items)
+            if not is_plain and sequence.find() in made | self.classes:
+                found.append((stmt, [part(sequence)]))
+        # Where a sequence is used says more than where it is made.
+        return sorted(found, key=lambda use: use[0].op == "create")
+
+    def makers(self) -> dict[Stmt, Stmt]:
+        """For each pruned variable that is made as a plate, the loop that does so."""
+        return {
+            s: loop for loop in self.loops for s in walk(loop.blocks[0]) if s in self.flow.sources
+        }
+
+    def _work_of(self, loop: Stmt) -> Work | None:
+        flow = self.flow
+        if flow.roles[loop] is not Role.ORDINARY or flow.roots_of(flow.free.of(loop)):
+            return None
+        if loop.op == "for":
+            return Work.WEIGHS if flow.only_weighs(loop) else None
+        body = loop.blocks[0]
+        if not (is_discrete(body.results[0]) and part(loop.results[0].type) in flow.handles):
+            return None
+        if flow.is_pure(loop):
+            return Work.COMPUTES
+        return Work.DRAWS if flow.gives_a_law(body) else None
 
     def _as_plate_loop(self, loop: Stmt) -> PlateLoop | None:
-        if loop.op not in ("for", "create") or not self._is_on_its_own(loop):
+        work = self._work_of(loop) if loop.op in ("for", "create") else None
+        if work is None:
             return None
-        flow, body = self._flow, loop.blocks[0]
-        weighs = loop.op == "for" and flow.effects.of(loop) & WEIGHT and flow.only_weighs(loop)
-        if not (weighs or self._creates_variables(loop)):
-            return None
-        outside = set(flow.free.of(loop))
-        invariants = []
-        for stmt in body.stmts:
-            if (
-                stmt.op == "project"
-                and stmt.args[0] in outside
-                and stmt.results[0] not in flow.roots
-            ):
-                invariants.append(stmt)
-                outside.add(stmt.results[0])
-        plates: dict[Var, None] = {}
-        others: dict[Atom | None, None] = {}
-        for stmt in walk(body):
-            source = _sequence_read(stmt, loop)
-            if type(source) is Var and source in outside and source.type.find() in self.classes:
-                plates[source] = None
-            elif flow.touches_itself(stmt):
-                return None
-            elif source is not None and (type(source) is Const or source in outside):
-                others[source if type_of(source).parts[ITEM].kind == INT else None] = None
-            elif body.params[0] in (
-                *stmt.args,
-                *(a for block in stmt.blocks for a in block.results),
-            ):
-                others[None] = None
-        if (len(plates) == 1 and weighs) or (len(plates) == (2 if weighs else 1) and not others):
-            keys = next(iter(others)) if len(others) == 1 else None
-            return PlateLoop(loop, invariants, list(plates), bool(others), keys)
-        return None
+        flow, found = self.flow, PlateLoop(loop, work)
+        inner: set[Atom] = {var for s in walk(found.body) for var in s.results}
+        inner.update(var for s in (loop, *walk(found.body)) for b in s.blocks for var in b.params)
 
-    def write(self, code: Builder, found: PlateLoop, limit: Atom) -> None:
-        count, body = found.loop.args[0], found.loop.blocks[0]
-        site, x, y = Var(), Var(), Var()
-        code.stmts += found.invariants
-        first: Atom | None = found.plates[0] if len(found.plates) == 2 else found.keys
-        second = found.plates[-1]
+        def is_invariant(atom: Atom) -> bool:
+            return atom not in inner or atom in found.made_by
 
-        def read(stmt: Stmt) -> list[Stmt] | None:
-            sequence, inner = _sequence_read(stmt, found.loop), Builder(stmt.span)
-            if sequence is None or sequence not in (first, second):
-                return None
-            if stmt.op == "get":
-                is_plate = sequence in found.plates
-                length = (
-                    call(inner, "blocks", "plateLength", sequence)
-                    if is_plate
-                    else inner.op("length", sequence)
-                )
-                call(inner, "blocks", "checkSite", length, site)
-            inner.bind(
-                stmt.results,
-                [from_int(inner, y if sequence is second else x, stmt.results[0].type)],
+        for stmt in walk(found.body):
+            sequence = sequence_read(stmt, loop)
+            is_cheap = stmt.op in LOOKS - {"slice"} or (
+                stmt.op in PRIMITIVES and PRIMITIVES[stmt.op].fold and not flow.effects.of(stmt)
             )
-            return inner.stmts
+            if sequence and is_invariant(sequence) and type_of(sequence).parts[ITEM].kind in _KEYS:
+                found.reads[stmt] = sequence
+            elif flow.touches_itself(stmt) and stmt.op != "length":
+                return None
+            elif is_cheap and all(map(is_invariant, stmt.args)):
+                found.made_by[stmt.results[0]] = stmt
+        self._find_keys(found)
+        return found
 
-        each_site = copied(body, lambda stmt: [] if stmt in found.invariants else read(stmt))
-        if found.loop.op == "create":
-            row = code.function([site, y], lambda inner: law_of_block(inner, each_site, self._flow))
-            code.bind(
-                found.loop.results, [call(code, "plates", "childPlate", limit, count, second, row)]
+    def _find_keys(self, found: PlateLoop) -> None:
+        flow, site = self.flow, found.body.params[0]
+
+        def uses_site(stmts: list[Stmt], results: list[Atom]) -> bool:
+            others = (s for s in walk(Block([], stmts, [])) if s not in found.reads)
+            given = (
+                a for s in others for a in (*s.args, *(r for b in s.blocks for r in b.results))
             )
+            return site in (*results, *given)
+
+        if not uses_site(found.body.stmts, found.body.results):
             return
-
-        def entry(inner: Builder) -> Atom:
-            if first is None:
-                inner.bind(body.params, [x])
-            return weight_product(inner, each_site.stmts)
-
-        function = "weighPairs" if len(found.plates) == 2 else "weighSites"
-        numbering = "siteNumbers" if found.reads_site else "equalKeys"
-        items = first or call(code, "plates", numbering, count)
-        call(
-            code,
-            "plates",
-            function,
-            limit,
-            count,
-            items,
-            second,
-            code.function([site, x, y], entry),
-        )
+        held, hidden = self.held_in(found), set[Var]()
+        by_site, rest = {site}, []
+        for stmt in found.body.stmts:
+            used = flow.free.of(stmt)
+            reads_plate = any(found.reads.get(s) in held for s in walk(Block([], [stmt], [])))
+            if reads_plate or not flow.is_pure(stmt) or not hidden.isdisjoint(used):
+                hidden.update(stmt.results)
+                rest.append(stmt)
+            else:
+                found.key_code.append(stmt)
+                by_site.update(stmt.results if not by_site.isdisjoint(used) else ())
+        used = flow.free.of_block(Block([], rest, found.body.results))
+        keys = [var for var in used if var in by_site and var is not site]
+        if uses_site(rest, found.body.results) or any(var.type.kind not in _KEYS for var in keys):
+            found.reads_site, found.key_code = True, []
+        else:
+            found.keys = keys
 
 
-def _sequence_read(stmt: Stmt, loop: Stmt) -> Atom | None:
-    """The sequence, if the statement takes from it the item at the loop's index."""
-    at_index = stmt.op in ("get", "itemAt") and stmt.args[1] is loop.blocks[0].params[0]
-    return stmt.args[0] if at_index else None
+def _class_made(loop: PlateLoop) -> Type:
+    return loop.loop.results[0].type.find()

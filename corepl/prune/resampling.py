@@ -11,14 +11,13 @@ from corepl.core.ir import Block, Stmt, walk
 from corepl.core.primitives import CHECKPOINT, DRAW
 from corepl.passes.checkpoints import checkpoint_after, remove_checkpoints
 from corepl.prune.flow import Flow
-from corepl.prune.plates import Plates
 from corepl.prune.sizes import table_limit
 
 
 def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
     """Says whether the program changed. `keep_some` is for when the user asked for a filter."""
     program, effects = flow.program, flow.effects
-    drawing = _sure_to_draw(flow) | _may_pass_the_limit(flow)
+    drawing = sure_to_draw(flow) | _may_pass_the_limit(flow)
 
     def thin(block: Block) -> bool:
         changed, stmts = False, []
@@ -51,7 +50,7 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
 
 def made_while_resampling(flow: Flow) -> set[Stmt]:
     """The sources in loops and recursions that go on resampling particles that differ."""
-    drawing = _sure_to_draw(flow)
+    drawing = sure_to_draw(flow)
     if not drawing:
         return set()
     drawing |= _may_pass_the_limit(flow)
@@ -65,7 +64,7 @@ def made_while_resampling(flow: Flow) -> set[Stmt]:
     return found
 
 
-def _sure_to_draw(flow: Flow) -> set[Stmt]:
+def sure_to_draw(flow: Flow) -> set[Stmt]:
     """The statements that still draw something before the last weight."""
     found = {stmt for stmt, used in flow.drawn if used}
     for stmt in flow.roles.keys() - flow.sources:
@@ -79,11 +78,10 @@ def _may_pass_the_limit(flow: Flow) -> set[Stmt]:
     found.update(stmt for stmt, _ in flow.counted)
     states = max((n for n in map(flow.sizes.of, flow.sources) if n < math.inf), default=2)
     limit = table_limit(flow.sources)
-    in_plates = {stmt for loop in Plates(flow).loops for stmt in walk(loop.blocks[0])}
     for stmt, roots in flow.joined:
         # Variables that come from memory can form any graph.
         origins = (origin for root in roots for origin in flow.comes_from.get(root, ()))
         from_memory = any(isinstance(origin, tuple) for origin in origins)
-        if stmt not in in_plates and (from_memory or states ** (len(roots) + 1) > limit):
+        if from_memory or states ** (len(roots) + 1) > limit:
             found.add(stmt)
     return found - flow.last

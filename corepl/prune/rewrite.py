@@ -5,25 +5,24 @@ from dataclasses import replace
 
 from corepl.core.builder import Builder
 from corepl.core.graph import tail_calls
-from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of
+from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of
 from corepl.core.primitives import CHECKPOINT
 from corepl.passes.checkpoints import checkpoint_after
 from corepl.prune import places
-from corepl.prune.conversion import Conversions
-from corepl.prune.flow import PURE, Flow, Role
+from corepl.prune.conversion import Drawing, Lifting
+from corepl.prune.dependence import Role
 from corepl.prune.library import call, lifted, to_int
-from corepl.prune.patterns import pattern_finder
-from corepl.prune.pending import Names, Pending
+from corepl.prune.pending import Pending
 from corepl.prune.places import Place
+from corepl.prune.plate_code import PlateWriter
 from corepl.prune.plates import Plates
-from corepl.prune.tables import law, law_of_block
+from corepl.prune.postponed import Names
+from corepl.prune.sizes import table_limit
+from corepl.prune.tables import law
 
-# These are safe only after the guards that precede them.
-_UNCHECKED = frozenset({"bufferGet", "payload", "slice"})
 
-
-def rewrite_pruned(program: Program, flow: Flow) -> None:
-    shared = _Shared(flow)
+def rewrite_pruned(plates: Plates, may_draw_plates: bool) -> None:
+    shared, program = _Shared(plates, may_draw_plates), plates.flow.program
     bodies = {function: shared.function_body(function) for function in program.functions()}
     program.main = _BlockWriter(shared, program.main, None).write([])
     for function, body in bodies.items():
@@ -31,21 +30,21 @@ def rewrite_pruned(program: Program, flow: Flow) -> None:
 
 
 class _Shared(Names):
-    def __init__(self, flow: Flow) -> None:
-        super().__init__(flow)
-        self.plates = Plates(flow)
-        self._finder = pattern_finder(flow.program, self.plates)
-        self.conversions = Conversions(flow, self.plates.classes)
+    def __init__(self, plates: Plates, may_draw_plates: bool) -> None:
+        super().__init__(plates.flow)
+        self.plates, self.flow = plates, plates.flow
+        self.limit = Const(float(table_limit(self.flow.sources)))
+        self.plate_writer = PlateWriter(plates, self.limit, may_draw_plates)
+        self.lift = Lifting(self.flow, plates.classes)
+        self.draw = Drawing(self.flow, plates.classes, self.limit)
+        self.draw_last = Drawing(self.flow, plates.classes, None)
 
     def function_body(self, function: Function) -> Block:
         writer = _BlockWriter(self, function.body, None)
         return writer.write([] if function in self.flow.entries else places.result_places(function))
 
-    def patterns(self, code: Builder) -> Atom:
-        return code.op("once", attr=self._finder) if self._finder else code.op("sequence")
-
     def name(self, var: Var) -> Var:
-        return self.handle_of[var] if self.flow.is_handle(var) else var
+        return self.stand_in[var] if self.flow.is_root(var) else var
 
 
 class _BlockWriter:
@@ -54,7 +53,7 @@ class _BlockWriter:
     def __init__(self, shared: _Shared, block: Block, outer: "_BlockWriter | None") -> None:
         self._shared, self._flow, self._block, self._outer = shared, shared.flow, block, outer
         self._code = Builder(next((s.span for s in reversed(block.stmts) if s.span), None))
-        self._pending = Pending(shared, self._code)
+        self._pending = Pending(shared, self._code, shared.limit)
         self._unsettled: dict[Var, None] = {}
 
     def write(self, given: Sequence[Place | None]) -> Block:
@@ -71,7 +70,7 @@ class _BlockWriter:
             results = self._plain(block.results, is_last)
         self._pending.finish()
         self._pending.close()
-        own = {*block.params, *(var for stmt in block.stmts for var in stmt.results)}
+        own = {*block.params, *(var for stmt in self._code.stmts for var in stmt.results)}
         if self._outer is not None:
             self._outer._unsettled |= {plate: None for plate in self._unsettled if plate not in own}
             self._unsettled = {plate: None for plate in self._unsettled if plate in own}
@@ -88,11 +87,12 @@ class _BlockWriter:
     def _passed(self, atom: Atom, target: Place | None, is_last: bool) -> Atom:
         """The atom in the form that its destination holds."""
         flow, code = self._flow, self._code
-        if type(atom) is Const and flow.holds(atom.type):
-            return self._shared.conversions.lifted(code, atom, atom.type)
+        if flow.is_data(atom) and flow.holds(type_of(atom)):
+            self._pending.compute([atom], is_last)
+            return self._shared.lift(code, atom, type_of(atom))
         if target in flow.handles and type(atom) is Var:
-            if flow.is_handle(atom):
-                return self._shared.handle_of[atom]
+            if flow.is_root(atom):
+                return self._shared.stand_in[atom]
             if self._pending.hidden_roots([atom]) and not is_last:
                 return self._pending.derive(atom)
         self._pending.compute([atom], is_last)
@@ -101,11 +101,11 @@ class _BlockWriter:
     def _plain(self, atoms: Sequence[Atom], is_last: bool) -> list[Atom]:
         """With no handle left inside."""
         self._pending.compute(atoms, is_last)
-        limit, plain = None if is_last else self._shared.limit, []
+        draw, plain = self._shared.draw_last if is_last else self._shared.draw, []
         for atom in atoms:
-            if type(atom) is Var and self._flow.holds(atom.type):
+            if not self._flow.is_data(atom) and self._flow.holds(type_of(atom)):
                 self._pending.finish()
-                atom = self._shared.conversions.drawn(self._code, atom, atom.type, limit)
+                atom = draw(self._code, atom, type_of(atom))
             plain.append(atom)
         return plain
 
@@ -114,9 +114,7 @@ class _BlockWriter:
         names = [Var() if self._flow.holds(var.type) else var for var in variables]
         for name, var in zip(names, variables, strict=True):
             if name is not var:
-                self._code.bind(
-                    [var], [self._shared.conversions.lifted(self._code, name, var.type)]
-                )
+                self._code.bind([var], [self._shared.lift(self._code, name, var.type)])
         return names
 
     # Statements
@@ -133,7 +131,7 @@ class _BlockWriter:
             self._ordinary(stmt)
         else:
             handle = self._derived(stmt) if role is Role.DERIVED else self._source(stmt)
-            self._code.bind([self._shared.handle_of[stmt.results[0]]], [handle])
+            self._code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
 
     def _checkpoint_after(self, stmt: Stmt) -> None:
         """Stands for those that were dropped from inside the statement."""
@@ -161,11 +159,7 @@ class _BlockWriter:
 
     def _prepare_for(self, stmt: Stmt) -> None:
         """Catches up on what must not be overtaken by the statement."""
-        effects, nested = self._flow.effects.of(stmt), self._has_handles_within(stmt)
-        if effects or nested:
-            self._pending.weigh()
-        if nested or effects & ~PURE or (stmt.op in _UNCHECKED and self._pending.has_guards()):
-            self._pending.check()
+        self._pending.prepare_for(stmt, self._has_handles_within(stmt))
         if not self._can_wait_for(stmt):
             self._settle()
 
@@ -183,38 +177,27 @@ class _BlockWriter:
 
     def _ordinary(self, stmt: Stmt) -> None:
         shared, code = self._shared, self._code
-        if stmt in shared.plates.makers:
-            row = code.function([], lambda inner: law_of_block(inner, stmt.blocks[0], self._flow))
-            args = shared.limit, shared.patterns(code), stmt.args[0], row
-            code.bind(stmt.results, [call(code, "blocks", "plate", *args)])
-        elif stmt in shared.plates.loops:
-            self._plate_loop(stmt)
-        elif stmt.op == "length" and self._is_plate(stmt.args[0]):
+        if stmt in shared.plates.loops:
+            self._unsettled |= dict.fromkeys(shared.plate_writer.write(code, stmt))
+            self._checkpoint_after(stmt)
+        elif self._flow.is_on_data(stmt):
+            self._pending.compute(stmt.args, stmt in self._flow.last)
+            code.stmts.append(stmt)
+        elif stmt.op == "length" and self._shared.plates.is_plate(stmt.args[0]):
             code.bind(stmt.results, [call(code, "blocks", "plateLength", stmt.args[0])])
-        elif stmt.op in ("get", "itemAt") and self._is_plate(stmt.args[0]):
+        elif stmt.op in ("get", "itemAt") and self._shared.plates.is_plate(stmt.args[0]):
             self._one_site(stmt)
         elif stmt.op in places.STRUCTURAL:
             self._structural(stmt)
         else:
             self._foreign(stmt)
 
-    def _is_plate(self, atom: Atom) -> bool:
-        return type(atom) is Var and atom.type.find() in self._shared.plates.classes
-
-    def _plate_loop(self, stmt: Stmt) -> None:
-        found = self._shared.plates.loops[stmt]
-        self._shared.plates.write(self._code, found, self._shared.limit)
-        self._unsettled |= dict.fromkeys(found.plates)
-        if any(plate in s.results for s in found.invariants for plate in found.plates):
-            self._settle()  # while the plate's name is in scope
-        self._checkpoint_after(stmt)
-
     def _one_site(self, stmt: Stmt) -> None:
         is_last = stmt in self._flow.last
         self._pending.compute(stmt.args, is_last)
         function = "checkedHandleAt" if stmt.op == "get" else "handleAt"
         handle = call(self._code, "blocks", function, Const(is_last), *stmt.args)
-        self._code.bind([self._shared.handle_of[stmt.results[0]]], [handle])
+        self._code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:
         outer = self if self._can_wait_for(stmt) else None
@@ -228,10 +211,10 @@ class _BlockWriter:
         results = list(map(shared.name, stmt.results))
         if stmt.op in places.SEQUENCE_OPS:
             for index, (atom, target) in enumerate(zip(stmt.args, targets, strict=True)):
-                if target is None:
-                    args[index] = shared.conversions.as_sequence(code, args[index], type_of(atom))
+                if target is None and type_of(atom).find() in shared.plates.classes:
+                    args[index] = call(code, "blocks", "handlesOf", args[index])
         blocks = self._inner_blocks(stmt)
-        makes_plate = stmt.op in places.SEQUENCE_MAKERS and self._is_plate(results[0])
+        makes_plate = stmt.op in places.SEQUENCE_MAKERS and self._shared.plates.is_plate(results[0])
         if makes_plate:
             results = [Var()]
         code.span = stmt.span

@@ -1,10 +1,11 @@
 """How many values each finite variable can have."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Const, Program, Stmt, type_of, walk
-from corepl.core.types import ITEM, SEQUENCE, Type
+from corepl.core.types import ITEM, SCALARS, SEQUENCE, Type
 from corepl.core.values import Node, Value
 from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
 
@@ -25,6 +26,20 @@ def constants(program: Program) -> list[Const]:
     return list(dict.fromkeys(atom for atom in atoms if type(atom) is Const))
 
 
+def sequences_in(value: Value, type_: Type) -> Iterator[tuple[Sequence[Value], Type]]:
+    """The items and the flow class of each sequence in a constant."""
+    pending = [(value, type_)]
+    while pending:
+        value, type_ = pending.pop()
+        if type(value) is Node and value.kind == SEQUENCE:
+            yield value.parts, type_
+            if value.parts and type_.parts[ITEM].kind not in SCALARS:
+                pending += [(item, type_.parts[ITEM]) for item in value.parts]
+        elif type(value) is Node:
+            keys = value.tag if isinstance(value.tag, tuple) else [value.tag]
+            pending += zip(value.parts, map(type_.parts.__getitem__, keys), strict=True)
+
+
 class Sizes:
     def __init__(self, program: Program) -> None:
         # For each flow class of sequences: lengths, or other classes that it is as long as.
@@ -32,7 +47,8 @@ class Sizes:
         for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
             self._note(stmt)
         for constant in constants(program):
-            self._measure(constant.value, constant.type)
+            for items, type_ in sequences_in(constant.value, constant.type):
+                self._add(type_, len(items))
 
     def _add(self, type_: Type, length: float | Type) -> None:
         self._lengths.setdefault(type_.find(), set()).add(length)
@@ -49,16 +65,6 @@ class Sizes:
         elif stmt.op not in STRUCTURAL:
             for inner in (t for result in stmt.results for t in result.type.reachable()):
                 self._add(inner, math.inf)
-
-    def _measure(self, value: Value, type_: Type) -> None:
-        if type(value) is Node and value.kind == SEQUENCE:
-            self._add(type_, len(value.parts))
-            for item in value.parts:
-                self._measure(item, type_.parts[ITEM])
-        elif type(value) is Node:
-            keys = value.tag if isinstance(value.tag, tuple) else [value.tag]
-            for key, part in zip(keys, value.parts, strict=True):
-                self._measure(part, type_.parts[key])
 
     def _longest(self, type_: Type, seen: frozenset[Type] = frozenset()) -> float:
         lengths = self._lengths.get(type_, {math.inf}) - seen

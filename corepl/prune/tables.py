@@ -7,7 +7,7 @@ from corepl.core.builder import Builder
 from corepl.core.families import family_code
 from corepl.core.graph import ends
 from corepl.core.ir import Atom, Block, Const, Global, Stmt, Var, type_of, walk
-from corepl.prune.flow import WEIGHING, Flow
+from corepl.prune.dependence import WEIGHING, Dependence
 from corepl.prune.library import call, to_int
 
 _CANCELLING = Global("internal/constructs.mc", "cancelling")
@@ -98,7 +98,7 @@ def _row(code: Builder, name: str, parameters: Sequence[Atom]) -> Atom:
     return call(code, "rows", "countsRow", parameters[0], log_mass)
 
 
-def law(code: Builder, stmt: Stmt, flow: Flow) -> Atom:
+def law(code: Builder, stmt: Stmt, flow: Dependence) -> Atom:
     """The library's `Row` for a source."""
     code.span = stmt.span
     if stmt.op == "if":
@@ -111,7 +111,7 @@ def law(code: Builder, stmt: Stmt, flow: Flow) -> Atom:
     return _row(code, stmt.attr, stmt.args)
 
 
-def law_of_block(code: Builder, block: Block, flow: Flow) -> Atom:
+def law_of_block(code: Builder, block: Block, flow: Dependence) -> Atom:
     last = ends(block)
     if last is not None and not flow.is_pure(last):
         code.stmts += block.stmts[:-1]

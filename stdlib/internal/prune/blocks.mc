@@ -1,4 +1,4 @@
--- A plate is a sequence of independent pruned variables with one prior, kept as one block.
+-- A plate is a sequence of pruned variables, one at each of some independent sites, kept as one block.
 --
 -- A block's posterior is kept as a recipe, and worked out only when it is next needed: most
 -- particles are dropped before then. Linked blocks form a tree. Reading one site splits the block,
@@ -9,13 +9,19 @@ include "./messages.mc"
 type Block
 type Plate = {count : Int, cell : Ref Block}
 
+type Memo = Ref (Ref [[Float]])
+
+-- A block as it was before all its sites were multiplied by `tilt`. Its posterior serves a link as
+-- well as the new one would, and other particles may share it.
+type Untilted = {recipe : Recipe, posterior : Memo, counted : Float, tilt : [Float]}
+
 -- `counted` is the part of the recipe's log-likelihood that is in the particle's weight, and `due`
 -- says that there is more. A `full` block has no impossible state at any site.
-type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Ref (Ref [[Float]]),
-                  counted : Float, due : Bool, full : Bool}
+type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Memo, counted : Float,
+                  due : Bool, full : Bool, untilted : [Untilted]}
 
-type Link = {born : Int, low : Int, full : Bool, patterns : Ref Patterns,
-             parent : Plate, parentLow : Int, matrix : [Float], below : [[Float]]}
+type Link = {low : Int, full : Bool, patterns : Ref Patterns, tie : Tie,
+             parent : Plate, parentLow : Int, parentSize : Int}
 
 con Free : FreeBlock -> Block
 con Attached : Link -> Block
@@ -23,43 +29,40 @@ con Attached : Link -> Block
 -- handle or none for each site.
 con Split : {whole : Block, pages : Buffer [Buffer [Handle]]} -> Block
 con Listed : [Handle] -> Block
+-- Plain values where pruned ones may also stand, such as a tip's bases.
+con Plain : [Int] -> Block
+
+let exists = lam count. lam holds.
+  recursive let from = lam i. i < count && (holds i || from (i + 1)) in from 0
 
 let plateOf = lam handles. {count = length handles, cell = ref (Listed handles)}
+let plainPlate = lam values. {count = length values, cell = ref (Plain values)}
 let plateLength = lam plate : Plate. plate.count
 
 let freeBlock = lam born. lam low. lam recipe. lam full.
   {born = born, low = low, recipe = recipe, posterior = ref (ref []), counted = 0.0, due = false,
-   full = full}
+   full = full, untilted = []}
 
-let freePlate = lam count. lam low. lam recipe. lam full.
-  {count = count, cell = ref (Free (freeBlock (freshInt ()) low recipe full))}
+let arePositive = outlined (lam chances. foldl (lam so. lam p. so && p > 0.0) true chances)
 
-let _singleVariables = outlined (lam limit. lam count. lam row.
-  seldom (); plateOf (create count (lam. rootWith limit row)))
-
-let _newPlate = outlined (lam limit. lam count. lam patterns. lam row : Row.
-  if count == 0 || !(fitsIn (sqrt limit) row) then _singleVariables limit count row else
-  let prior = create row.count (chanceIn row) in
-  freePlate count row.low
-    {columns = columnCount (deref patterns) count, patterns = patterns, prior = prior, terms = []}
-    (foldl (lam so. lam p. so && p > 0.0) true prior))
-
-let plate = lam limit. lam found. lam count. lam rowOf.
-  -- This makes a negative length the usual error.
-  create count (lam. ());
-  _newPlate limit count (patternsFor found count) (if count > 0 then rowOf () else certainRow 0)
+let freePlate = outlined (lam count. lam patterns. lam low. lam prior.
+  let recipe =
+    {columns = columnCount (deref patterns) count, patterns = patterns, prior = prior, terms = []} in
+  {count = count, cell = ref (Free (freeBlock (freshInt ()) low recipe (arePositive prior)))})
 
 let isFree = lam plate : Plate. match deref plate.cell with Free _ then true else false
 let blockOf = lam plate : Plate. match deref plate.cell with Free block in block
 let stateCount = lam block : FreeBlock. length block.recipe.prior
 
 -- Worked out by the first of the particles that share the recipe.
-let posterior = outlined (lam block : FreeBlock.
-  let kept = lam. deref (deref block.posterior) in
+let memoised = outlined (lam memo : Memo. lam recipe.
+  let kept = lam. deref (deref memo) in
   if !(null (kept ())) then kept () else
-  let rows = posteriorOf block.recipe in
-  publish block.posterior (ref rows);
+  let rows = posteriorOf recipe in
+  publish memo (ref rows);
   if null (kept ()) then rows else kept ())
+
+let posterior = lam block : FreeBlock. memoised block.posterior block.recipe
 
 let owed = outlined (lam plate : Plate.
   match deref plate.cell with Free (block & {due = true}) then
@@ -96,15 +99,17 @@ let _siteOf = lam above. lam isLast. lam whole. lam site.
       {low = block.low, size = stateCount block, parents = [],
        table = map (lam row. itemAt row column) (posterior block)}
     case Attached link then
-      match (columnOf (deref link.patterns) site, length link.below) with (column, size) in
+      match (columnOf (deref link.patterns) site, length link.tie.below) with (column, size) in
+      let rowsFrom = lam state. lam count.
+        slice link.tie.matrix (rowStart link.tie link.parentSize state site) (count * size) in
       match
         switch above link.parent
-        case Hidden parent then ([parent.variable], link.matrix)
-        case Known value then ([], slice link.matrix ((value - link.parentLow) * size) size)
+        case Hidden parent then ([parent.variable], rowsFrom 0 link.parentSize)
+        case Known value then ([], rowsFrom (value - link.parentLow) 1)
         end
       with (parents, rows) in
       let table =
-        mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.below (k % size)) column)) rows in
+        mapi (lam k. lam p. chanceTimes p (itemAt (itemAt link.tie.below (k % size)) column)) rows in
       {low = link.low, size = size, parents = parents, table = (separated table size).conditional}
     end in
   if isLast && null law.parents then Known (law.low + assume (Categorical law.table))
@@ -115,6 +120,7 @@ let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
   recursive let find = lam isLast. lam plate : Plate. lam site.
     switch deref plate.cell
     case Listed handles then itemAt handles site
+    case Plain values then Known (itemAt values site)
     case Split split then
       _kept (_kept split.pages (site / _pageSize) (lam. _vacant _pageSize)) (site % _pageSize) (lam.
         _siteOf (lam parent. find isLast parent site) isLast split.whole site)
@@ -133,3 +139,19 @@ let handlesOf = lam plate : Plate.
   let handles = create plate.count (handleAt false plate) in
   modref plate.cell (Listed handles);
   handles
+
+-- Draws every site from its exact conditional law.
+let drawPlate = lam plate : Plate.
+  modref plate.cell (Plain (create plate.count (lam site. drawLast (handleAt true plate site))))
+
+-- The plate's values, if none of them is pruned.
+let plainValues = outlined (lam plate : Plate.
+  switch deref plate.cell
+  case Plain values then [values]
+  case Listed handles then
+    if exists (length handles) (lam i. match itemAt handles i with Hidden _ then true else false)
+    then []
+    else let values = map (lam handle. match handle with Known value in value) handles in
+      modref plate.cell (Plain values); [values]
+  case _ then []
+  end)

@@ -88,11 +88,7 @@ let rootWith = outlined (lam limit. lam row : Row.
   else Known (assume (Categorical row.weights)))
 
 let _childWith = outlined (lam limit. lam joint : Potential. lam rows : [Row].
-  let range = loop (length rows) (inf, impossible) (lam range : (Float, Float). lam k.
-    let row = itemAt rows k in
-    if itemAt joint.table k == 0.0 then range
-    else if row.count <= 0 || absf (int2float row.low) > 1e15 then (impossible, inf)
-    else (atMost range.0 (int2float row.low), atLeast range.1 (int2float row.low + int2float row.count))) in
+  let range = spanOf rows (lam k. itemAt joint.table k > 0.0) in
   if null joint.over || (range.1 - range.0) * int2float (length rows) > limit
   then rootWith limit (itemAt rows (_drawJoint joint))
   else

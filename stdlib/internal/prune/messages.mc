@@ -8,8 +8,10 @@ include "./patterns.mc"
 type Term
 -- There is a code for each site, and `table` has a row for each code.
 con Coded : {codes : [Int], table : [Float]} -> Term
--- The mean, over the posterior `below` of another variable, of the state's row in `matrix`.
-con Linked : {matrix : [Float], below : [[Float]]} -> Term
+-- The mean, over the posterior `below` of the plate that was born at `from`, of the state's row in
+-- `matrix`. If there are codes, there is a matrix for each.
+type Tie = {from : Int, codes : [Int], matrix : [Float], below : [[Float]]}
+con Linked : Tie -> Term
 
 -- Each column's posterior is in proportion to the prior times at most two terms.
 type Recipe = {columns : Int, patterns : Ref Patterns, prior : [Float], terms : [Term]}
@@ -17,8 +19,14 @@ type Recipe = {columns : Int, patterns : Ref Patterns, prior : [Float], terms : 
 -- With a code for each column.
 let _condensed = outlined (lam recipe : Recipe.
   {recipe with terms = map (lam term.
-    match term with Coded c then Coded {c with codes = byColumn recipe.patterns c.codes} else term)
-    recipe.terms})
+    switch term
+    case Coded c then Coded {c with codes = byColumn recipe.patterns c.codes}
+    case Linked l then Linked {l with codes = byColumn recipe.patterns l.codes}
+    end) recipe.terms})
+
+-- Where a state's row starts among the matrices, at a site or column.
+let rowStart = lam tie : Tie. lam size. lam state. lam site.
+  ((if null tie.codes then 0 else itemAt tie.codes site * size) + state) * length tie.below
 
 let filled = outlined (lam count. lam x : Float. create count (lam. x))
 
@@ -57,8 +65,9 @@ let _carefully = outlined (lam recipe : Recipe. lam state. lam site.
     switch term
     case Coded c then itemAt c.table (itemAt c.codes site * length recipe.prior + state)
     case Linked l then
+      let start = rowStart l (length recipe.prior) state site in
       chanceSum (length l.below) (lam t.
-        chanceTimes (itemAt l.matrix (state * length l.below + t)) (itemAt (itemAt l.below t) site))
+        chanceTimes (itemAt l.matrix (start + t)) (itemAt (itemAt l.below t) site))
     end)) (itemAt recipe.prior state) recipe.terms)
 
 let _unnormalised = lam recipe : Recipe. lam state.
@@ -68,7 +77,12 @@ let _unnormalised = lam recipe : Recipe. lam state.
     switch term
     case Coded c then map (lam code. itemAt c.table (code * size + state)) c.codes
     case Linked l then
-      _combination sites (slice l.matrix (state * length l.below) (length l.below)) l.below
+      if null l.codes
+      then _combination sites (slice l.matrix (state * length l.below) (length l.below)) l.below
+      else create sites (lam i.
+        let start = rowStart l size state i in
+        loop (length l.below) 0.0 (lam sum. lam t.
+          sum + itemAt l.matrix (start + t) * itemAt (itemAt l.below t) i))
     end) in
   let factor = lam index.
     if index < length recipe.terms then rowOf (itemAt recipe.terms index) size state recipe.columns
@@ -78,9 +92,11 @@ let _unnormalised = lam recipe : Recipe. lam state.
 
 let _allPlain = lam rows. foldl (lam so. lam row. so && _arePlain row) true rows
 
+let _rowsOf = outlined (lam recipe : Recipe. create (length recipe.prior) (_unnormalised recipe))
+let _sums = lam rows. _combination (length (itemAt rows 0)) (filled (length rows) 1.0) rows
+
 let _overTheirSums = outlined (lam rows : [[Float]].
-  let sums = _combination (length (itemAt rows 0)) (filled (length rows) 1.0) rows in
-  let shares = map (divf 1.0) sums in
+  let shares = map (divf 1.0) (_sums rows) in
   map (mapi (lam i. lam p. p * itemAt shares i)) rows)
 
 let _carefulPosterior = outlined (lam recipe : Recipe. lam rows : [[Float]].
@@ -91,7 +107,7 @@ let _carefulPosterior = outlined (lam recipe : Recipe. lam rows : [[Float]].
 
 let posteriorOf = outlined (lam recipe : Recipe.
   let recipe = _condensed recipe in
-  let rows = create (length recipe.prior) (_unnormalised recipe) in
+  let rows = _rowsOf recipe in
   if _allPlain rows then _overTheirSums rows else _carefulPosterior recipe rows)
 
 let _carefulQuotient = outlined (lam posterior : [[Float]]. lam message : [[Float]].
@@ -122,7 +138,11 @@ let _coupling = outlined (lam prior : [Float]. lam left : [Float]. lam right : [
     -- For DNA, a loop would cost more than its terms.
     if size == 4 then sum 4 else sum size))
 
-let flipped = outlined (lam matrix : [Float]. lam rows. transposed rows (length matrix / rows) matrix)
+-- Transposes each of one or more matrices.
+let flipped = outlined (lam matrices : [Float]. lam rows. lam columns.
+  if length matrices == rows * columns then transposed rows columns matrices
+  else tabulate (length matrices / rows) rows (lam k. lam row.
+    itemAt matrices ((k / columns * rows + row) * columns + k % columns)))
 
 let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
                  lam right : {codes : [Int], table : [Float]}.
@@ -137,9 +157,9 @@ let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]
         * itemAt right.table (itemAt right.codes i * size + s))) left.codes
 
 let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
-                                lam right : {matrix : [Float], below : [[Float]]}.
+                                lam right : Tie.
   let width = length right.below in
-  let pairs = _coupling prior left.table (flipped right.matrix (length prior)) in
+  let pairs = _coupling prior left.table (flipped right.matrix (length prior) width) in
   loop (_groups width) (_zeros (length left.codes)) (lam sum. lam group.
     let rows = _fourRows right.below group in
     let fours = tabulate (length pairs / width) 4 (lam code. lam j.
@@ -147,11 +167,10 @@ let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], 
     mapi (lam i. lam code.
       itemAt sum i + _dot (create 4 (lam j. itemAt fours (4 * code + j))) rows i) left.codes))
 
-let _bothLinked = lam sites. lam prior : [Float]. lam left : {matrix : [Float], below : [[Float]]}.
-                  lam right : {matrix : [Float], below : [[Float]]}.
+let _bothLinked = lam sites. lam prior : [Float]. lam left : Tie. lam right : Tie.
   match (length left.below, length right.below) with (height, width) in
-  let pairs = _coupling prior (flipped left.matrix (length prior))
-    (flipped right.matrix (length prior)) in
+  let pairs = _coupling prior (flipped left.matrix (length prior) height)
+    (flipped right.matrix (length prior) width) in
   loop (_groups height * _groups width) (_zeros sites) (lam sum. lam tile.
     match (tile / _groups width, tile % _groups width) with (down, across) in
     let entries = create (opaque 16) (lam k.
@@ -193,7 +212,8 @@ let logLikelihoodOf = outlined (lam recipe : Recipe.
     if index < length recipe.terms then itemAt recipe.terms index
     else Coded {codes = create recipe.columns (lam. 0), table = filled (length prior) 1.0} in
   let chances =
-    switch (itemAt recipe.terms 0, term 1)
+    switch (term 0, term 1)
+    case (Linked {codes = ![]}, _) | (_, Linked {codes = ![]}) then _sums (_rowsOf recipe)
     case (Coded left, Coded right) then _bothCoded prior left right
     case (Coded left, Linked right) then _codedAndLinked prior left right
     case (Linked left, Coded right) then _codedAndLinked prior right left

@@ -2,8 +2,12 @@
 include "./chances.mc"
 
 -- `firsts` has a site for each column. The last columns stand for several sites, as many as
--- `repeats` says. All three are empty if each site is its own column.
-type Patterns = {columns : [Int], firsts : [Int], repeats : [Float]}
+-- `repeats` says. `twins` pairs each other site with the first of its column. All four are empty
+-- if each site is its own column.
+type Patterns = {columns : [Int], firsts : [Int], repeats : [Float], twins : [(Int, Int)]}
+
+let unmerged = lam. once (lam. ref {columns = [], firsts = [], repeats = [], twins = []})
+let areMerged = lam patterns : Ref Patterns. !(null (deref patterns).firsts)
 
 let columnOf = lam patterns : Patterns. lam site.
   if null patterns.columns then site else itemAt patterns.columns site
@@ -13,7 +17,18 @@ let columnCount = lam patterns : Patterns. lam sites.
 
 let byColumn = outlined (lam patterns : Ref Patterns. lam codes : [Int].
   let firsts = (deref patterns).firsts in
-  if null firsts then codes else map (itemAt codes) firsts)
+  if null firsts || null codes then codes else map (itemAt codes) firsts)
+
+-- Patterns are a guess, made before the run. All that is weighed must agree with them.
+let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
+  foldl (lam bits. lam twin : (Int, Int). ori bits (difference twin.0 twin.1)) 0
+    (deref patterns).twins == 0
+
+let bySite = outlined (lam patterns : Ref Patterns. lam rows : [[Float]].
+  seldom ();
+  if areMerged patterns then map (lam row. map (itemAt row) (deref patterns).columns) rows else rows)
+
+let mixedIn = lam hash. lam number. (xori hash (srli hash 29) + number) * 7046029254386353131
 
 -- For each site, the first one at which all the sequences have the same items.
 let _firstAlike = lam count. lam sequences : [[Int]].
@@ -25,8 +40,7 @@ let _firstAlike = lam count. lam sequences : [[Int]].
       else if foldl (lam so. lam s. so && itemAt s other == itemAt s site) true sequences then other
       else probe ((place + 1) % (2 * count))
     in
-    let hash =
-      foldl (lam h. lam s. (xori h (srli h 29) + itemAt s site) * 7046029254386353131) 0 sequences in
+    let hash = foldl (lam hash. lam s. mixedIn hash (itemAt s site)) 0 sequences in
     probe (srli hash 24 % (2 * count)))
 
 let _patternsOf = lam count. lam sequences.
@@ -41,7 +55,9 @@ let _patternsOf = lam count. lam sequences.
     if times == 0 || (times > 1) != (step >= count) then found else
     bufferSet places site (length found.0);
     (snoc found.0 site, if times > 1 then snoc found.1 (int2float times) else found.1)) in
-  {columns = map (bufferGet places) alike, firsts = found.0, repeats = found.1}
+  {columns = map (bufferGet places) alike, firsts = found.0, repeats = found.1,
+   twins = loop count [] (lam twins. lam site.
+     if itemAt alike site == site then twins else snoc twins (site, itemAt alike site))}
 
 -- The patterns among the sequences of each length.
 let findPatterns = outlined (lam sequences : [[Int]].
@@ -59,4 +75,4 @@ let patternsFor = lam found : [Ref Patterns]. lam count.
   foldl (lam best. lam patterns.
     let fits = length (deref patterns).columns == count in
     if fits && 5 * length (deref patterns).firsts <= 4 * count then patterns else best)
-    (once (lam. ref {columns = [], firsts = [], repeats = []})) found
+    (unmerged ()) found

@@ -1,138 +1,163 @@
--- Loops over every site of a plate.
+-- Loops over every site of some plates.
 --
--- A loop that weighs comes as `f site x y`, the weight of one site where x and y are the two things
--- that it reads there. If the plates are whole, one table of `f` serves every site.
-include "./links.mc"
+-- A loop comes as `f site value`, where `value j` is what the j-th sequence holds at the site. Data
+-- comes as plain plates. If the others are whole, one table of `f` serves every site; unless the
+-- loop `readsSite`, `f` may use the site only to check it against a length.
 include "./products.mc"
+include "./requests.mc"
 
-type Purpose
-con BySite : Potential -> Purpose
-con ByCode : {codes : [Int], areShared : Bool} -> Purpose
-con ByPair : () -> Purpose
+let _rowsAgree = lam chances : [Float]. lam width. lam i. lam j.
+  loop width 0 (lam bits. lam k.
+    ori bits (xori (floatBits (itemAt chances (i * width + k))) (floatBits (itemAt chances (j * width + k)))))
 
--- The table to fill has a row for each x, in which `needed` has the same shape. The ys of a row
--- start at `stride` times its number.
-type Request = {xs : [Int], ys : [Int], stride : Int, needed : [[Bool]], purpose : Purpose}
+-- A table with a row for each site shrinks to one row, or one for each column, if those agree.
+let _shortened = outlined (lam plate : Plate. lam request : Request. lam needed : [Bool]. lam chances.
+  let width = length chances / plate.count in
+  let patterns = (blockOf plate).recipe.patterns in
+  let rowsAt = lam sites. lam table.
+    tabulate (length sites) width (lam row. lam k. itemAt table (itemAt sites row * width + k)) in
+  if !(exists plate.count (lam site. _rowsAgree chances width 0 site != 0))
+  then {codes = [], needed = flags width true, chances = slice chances 0 width}
+  else if areMerged patterns && agreeWith patterns (_rowsAgree chances width) then
+    let firsts = (deref patterns).firsts in
+    {codes = (deref patterns).columns, needed = flags (length firsts * width) true,
+     chances = rowsAt firsts chances}
+  else {codes = request.codes, needed = needed, chances = chances})
 
-let _everyPair = lam xs : [Int]. lam block : FreeBlock. lam needed. lam purpose.
-  {xs = xs, ys = countingFrom block.low (stateCount block), stride = 0, needed = needed,
-   purpose = purpose}
+-- An entry that is not needed is made 1, so that the table rules out only what the model does.
+let _padded = outlined (lam needed : [Bool]. lam chances.
+  mapi (lam k. lam p. if itemAt needed k then p else 1.0) chances)
 
-let _exists = lam count. lam holds.
-  recursive let from = lam i. i < count && (holds i || from (i + 1)) in from 0
+let _multiplied = lam multiply. lam plates : [Plate]. lam request : Request. lam needed. lam chances.
+  let table =
+    if request.step == 0 then {codes = request.codes, needed = needed, chances = chances}
+    else _shortened (itemAt plates 0) request needed chances in
+  multiply plates table.codes table.needed table.chances
 
-let _flags = outlined (lam count. lam flag : Bool. create count (lam. flag))
+let _few = lam plates. lam codes. lam. lam chances. multiplyFew plates codes chances
 
--- Where the loop runs past a sequence, `f` fails if it reads there.
-let _handleOrNone = lam plate : Plate. lam site.
-  if site < plate.count then handleAt false plate site else known 0
+-- A table is simple if it cannot have more than two axes, and then much less code is compiled.
+let _multiplierFor = lam axes. if axes <= 2 then _few else multiplyMany
 
-let _oneSite = outlined (lam limit. lam site. lam key. lam plates : [Plate].
-  seldom ();
-  let handles = map (lam plate. _handleOrNone plate site) plates in
-  let cases = casesOf limit (if length plates == 1 then cons (known key) handles else handles) in
-  {xs = itemAt cases.columns 0, ys = itemAt cases.columns 1, stride = 1,
-   needed = map (lam p. [p > 0.0]) cases.joint.table, purpose = BySite cases.joint})
+let _ofDataAlone = outlined (lam count. lam codes : [Int]. lam products.
+  let logs = map logOfProduct products in
+  if null codes then int2float count * itemAt logs 0
+  else sumOver count (lam site. itemAt logs (itemAt codes site)))
 
 let _absorbSite = outlined (lam joint. lam products.
   seldom (); absorb joint (map logOfProduct products))
 
--- Small keys are their own codes, so that sites share the rows of the table.
-let _coding = outlined (lam block : FreeBlock. lam keys : [Int].
-  let size = stateCount block in
-  let counts = tally keys in
-  let note = lam seen : (Int, Int). lam key. (ori seen.0 key, ori seen.1 (slli 1 key)) in
-  let seen =
-    if null counts then foldl note (0, 0) keys
-    else loop (length counts / 2) (0, 0) (lam seen. lam i. note seen (itemAt counts (2 * i))) in
-  let areShared = srli seen.0 6 == 0 in
-  let numbers = countingFrom 0 (
-    if areShared
-    then loop (seen.0 + 1) 0 (lam n. lam key. if srli seen.1 key == 0 then n else key + 1)
-    else length keys) in
-  match (_flags size false, _flags size true) with (none, every) in
-  let needed = map (lam code.
-    if areShared && andi (srli seen.1 code) 1 == 0 then none
-    else if block.full then every
-    else map (lam row.
-      let isPossible = lam site. itemAt row (columnOf (deref block.recipe.patterns) site) > 0.0 in
-      if areShared then _exists (length keys) (lam i. itemAt keys i == code && isPossible i)
-      else isPossible code) (posterior block)) numbers in
-  match if areShared then (numbers, keys) else (keys, numbers) with (xs, codes) in
-  _everyPair xs block needed (ByCode {codes = codes, areShared = areShared}))
-
-let _pairing = outlined (lam first : FreeBlock. lam second : FreeBlock.
-  let needed =
-    if first.full && second.full
-    then let every = _flags (stateCount second) true in create (stateCount first) (lam. every)
-    else map (lam these. map (lam those.
-      _exists (length these) (lam i. itemAt these i > 0.0 && itemAt those i > 0.0))
-      (posterior second)) (posterior first) in
-  _everyPair (countingFrom first.low (stateCount first)) second needed (ByPair ()))
-
-let _ruleOutNothing = lam needed : [[Bool]]. lam chances : [Float].
-  foldl (lam n. lam p. if p > 0.0 then n + 1 else n) 0 chances ==
-  foldl (foldl (lam n. lam isNeeded. if isNeeded then n + 1 else n)) 0 needed
+let _tightened = lam plate : Plate. lam chances.
+  match deref plate.cell with Attached link in
+  -- If it has no weight due, nothing is going to settle it.
+  let isSettled = !(blockOf link.parent).due in
+  let due = if areOnes chances then 0.0 else tighten plate chances in
+  if isSettled then due + owed link.parent else due
 
 -- Gives the weight that is due now. Impossible evidence changes no law, since a run may be told to
 -- go on at weight zero.
-let _answer = outlined (lam first : Plate. lam second : Plate. lam request : Request. lam products.
-  match request.purpose with BySite joint then _absorbSite joint products else
+let _answer = outlined (lam multiply. lam count. lam request : Request. lam products.
+  match request.purpose with OfSite joint then _absorbSite joint products else
+  match request.purpose with OfPlates plates | OfLink plates in
+  if null plates then _ofDataAlone count request.codes products else
   -- A site that has a row of its own has a scale of its own.
-  let rows = match request.purpose with ByCode {areShared = false} then second.count else 1 in
-  match scaled rows products with {chances = chances, scale = scale} in
-  let before = (deref first.cell, deref second.cell) in
-  let added =
-    match request.purpose with ByCode c then
-      {plate = second, term = Coded {codes = c.codes, table = chances},
-       full = _ruleOutNothing request.needed chances}
-    else link first second chances in
-  let due = addTerm added.plate added.term (scale * int2float second.count) added.full in
-  (if due == impossible then modref first.cell before.0; modref second.cell before.1 else ());
-  due)
+  match scaled (if request.step == 0 then 1 else count) products with {chances = chances, scale = scale} in
+  let chances = _padded request.needed chances in
+  let last = itemAt plates (length plates - 1) in
+  let changed = match deref last.cell with Attached link then [link.parent, last] else plates in
+  let before = map (lam plate : Plate. deref plate.cell) changed in
+  let due =
+    match request.purpose with OfLink _ then _tightened last chances
+    else _multiplied multiply plates request request.needed chances in
+  (if due == impossible then iteri (lam j. lam plate : Plate. modref plate.cell (itemAt before j)) changed
+   else ());
+  due + scale * int2float count)
 
-let _weighAll = lam steps. lam first. lam second. lam requestAt : Int -> Request. lam f.
-  loop steps () (lam. lam site.
-    let request = requestAt site in
-    let width = length (itemAt request.needed 0) in
-    weight (_answer first second request (tabulate (length request.xs) width (lam row. lam column.
-      if itemAt (itemAt request.needed row) column then checkedProduct
-        (f site (itemAt request.xs row) (itemAt request.ys (row * request.stride + column)))
-      else zeroProduct))))
+let _axisCount = lam plates. lam readsSite. length plates + (if readsSite then 1 else 0)
 
--- Here x is an item of `keys`, and y one of the plate. Keys of another length may tell apart the
--- sites of one column.
-let weighSites = lam limit. lam count. lam keys : [Int]. lam plate. lam f.
-  let whole = madeWhole count plate &&
-    (count == length keys || (count < length keys && (blockOf plate).recipe.columns == count)) in
-  _weighAll (if whole then 1 else count) plate plate (lam site.
-    if whole then _coding (blockOf plate) (slice keys 0 count)
-    else _oneSite limit site (if site < length keys then itemAt keys site else 0) [plate]) f
+let weighSites = lam rules : Rules. lam count. lam plates : [Plate]. lam readsSite. lam f.
+  let whole = wholeRequest rules count plates readsSite false in
+  loop (if null whole then count else 1) () (lam. lam site.
+    let request = if null whole then siteRequest rules.limit plates site else itemAt whole 0 in
+    weight (_answer (_multiplierFor (_axisCount plates readsSite)) count request
+      (tabulated request zeroProduct (lam site. lam value. checkedProduct (f site value)))))
 
-let weighPairs = lam limit. lam count. lam first : Plate. lam second : Plate. lam f.
-  let whole = madeWhole count first && madeWhole count second &&
-    -- If the two were linked already, freeing the second has attached the first.
-    isFree first && !(sameRef first.cell second.cell) in
-  _weighAll (if whole then 1 else count) first second (lam site.
-    if whole then _pairing (blockOf first) (blockOf second)
-    else _oneSite limit site 0 [first, second]) f
+-- New plates
 
--- The keys for a loop that tells all sites apart, and for one that tells none apart.
-let siteNumbers = lam count. countingFrom 0 (if count < 0 then 0 else count)
-let equalKeys = lam count. map (lam. 0) (siteNumbers count)
+let _singleVariables = outlined (lam limit. lam count. lam row.
+  seldom (); plateOf (create count (lam. rootWith limit row)))
 
-let _possibleStates = outlined (lam block : FreeBlock.
-  if block.full then _flags (stateCount block) true
-  else map (lam row. foldl addf 0.0 row > 0.0) (posterior block))
+-- This makes a negative length the usual error.
+let checkLength = lam count. create count (lam. ()); ()
 
--- A loop that makes a child of each site.
-let childPlate = lam limit. lam count. lam parent : Plate. lam rowAt.
+let _rootPlate = outlined (lam rules : Rules. lam count. lam row : Row.
+  if count == 0 || !(fitsIn (sqrt rules.limit) row) then _singleVariables rules.limit count row
+  else freePlate count (patternsFor rules.patterns count) row.low (create row.count (chanceIn row)))
+
+-- A plate whose sites all have one law.
+let rootPlate = lam rules. lam count. lam rowOf.
+  checkLength count;
+  _rootPlate rules count (if count > 0 then rowOf () else certainRow 0)
+
+-- A plate with the law that `rows` gives at each entry of the request, or none if it is too large.
+let _plateBelow = outlined (lam multiply. lam rules : Rules. lam count. lam request : Request. lam rows : [Row].
+  match request.purpose with OfPlates parents in
+  let isSure = !(exists (length rows) (lam k. (itemAt rows k).count != 1)) in
+  if null parents && isSure then
+    [plainPlate (create count (lam site.
+      (itemAt rows (if null request.codes then 0 else itemAt request.codes site)).low))] else
+  let range = spanOf rows (itemAt request.needed) in
+  let size = range.1 - range.0 in
+  if size < 1.0 || size * int2float (if length parents < 2 then 1 else request.width) > sqrt rules.limit
+  then [] else
+  match (floorfi range.0, floorfi size) with (low, size) in
+  let patterns =
+    if null parents then patternsFor rules.patterns count
+    else (blockOf (itemAt parents 0)).recipe.patterns in
+  let plate = freePlate count patterns low (filled size 1.0) in
+  modref plate.cell (Free {blockOf plate with due = true});
+  let byEntry = lam entry.
+    tabulate (length rows / request.width * size) request.width (lam at. lam column.
+      entry (at / size * request.width + column) (low + at % size)) in
+  let needed = byEntry (lam k. lam. itemAt request.needed k) in
+  let chances = byEntry (lam k. lam value. let row = itemAt rows k in chanceIn row (value - row.low)) in
+  weight (_multiplied multiply (cons plate parents) request needed (_padded needed chances));
+  [plate])
+
+let _plateFrom = lam rules : Rules. lam count. lam plates : [Plate]. lam readsSite. lam rowAt. lam single.
+  checkLength count;
   let made =
-    if !(madeWhole count parent) then [] else
-    let block = blockOf parent in
-    let possible = _possibleStates block in
-    plateBelow limit parent possible
-      (mapi (lam s. lam is. if is then rowAt 0 (block.low + s) else certainRow 0) possible) in
+    match wholeRequest rules count plates readsSite true with [request] then
+      _plateBelow (_multiplierFor (_axisCount plates readsSite + 1)) rules count request
+        (tabulated request (certainRow 0) rowAt)
+    else [] in
   match made with [plate] then plate
-  else plateOf (create count (lam site.
-    child limit [_handleOrNone parent site] (lam value. rowAt site (value 0))))
+  else plateOf (create count (lam site. single (handlesAt plates site) site))
+
+-- A loop that makes a variable at each site, whose law is the row that `rowAt` gives.
+let childPlate = lam rules : Rules. lam count. lam plates. lam readsSite. lam rowAt.
+  _plateFrom rules count plates readsSite rowAt (lam handles. lam site.
+    child rules.limit handles (rowAt site))
+
+-- A loop that computes an Int at each site.
+let derivedPlate = lam rules : Rules. lam count. lam plates. lam readsSite. lam f.
+  _plateFrom rules count plates readsSite (lam site. lam value. certainRow (f site value))
+    (lam handles. lam site. derived rules.limit handles (f site))
+
+-- A loop that copies the first sites of a plate.
+let firstSites = lam count. lam plate : Plate.
+  checkLength count;
+  if count == plate.count then plate else
+  match plainValues plate with [values] then plainPlate (slice values 0 count)
+  else plateOf (create count (handleAt false plate))
+
+-- For the code that finds a loop's sequences before it starts.
+let notNegative = lam count. if count < 0 then 0 else count
+let hasItem = lam items. lam index. index >= 0 && index < length items
+
+-- Fails as `get` would in a loop over `count` sites.
+let checkSites = lam count. lam length. if count > length then checkSite length length else ()
+
+-- For counting the steps of a recursion.
+let fewer = lam first : Int. lam second. if second < first then second else first
+let stepsToZero = lam distance. if distance < 0 then srli -1 1 else distance

@@ -33,3 +33,11 @@ let chanceIn = lam row : Row. lam i.
   else shareOf (weightIn row i) row.total
 
 let fitsIn = lam limit. lam row : Row. row.count > 0 && int2float row.count <= limit
+
+-- The least value of the rows that matter, and the one past their greatest.
+let spanOf = lam rows : [Row]. lam matters.
+  loop (length rows) (inf, impossible) (lam range : (Float, Float). lam k.
+    let row = itemAt rows k in
+    if !(matters k) then range
+    else if row.count <= 0 || absf (int2float row.low) > 1e15 then (impossible, inf)
+    else (atMost range.0 (int2float row.low), atLeast range.1 (int2float row.low + int2float row.count)))

@@ -1,0 +1,41 @@
+"""What the steps to the normal form all need to know about a program."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from corepl.core.graph import reached_from, uses
+from corepl.core.ir import Atom, Stmt, walk
+from corepl.prune.dependence import Role
+from corepl.prune.flow import Flow
+from corepl.prune.sites.linear import LinearForms
+
+
+class Outline:
+    def __init__(self, flow: Flow) -> None:
+        self.flow, self.program = flow, flow.program
+        bodies = flow.program.bodies()
+        self.stmts = [stmt for body in bodies for stmt in walk(body)]
+        self.made_by: dict[Atom, Stmt] = {var: stmt for stmt in self.stmts for var in stmt.results}
+        self.users = {atom: users for body in bodies for atom, users in uses(body).items()}
+        self.linear = LinearForms(self.made_by)
+
+    def reached(self, stmt: Stmt) -> Iterator[Stmt]:
+        return reached_from([stmt], self.program)
+
+    def has_variables(self, stmt: Stmt) -> bool:
+        """Whether it makes pruned variables, or takes them from memory."""
+        flow = self.flow
+        if not stmt.blocks and stmt.op != "call":
+            return stmt in flow.sources
+        return any(any(map(flow.is_root, inner.results)) for inner in self.reached(stmt))
+
+    @cached_property
+    def all_loops(self) -> list[Stmt]:
+        """Those that have pruned variables in them."""
+        ordinary = (stmt for stmt, role in self.flow.roles.items() if role is Role.ORDINARY)
+        return [s for s in ordinary if s.op in ("for", "create") and self.has_variables(s)]
+
+    @cached_property
+    def loops(self) -> list[Stmt]:
+        """Of those, the ones whose steps have no variable in common, and so might be sites."""
+        return [loop for loop in self.all_loops if not self.flow.roots_of(self.flow.free.of(loop))]

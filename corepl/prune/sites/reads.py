@@ -1,0 +1,160 @@
+"""Lets a loop read its sequences directly, and at its own index.
+
+    let pairs = zip xs ys in                  repeati (lam i. score (get xs i) (get ys i)) n
+    iter (lam p. score p.0 p.1) pairs    =>
+
+Likewise for `range`, `make`, `reverse` and a pure `map`.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from corepl.core.builder import Builder, rewrite
+from corepl.core.ir import Const, Stmt, Var, type_of, walk
+from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, WEIGHT
+from corepl.core.types import INT, RECORD, VARIANT, Type
+from corepl.core.values import Value
+from corepl.prune.library import call
+from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
+from corepl.prune.sites.linear import ONE, combined
+from corepl.prune.sites.outline import Outline
+from corepl.prune.sizes import constants, sequences_in
+from corepl.specialise.shapes import key
+
+Trait = int | str
+"""What all sequences of a flow class have in common: the number that they count up from, or that
+their items are `_ALIKE`."""
+_ALIKE = "alike"
+_READS = ("get", "itemAt")
+
+
+def read_directly(outline: Outline) -> bool:
+    """Says whether the program changed."""
+    changes = _Changes(outline)
+    for loop in outline.loops:
+        changes.simplify(loop)
+    changes.drop_unread()
+    rewrite(outline.program, changes.made.get)
+    return bool(changes.made)
+
+
+class _Changes:
+    def __init__(self, outline: Outline) -> None:
+        self._outline, self._flow = outline, outline.flow
+        self._traits = _traits(outline)
+        self.made: dict[Stmt, list[Stmt]] = {}
+
+    def simplify(self, loop: Stmt) -> None:
+        site, linear = loop.blocks[0].params[0], self._outline.linear
+        reads = [s for s in self._outline.reached(loop) if s.op in _READS]
+        for read in reads:
+            if read not in self.made and read.results[0] in self._outline.users:
+                self._read(read, loop)
+        forms = {read: linear.of(read.args[1]) for read in reads if read not in self.made}
+        for read, form in forms.items():
+            if form == {site: 1} and read.args[1] is not site:
+                self.made[read] = [replace(read, args=[read.args[0], site])]
+        backwards = combined((1, linear.of(loop.args[0])), (-1, {site: 1, ONE: 1}))
+        if backwards in forms.values() and {site: 1} not in forms.values():
+            self._reverse(loop)
+
+    def _read(self, read: Stmt, loop: Stmt) -> None:
+        sequence, index = read.args
+        traits, code = self._traits[type_of(sequence).find()], Builder(read.span)
+        maker = self._outline.made_by.get(sequence)
+        if type(index) is Const:
+            return
+        if traits and read.op == "get":
+            code.op("get", sequence, index)
+        if _ALIKE in traits:
+            item = code.op("get", sequence, Const(0))
+        elif traits:
+            item = code.op("addi", index, Const(next(iter(traits))))
+        elif maker and self._is_worth_inlining(maker, read, loop):
+            if read.op == "get":
+                call(code, "blocks", "checkSite", maker.args[0], index)
+            item = code.apply(code.op("lambda", attr="", blocks=maker.blocks), index)
+        else:
+            return
+        code.bind(read.results, [item])
+        self.made[read] = code.stmts
+
+    def _is_worth_inlining(self, maker: Stmt, read: Stmt, loop: Stmt) -> bool:
+        outline = self._outline
+        if maker.op != "create" or self._flow.effects.of(maker) & ~FAULT:
+            return False
+        if loop.blocks[0].params[0] not in outline.linear.of(read.args[1]):
+            return False
+        if maker in walk(loop.blocks[0]):
+            return False
+        if outline.has_variables(maker):
+            return True
+        # Data that is already a sequence of numbers is best left so.
+        body = maker.blocks[0]
+        is_tuple = type_of(body.results[0]).kind in (RECORD, VARIANT)
+        is_cheap = all(stmt.op not in ("for", "create", "call") for stmt in walk(body))
+        return is_cheap and (is_tuple or body.params[0] in outline.linear.of(body.results[0]))
+
+    def _reverse(self, loop: Stmt) -> None:
+        """The order of independent sites does not matter."""
+        flow, body = self._flow, loop.blocks[0]
+        if loop.op == "for" and not loop.results:
+            if not flow.effects.of(loop) & ~(FAULT | WEIGHT | DRAW | CHECKPOINT):
+                code = Builder(loop.span)
+                index, body.params = body.params, [Var()]
+                last = code.op("subi", loop.args[0], Const(1))
+                code.bind(index, [code.op("subi", last, body.params[0])])
+                body.stmts[:0] = code.stmts
+                self.made[loop] = [loop]
+
+    def drop_unread(self) -> None:
+        """Of a sequence that nothing reads, only the effects of making it are left."""
+        outline = self._outline
+        for maker in outline.loops:
+            is_unread = maker.op == "create" and maker.results[0] not in outline.users
+            if is_unread:
+                code = Builder(maker.span)
+                call(code, "plates", "checkLength", maker.args[0])
+                maker.op, maker.results, maker.blocks[0].results = "for", [], []
+                self.made[maker] = [*code.stmts, maker]
+
+
+def _traits(outline: Outline) -> dict[Type, set[Trait]]:
+    found: dict[Type, set[Trait]] = {}
+
+    def note(type_: Type, traits: set[Trait]) -> None:
+        found[type_.find()] = found.get(type_.find(), traits) & traits
+
+    for constant in constants(outline.program):
+        for items, type_ in sequences_in(constant.value, constant.type):
+            if items:
+                note(type_, _traits_of(items))
+    for stmt in outline.stmts:
+        if stmt.op == "create":
+            note(stmt.results[0].type, _traits_made(stmt, outline))
+        elif stmt.op in SEQUENCE_MAKERS:
+            note(stmt.results[0].type, set())
+        elif stmt.op not in STRUCTURAL:
+            for inner in (t for result in stmt.results for t in result.type.reachable()):
+                note(inner, set())
+    return defaultdict(set, found)
+
+
+def _traits_of(items: Sequence[Value]) -> set[Trait]:
+    first = items[0]
+    if all(item is first or key(item) == key(first) for item in items):
+        return {_ALIKE}
+    counts = type(first) is int and all(item == first + i for i, item in enumerate(items))
+    return {first} if counts and type(first) is int else set()
+
+
+def _traits_made(maker: Stmt, outline: Outline) -> set[Trait]:
+    body = maker.blocks[0]
+    index, item = body.params[0], body.results[0]
+    if type_of(item).kind == INT:
+        start = outline.linear.difference(item, index)
+        if start.keys() <= {ONE}:
+            return {start.get(ONE, 0)}
+    varies = index in outline.users or outline.flow.effects.of_block(body) & ~FAULT
+    return set() if varies else {_ALIKE}
