@@ -20,6 +20,8 @@ class Conversion:
     `leaf` may use the variables in `context`, which must be in scope wherever this is called.
     """
 
+    is_inlined = False
+
     def __init__(self, places: Holdings, leaf: Step, context: Sequence[Var] = ()) -> None:
         self._places, self._leaf, self._context = places, leaf, context
         self._functions: dict[Type, Function] = {}
@@ -28,6 +30,8 @@ class Conversion:
         type_ = type_.find()
         if not self._places.within(type_):
             return value
+        if self.is_inlined and not is_recursive(type_):
+            return self._copy(code, value, type_)
         if type_ not in self._functions:
             function = self._functions[type_] = Function("converted", Block([], [], []))
             given = Var()
@@ -91,6 +95,11 @@ class Drawing(Conversion):
     def _sequence(self, code: Builder, items: Atom, type_: Type) -> Atom:
         handles = call(code, "blocks", "handlesOf", items) if type_ in self._plates else items
         return super()._sequence(code, handles, type_)
+
+
+def is_recursive(type_: Type) -> bool:
+    """Whether its values can nest without end."""
+    return any(t in inner.reachable() for t in type_.reachable() for inner in t.parts.values())
 
 
 def mapped(code: Builder, items: Atom, change: Callable[[Builder, Atom], Atom]) -> Atom:

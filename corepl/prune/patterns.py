@@ -4,17 +4,19 @@ Before the run, the sequences that loops over plates may read are compared site 
 the model computes as it runs are missed, so the library checks each table against the result.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 
 from corepl.core.builder import Builder
-from corepl.core.graph import reached_from
+from corepl.core.graph import blocks_in, reached_from
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of, walk
 from corepl.core.primitives import FAULT, IO
 from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALARS, SEQUENCE, VARIANT, Type
 from corepl.prune.conversion import by_case, mapped
 from corepl.prune.flow import Flow
 from corepl.prune.library import call, to_int
-from corepl.prune.plates import Plates, sequence_read
+from corepl.prune.places import SEQUENCE_MAKERS
+from corepl.prune.plates import Plates
 from corepl.prune.sizes import constants
 
 Visit = Callable[[Builder, Atom, Atom, Type], Atom]
@@ -54,18 +56,21 @@ def pattern_finder(plates: Plates) -> Function | None:
 
 
 def _classes_read(plates: Plates) -> set[Type]:
-    """Those that loops over plates read at their site, and those that they are mapped from."""
+    """Those that loops over plates read, and those that such sequences are computed from."""
+    program = plates.flow.program
 
-    def read_by(loop: Stmt) -> set[Type]:
-        sequences = (sequence_read(stmt, loop) for stmt in walk(loop.blocks[0]))
-        return {type_of(sequence).find() for sequence in sequences if sequence}
+    def read_by(stmts: list[Stmt]) -> set[Type]:
+        reads = (s for s in reached_from(stmts, program) if s.op in ("get", "itemAt"))
+        return {type_of(s.args[0]).find() for s in reads if type(s.args[1]) is not Const}
 
-    found = {type_ for loop in plates.loops for type_ in read_by(loop)}
-    maps = [stmt for stmt in plates.flow.roles if stmt.op == "create"]
-    while (
-        more := {t for s in maps if s.results[0].type.find() in found for t in read_by(s)} - found
-    ):
-        found |= more
+    sources: dict[Type, list[Stmt]] = defaultdict(list)
+    for block in (block for body in program.bodies() for block in blocks_in(body)):
+        for stmt in block.stmts:
+            if stmt.op in SEQUENCE_MAKERS:
+                sources[stmt.results[0].type.find()] += [stmt] if stmt.blocks else block.stmts
+    found = pending = read_by(list(plates.loops))
+    while pending := read_by([stmt for type_ in pending for stmt in sources[type_]]) - found:
+        found = found | pending
     return found
 
 
@@ -104,14 +109,14 @@ def _mixed_in(code: Builder, hash_: Atom, value: Atom, type_: Type) -> Atom:
 
 
 class _Fold:
-    """Writes code that folds `visit` over the parts of a value whose types are leaves."""
+    """Writes code that folds `visit` over the parts of a value whose types are wanted."""
 
-    def __init__(self, is_leaf: Callable[[Type], bool], visit: Visit) -> None:
-        self._is_leaf, self._visit = is_leaf, visit
+    def __init__(self, is_wanted: Callable[[Type], bool], visit: Visit) -> None:
+        self._is_wanted, self._visit = is_wanted, visit
         self._functions: dict[Type, Function] = {}
 
     def reaches(self, type_: Type) -> bool:
-        return any(map(self._is_leaf, type_.reachable()))
+        return any(map(self._is_wanted, type_.reachable()))
 
     def over(self, code: Builder, so_far: Atom, value: Atom, type_: Type) -> Atom:
         type_ = type_.find()
@@ -130,8 +135,8 @@ class _Fold:
             return self.over(code, so_far, inner, type_.parts[key])
 
         code.op("seldom")
-        if self._is_leaf(type_):
-            return self._visit(code, so_far, value, type_)
+        if self._is_wanted(type_):
+            so_far = self._visit(code, so_far, value, type_)
         if type_.kind == RECORD:
             for key in type_.parts:
                 so_far = part(code, key, code.op("project", value, attr=key))

@@ -97,8 +97,7 @@ class PlateWriter:
                 inner.stmts += stmts
                 return give(inner)
 
-            count = call(code, "plates", "notNegative", found.loop.args[0])
-            return code.op("create", count, blocks=[code.block(found.body.params, item)])
+            return code.op("create", found.loop.args[0], blocks=[code.block(found.body.params, item)])
 
         def plate(key: Var) -> Atom:
             return call(code, "blocks", "plainPlate", each(lambda c: to_int(c, key, key.type)))

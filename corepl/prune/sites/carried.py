@@ -3,11 +3,13 @@
 foldl (lam made. lam x. snoc made (f x)) [] xs   =>   map f xs
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from corepl.core.builder import Builder, rewrite
 from corepl.core.ir import Atom, Block, Const, Stmt, Var
-from corepl.core.types import INT
+from corepl.core.types import INT, RECORD
 from corepl.prune.conversion import mapped
-from corepl.prune.library import call
 from corepl.prune.sites.linear import ONE
 from corepl.prune.sites.outline import Outline
 
@@ -18,30 +20,42 @@ def drop_carried(outline: Outline) -> bool:
     changes = {
         loop: stmts
         for loop in loops
-        if (stmts := _without_counter(loop, outline) or _as_create(loop, outline))
+        if (stmts := _without_unit(loop) or _without_counter(loop, outline) or _as_create(loop, outline))
     }
     rewrite(outline.program, changes.get)
     return bool(changes)
 
 
+def _without_unit(loop: Stmt) -> list[Stmt]:
+    """A loop whose body ends in a call carries the `()` that it gives."""
+    for at, result in enumerate(loop.results):
+        if result.type.kind == RECORD and not result.type.parts:
+            return _without(loop, at, lambda code, start, steps: start)
+    return []
+
+
 def _without_counter(loop: Stmt, outline: Outline) -> list[Stmt]:
     body = loop.blocks[0]
     for at, (param, end) in enumerate(zip(body.params[1:], body.results, strict=True)):
-        if param.type.kind == INT and (step := outline.linear.difference(end, param)).keys() <= {
-            ONE
-        }:
-            start, stride = loop.args.pop(1 + at), Const(step.get(ONE, 0))
-            del body.params[1 + at], body.results[at]
-            inside, after = Builder(loop.span), Builder(loop.span)
-            steps = call(after, "plates", "notNegative", loop.args[0])
-            for code, var, index in (
-                (inside, param, body.params[0]),
-                (after, loop.results.pop(at), steps),
-            ):
-                code.bind([var], [code.op("addi", start, code.op("muli", index, stride))])
-            body.stmts[:0] = inside.stmts
-            return [loop, *after.stmts]
+        step = outline.linear.difference(end, param)
+        if param.type.kind == INT and step.keys() <= {ONE}:
+            return _without(loop, at, partial(_counted, stride=Const(step.get(ONE, 0))))
     return []
+
+
+def _counted(code: Builder, start: Atom, steps: Atom, stride: Const) -> Atom:
+    return code.op("addi", start, code.op("muli", steps, stride))
+
+
+def _without(loop: Stmt, at: int, value: Callable[[Builder, Atom, Atom], Atom]) -> list[Stmt]:
+    """`value` computes what was carried, from its start and the number of steps taken."""
+    body, start = loop.blocks[0], loop.args.pop(1 + at)
+    inside, after = Builder(loop.span), Builder(loop.span)
+    inside.bind([body.params.pop(1 + at)], [value(inside, start, body.params[0])])
+    after.bind([loop.results.pop(at)], [value(after, start, loop.args[0])])
+    body.stmts[:0] = inside.stmts
+    del body.results[at]
+    return [loop, *after.stmts]
 
 
 def _as_create(loop: Stmt, outline: Outline) -> list[Stmt]:
@@ -63,7 +77,7 @@ def _as_create(loop: Stmt, outline: Outline) -> list[Stmt]:
     tupling = Builder(loop.span)
     item = items[0] if len(items) == 1 else tupling.tuple(items)
     body.stmts += tupling.stmts
-    count = call(code, "plates", "notNegative", loop.args[0])
+    count = loop.args[0]
     made = code.op("create", count, blocks=[Block(body.params[:1], body.stmts, [item])])
     for at, (start, result) in enumerate(zip(loop.args[1:], loop.results, strict=True)):
         own = made if len(items) == 1 else _field(code, made, str(at))

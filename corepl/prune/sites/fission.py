@@ -83,13 +83,18 @@ def _made_later(made: Stmt, inner: Builder) -> tuple[Stmt, list[Var]]:
     return replace(made, blocks=[replace(body, stmts=[*code.stmts, *body.stmts])]), boxes
 
 
+class _AtSite(Conversion):
+    # Later steps must see which columns it reads.
+    is_inlined = True
+
+
 class _Shared(Names):
     def __init__(self, survey: Survey) -> None:
         super().__init__(survey)
         self.survey, self.count, self.site = survey, Var(), survey.loop.blocks[0].params[0]
         self.functions = {f: Function(f.name, Block([], [], [])) for f in survey.functions}
         self.pieces, self.has_moved_code = 0, False
-        self.at_site = Conversion(survey.columns, self._item, [self.site])
+        self.at_site = _AtSite(survey.columns, self._item, [self.site])
         self.at_every_site = Conversion(survey.columns, self._repeated, [self.count])
 
     def _item(self, code: Builder, column: Atom, _: Type) -> Atom:

@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corepl.core.builder import Builder, rewrite
-from corepl.core.ir import Const, Stmt, Var, type_of, walk
+from corepl.core.ir import Atom, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, WEIGHT
 from corepl.core.types import INT, RECORD, VARIANT, Type
 from corepl.core.values import Value
 from corepl.prune.library import call
 from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
+from corepl.prune.plates import sequence_read
 from corepl.prune.sites.linear import ONE, combined
 from corepl.prune.sites.outline import Outline
 from corepl.prune.sizes import constants, sequences_in
@@ -32,8 +33,10 @@ _READS = ("get", "itemAt")
 def read_directly(outline: Outline) -> bool:
     """Says whether the program changed."""
     changes = _Changes(outline)
-    for loop in outline.loops:
-        changes.simplify(loop)
+    made = {var for loop in outline.loops if loop.op == "create" for var in loop.results}
+    for loop in (stmt for stmt in outline.flow.roles if stmt.op in ("for", "create")):
+        if loop in outline.loops or any(sequence_read(s, loop) in made for s in walk(loop.blocks[0])):
+            changes.simplify(loop)
     changes.drop_unread()
     rewrite(outline.program, changes.made.get)
     return bool(changes.made)
@@ -55,8 +58,10 @@ class _Changes:
         for read, form in forms.items():
             if form == {site: 1} and read.args[1] is not site:
                 self.made[read] = [replace(read, args=[read.args[0], site])]
-        backwards = combined((1, linear.of(loop.args[0])), (-1, {site: 1, ONE: 1}))
-        if backwards in forms.values() and {site: 1} not in forms.values():
+        backwards = combined((1, linear.of(self._steps(loop))), (-1, {site: 1, ONE: 1}))
+        passed = (arg for s in walk(loop.blocks[0]) if s.op == "call" for arg in s.args)
+        indices = [*forms.values(), *map(linear.of, passed)]
+        if backwards in indices and {site: 1} not in indices:
             self._reverse(loop)
 
     def _read(self, read: Stmt, loop: Stmt) -> None:
@@ -64,7 +69,7 @@ class _Changes:
         traits, code = self._traits[type_of(sequence).find()], Builder(read.span)
         maker = self._outline.made_by.get(sequence)
         if type(index) is Const:
-            return
+            traits = set()
         if traits and read.op == "get":
             code.op("get", sequence, index)
         if _ALIKE in traits:
@@ -84,9 +89,9 @@ class _Changes:
         outline = self._outline
         if maker.op != "create" or self._flow.effects.of(maker) & ~FAULT:
             return False
-        if loop.blocks[0].params[0] not in outline.linear.of(read.args[1]):
-            return False
         if maker in walk(loop.blocks[0]):
+            return self._flow.touches(maker) and not self._flow.roots_of(self._flow.free.of(maker))
+        if loop.blocks[0].params[0] not in outline.linear.of(read.args[1]):
             return False
         if outline.has_variables(maker):
             return True
@@ -96,6 +101,20 @@ class _Changes:
         is_cheap = all(stmt.op not in ("for", "create", "call") for stmt in walk(body))
         return is_cheap and (is_tuple or body.params[0] in outline.linear.of(body.results[0]))
 
+    def _steps(self, loop: Stmt) -> Atom:
+        """Its count, where that is known to be positive."""
+        made_by = self._outline.made_by
+        match made_by.get(loop.args[0]):
+            case Stmt(op="if", args=[test], results=[_], blocks=[then, otherwise]):
+                match made_by.get(test), then.results, otherwise.results:
+                    case (Stmt(op="gti", args=[n, Const(value=0)]), [same], [Const(value=0)]) | (
+                        Stmt(op="lti", args=[n, Const(value=0)]),
+                        [Const(value=0)],
+                        [same],
+                    ) if same is n:
+                        return n
+        return loop.args[0]
+
     def _reverse(self, loop: Stmt) -> None:
         """The order of independent sites does not matter."""
         flow, body = self._flow, loop.blocks[0]
@@ -103,7 +122,7 @@ class _Changes:
             if not flow.effects.of(loop) & ~(FAULT | WEIGHT | DRAW | CHECKPOINT):
                 code = Builder(loop.span)
                 index, body.params = body.params, [Var()]
-                last = code.op("subi", loop.args[0], Const(1))
+                last = code.op("subi", self._steps(loop), Const(1))
                 code.bind(index, [code.op("subi", last, body.params[0])])
                 body.stmts[:0] = code.stmts
                 self.made[loop] = [loop]

@@ -185,7 +185,7 @@ class _Recursion:
     def as_loop(self, entry: Stmt) -> list[Stmt]:
         code, body = Builder(entry.span), self._function.body
         start = dict(zip(self._params, entry.args, strict=True))
-        count = self._count(code, start)
+        count = call(code, "plates", "notNegative", self._count(code, start))
         index, made = Var(), [Var()] if self._consed else []
         carried = [self._params[at] for at in self._carried]
         step = self._at_step(start, index, lambda: self._step(body, made))
@@ -193,8 +193,7 @@ class _Recursion:
         final = [*carried, *(Var() for _ in made)]
         loop = Block([index, *carried, *made], step.stmts, step.results)
         code.stmts.append(Stmt("for", final, [count, *initial], None, [loop], entry.span))
-        steps = call(code, "plates", "notNegative", count)
-        end = self._at_step(start, steps, lambda: self._ending(body))
+        end = self._at_step(start, count, lambda: self._ending(body))
         code.stmts += end.stmts
         code.bind(
             entry.results, [code.op("concat", final[-1], *end.results)] if made else end.results

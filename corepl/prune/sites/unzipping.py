@@ -1,6 +1,6 @@
-"""Holds a sequence of records or constructors with pruned values in them as a sequence of each field.
+"""Holds a sequence of records or constructors with pruned values as a sequence of each field.
 
-    [Observed Int | Hidden PruneInt]   =>   (which case : [Int], observed : [Int], hidden : [PruneInt])
+    [Seen Int | Hidden PruneInt]   =>   (cases : [Int], seen : [Int], hidden : [PruneInt])
 
 A field of a case that an item does not have holds a blank.
 """
@@ -25,7 +25,7 @@ from corepl.core.types import (
 )
 from corepl.core.values import Node, Value, make_tuple
 from corepl.passes.variation import part
-from corepl.prune.conversion import by_case, mapped
+from corepl.prune.conversion import by_case, is_recursive, mapped
 from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS, STRUCTURAL
 from corepl.prune.plates import sequence_read
 from corepl.prune.sites.outline import Outline
@@ -60,18 +60,12 @@ def _classes_read(outline: Outline) -> Iterator[Type]:
 
 def _can_unzip(sequence: Type, outline: Outline) -> bool:
     item = sequence.parts[ITEM].find()
-    nested = [inner for inner in item.reachable() if inner.kind in (RECORD, VARIANT)]
-    is_recursive = any(t in p.reachable() for t in (sequence, *nested) for p in t.parts.values())
-    if item not in nested or is_recursive:
+    if item.kind not in (RECORD, VARIANT) or is_recursive(sequence):
         return False
     fields = _fields(item)
     if len(fields) > _MOST_FIELDS or any(field.kind not in _BLANKS for field in fields):
         return False
-    seen_whole = [
-        var
-        for body in outline.program.bodies()
-        for var in body.results[: body is outline.program.main]
-    ]
+    seen_whole = list(outline.program.main.results)
     for stmt in outline.stmts:
         if stmt.op not in STRUCTURAL or stmt.op in ("thaw", "freeze"):
             seen_whole += (*stmt.args, *stmt.results)

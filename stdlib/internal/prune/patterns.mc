@@ -31,7 +31,7 @@ let bySite = outlined (lam patterns : Ref Patterns. lam rows : [[Float]].
 let mixedIn = lam hash. lam number. (xori hash (srli hash 29) + number) * 7046029254386353131
 
 -- For each site, the first one at which all the sequences have the same items.
-let _firstAlike = lam count. lam sequences : [[Int]].
+let _firstAlike = outlined (lam count. lam sequences : [[Int]].
   let slots = thaw (create (2 * count) (lam. -1)) in
   create count (lam site.
     recursive let probe = lam place.
@@ -41,7 +41,7 @@ let _firstAlike = lam count. lam sequences : [[Int]].
       else probe ((place + 1) % (2 * count))
     in
     let hash = foldl (lam hash. lam s. mixedIn hash (itemAt s site)) 0 sequences in
-    probe (srli hash 24 % (2 * count)))
+    probe (srli hash 24 % (2 * count))))
 
 let _patternsOf = lam count. lam sequences.
   let alike = _firstAlike count sequences in
@@ -59,9 +59,18 @@ let _patternsOf = lam count. lam sequences.
    twins = loop count [] (lam twins. lam site.
      if itemAt alike site == site then twins else snoc twins (site, itemAt alike site))}
 
--- The patterns among the sequences of each length.
+-- A repeated column costs a logarithm, so a few are not worth merging.
+let _areFew = lam columns. lam sites. 5 * columns <= 4 * sites
+
+let _repeatsMuch = lam sequence : [Int].
+  let alike = _firstAlike (length sequence) [sequence] in
+  _areFew (foldl addi 0 (mapi (lam site. lam first. if first == site then 1 else 0) alike)) (length alike)
+
+-- The patterns among the sequences of each length. One that would leave too few is left out, in the
+-- hope that it only numbers the sites.
 let findPatterns = outlined (lam sequences : [[Int]].
   seldom ();
+  let sequences = foldl (lam kept. lam s. if _repeatsMuch s then snoc kept s else kept) [] sequences in
   foldl (lam found : [Ref Patterns]. lam sequence.
     let count = length sequence in
     if foldl (lam so. lam patterns. so || length (deref patterns).columns == count) false found
@@ -70,9 +79,8 @@ let findPatterns = outlined (lam sequences : [[Int]].
       foldl (lam alike. lam s. if length s == count then snoc alike s else alike) [] sequences in
     snoc found (ref (_patternsOf count alike))) [] sequences)
 
--- A repeated column costs a logarithm, so a few are not worth merging.
 let patternsFor = lam found : [Ref Patterns]. lam count.
   foldl (lam best. lam patterns.
     let fits = length (deref patterns).columns == count in
-    if fits && 5 * length (deref patterns).firsts <= 4 * count then patterns else best)
+    if fits && _areFew (length (deref patterns).firsts) count then patterns else best)
     (unmerged ()) found
