@@ -1,7 +1,7 @@
 """Reads the cells of a table as numbers, truth values or text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?"})
 _SPELLINGS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"))
-_TRUTHS = {word: word == pair[0] for pair in _SPELLINGS for word in pair}
+SPELLING = {word: pair for pair in _SPELLINGS for word in pair}  # the words for true and false
 _NAMES = {".": "point", ",": "comma"}
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 
@@ -22,15 +22,16 @@ def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_PLAIN = {
-    ".": str.maketrans("", "", "," + _SPACES),
-    ",": str.maketrans(",", ".", "." + _SPACES),
-}
+_PLAIN = {".": str.maketrans("", "", "," + _SPACES), ",": str.maketrans(",", ".", "." + _SPACES)}
 
 
 class CellType(NamedTuple):
     kind: str  # "int", "float", "bool", "char" or "string"
     optional: bool
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("char", "string")
 
     def __str__(self) -> str:
         return "Option " * self.optional + self.kind.capitalize()
@@ -42,44 +43,38 @@ class Column(NamedTuple):
 
 
 class BadCell(Exception):
-    def __init__(self, column: int, row: int, problem: str) -> None:
-        self.column, self.row, self.problem = column, row, problem
+    """Its arguments are the column, the row and the problem."""
 
 
 def _tidy(cell: str) -> str:
     return cell.strip().replace("\u2212", "-")
 
 
-def could_be(cell: str, kind: str) -> bool:
+def could_be(cell: str, wanted: CellType) -> bool:
     """Tells data from a heading or a title."""
-    cell = _tidy(cell)
-    if kind in ("char", "string") or cell.lower() in MISSING:
+    cell = _tidy(cell).lower()
+    if wanted.is_text or cell in MISSING:
         return True
-    if kind == "bool":
-        return cell.lower() in _TRUTHS
-    return any(pattern.fullmatch(cell) for pattern in _NUMBERS.values())
+    return cell in SPELLING if wanted.kind == "bool" else bool(_marks(cell))
 
 
-def spelling(cell: str) -> tuple[str, str] | None:
-    """The words for true and false, of which this cell is one."""
-    return next((pair for pair in _SPELLINGS if cell.strip().lower() in pair), None)
+def _marks(cell: str) -> list[str]:
+    """The decimal marks under which this is a number."""
+    return [mark for mark, form in _NUMBERS.items() if form.fullmatch(cell)]
 
 
 def convert(columns: list[Column], delimiter: str) -> list[Any]:
     """One decimal mark holds for all the columns."""
     numeric = {i: c for i, c in enumerate(columns) if c.type.kind in ("int", "float")}
-    used = "".join("".join(column.cells) for column in numeric.values())
-    doubtful = "," in used or (delimiter == ";" and "." in used)
-    mark = _decimal_mark(numeric, delimiter) if doubtful else "."
+    mark = _decimal_mark(numeric, delimiter)
     converted = []
     for index, column in enumerate(columns):
         values = _plain_numbers(column, mark) if index in numeric else None
         if values is None:
-            read = _reader(column.type, mark)
             meanings = dict.fromkeys(column.cells)
             for cell in meanings:
                 try:
-                    meanings[cell] = read(cell)
+                    meanings[cell] = _read(cell.strip(), column.type, mark)
                 except ValueError as error:
                     raise BadCell(index, column.cells.index(cell), str(error)) from None
             values = list(map(meanings.__getitem__, column.cells))
@@ -102,57 +97,43 @@ def _plain_numbers(column: Column, mark: str) -> Any:
 
 def _decimal_mark(columns: dict[int, Column], delimiter: str) -> str:
     """Some cell that can be read only one way settles how to read those like 1,234."""
-    open_cases = []
-    for index, column in columns.items():
-        for cell in column.cells:
-            if "," not in cell and "." not in cell:
-                continue
-            marks = [mark for mark, form in _NUMBERS.items() if form.fullmatch(_tidy(cell))]
-            if len(marks) == 1:
-                return marks[0]
-            if marks:
-                open_cases.append((index, column, cell))
     # Semicolons are chosen because the comma is taken by the numbers.
-    usual = "," if delimiter == ";" else "."
-    for index, column, cell in open_cases:
-        used, other = (",", ".") if "," in cell else (".", ",")
-        if used != usual and column.type.kind == "int":
-            return other
-        if used != usual:
-            decimal, whole = cell.strip() + "0", cell.strip().replace(used, "")
-            problem = (
-                f"{cell.strip()!r} is ambiguous, as the {_NAMES[used]} may mark decimals or "
-                f"thousands; write {decimal} or {whole}"
-            )
-            raise BadCell(index, column.cells.index(cell), problem)
+    usual, doubt = "," if delimiter == ";" else ".", None
+    for index, (cells, wanted) in columns.items():
+        # Whoever writes 850 for a whole number does not pad another to 1.250.
+        is_unpadded = delimiter != "," and any(map(str.isdigit, cells))
+        for cell in (cell for cell in cells if "," in cell or "." in cell):
+            text, is_int = _tidy(cell), wanted.kind == "int"
+            marks, is_round = _marks(text), text.endswith("000" if is_int else "0")
+            if len(marks) == 1 or (marks and is_int and usual not in text and not is_round):
+                return marks[0] if len(marks) == 1 else usual
+            if marks and not doubt and (usual not in text or is_round and (is_int or is_unpadded)):
+                repair = f"{text[:-4] if is_int else text + '0'} or {text[:-4] + text[-3:]}"
+                cause = f"the {_NAMES[text[-4]]} may mark decimals or thousands; write {repair}"
+                doubt = BadCell(index, cells.index(cell), f"{text!r} is ambiguous, as {cause}")
+    if doubt:
+        raise doubt
     return usual
 
 
-def _reader(wanted: CellType, mark: str) -> Callable[[str], Any]:
-    def read(cell: str) -> Any:
-        text = cell.strip()
-        if wanted.kind in ("string", "char"):
-            if wanted.optional and text in ("", "NA"):
-                return None
-            if wanted.kind == "string" or len(text) == 1:
-                return text
-        elif text.lower() in MISSING:
-            if wanted.optional:
-                return None
-            found = repr(text) if text else "an empty cell"
-            advice = f"declare it Option {wanted} if it may be missing"
-            raise ValueError(f"expected {wanted}, found {found}; {advice}")
-        elif wanted.kind == "bool":
-            if text.lower() in _TRUTHS:
-                return _TRUTHS[text.lower()]
-        elif (number := _number(_tidy(text), wanted.kind, mark)) is not None:
-            return number
-        elif any(form.fullmatch(text) for other, form in _NUMBERS.items() if other != mark):
-            if not _NUMBERS[mark].fullmatch(text):
-                raise ValueError(f"found {text!r}, but other cells have a decimal {_NAMES[mark]}")
-        raise ValueError(f"expected {wanted}, found {text[:60]!r}")
-
-    return read
+def _read(text: str, wanted: CellType, mark: str) -> Any:
+    if wanted.optional and (text in ("", "NA") if wanted.is_text else text.lower() in MISSING):
+        return None
+    if wanted.is_text:
+        if wanted.kind == "string" or len(text) == 1:
+            return text
+    elif text.lower() in MISSING:
+        found = repr(text) if text else "an empty cell"
+        advice = f"declare it Option {wanted} if it may be missing"
+        raise ValueError(f"expected {wanted}, found {found}; {advice}")
+    elif wanted.kind == "bool":
+        if pair := SPELLING.get(text.lower()):
+            return text.lower() == pair[0]
+    elif (number := _number(_tidy(text), wanted.kind, mark)) is not None:
+        return number
+    elif _marks(text) and mark not in _marks(text):
+        raise ValueError(f"found {text!r}, but other cells have a decimal {_NAMES[mark]}")
+    raise ValueError(f"expected {wanted}, found {text[:60]!r}")
 
 
 def _number(text: str, kind: str, mark: str) -> int | float | None:

@@ -5,19 +5,27 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-from corepl.data.cells import CellType, could_be, spelling
+from corepl.data.cells import MISSING, SPELLING, CellType, could_be
 from corepl.errors import DataError, Source
 from corepl.runtime.encode import fold_label
 
 DELIMITERS = ("\t", ";", "|", ",", " ")
-HEAD = 50  # the rows among which the headings are sought
-MOST_COMMENTS = 2000  # among those
+HEAD = 50  # the rows among which the headings are sought, comments apart
+
+# A number, a limit or a laboratory's "not detected", which is no heading even if it is no value.
+_VALUE = re.compile(r"\s*([<>≤≥]|\W*\d\S*\s*$|[^\w%]*-$|(n\.?d\.?|bdl)\s*$|#.+)", re.IGNORECASE)
+# What a row looks like if the delimiter has split one of its numbers or texts.
+_SPLIT = {
+    ",": r"[^\W\d], ?[^\W\d]|^(?!.*\.).*\d,\d|\b\d{1,3},\d{3}\.",
+    " ": r"[^\W\d] [^\W\d]|^-?\d{1,3} \d{3}\b\S*$",
+}
 
 
 class Row(NamedTuple):
     line: int  # where it ends
+    text: str  # of that line
     cells: list[str]  # up to the last that holds something
     padded_width: int
 
@@ -27,7 +35,7 @@ class Plan(NamedTuple):
     skipped: int  # lines before the data
     width: int
     positions: list[int]
-    headings: list[str]
+    headings: list[str]  # of the last columns, as row labels may have none
 
 
 def reader(lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
@@ -36,15 +44,12 @@ def reader(lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
 
 def is_comment(cells: list[str]) -> bool:
     """A spreadsheet's errors, such as #DIV/0!, are not."""
-    return bool(cells and re.match(r"#(?![A-Z/0]+[!?]$|N/A$)", cells[0]))
+    return bool(cells and re.match(r"#(?![¡¿A-Z/0]+[!?]$|N/?[ADV]$)", cells[0]))
 
 
 def filled(cells: list[str]) -> list[str]:
     """Spreadsheets pad rows with empty cells."""
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return cells[:width]
+    return list(itertools.dropwhile(lambda cell: not cell.strip(), reversed(cells)))[::-1]
 
 
 def listed(cells: list[str]) -> str:
@@ -53,44 +58,42 @@ def listed(cells: list[str]) -> str:
 
 def _head(source: Source, delimiter: str) -> list[Row]:
     """The first rows that hold something, with the comments among them."""
-    records = reader((line[0] for line in re.finditer(".*\n|.+", source.text)), delimiter)
+    text, comments = "", 0
+    records = reader((text := line[0] for line in re.finditer(".*\n|.+", source.text)), delimiter)
     rows: list[Row] = []
-    comments = 0
     with suppress(csv.Error):  # a wrong delimiter can do this; with the right one it recurs later
         for record in records:
             if cells := filled(record):
-                rows.append(Row(records.line_num, cells, len(record)))
+                rows.append(Row(records.line_num, text.strip(), cells, len(record)))
                 comments += is_comment(cells)
-            if len(rows) == HEAD + min(comments, MOST_COMMENTS):
+            if len(rows) == HEAD + min(comments, 2000):
                 break
     return rows
 
 
-class _Header(NamedTuple):
-    delimiter: str
-    line: int
-    cells: list[str]
-    matches: list[list[int]]  # for each label, the columns that it could name
-    is_comment: bool
+def _counts(cells: list[str], start: int) -> bool:
+    return cells == list(map(str, range(start, start + len(cells))))
 
 
-def _headers(source: Source, labels: list[str]) -> Iterator[_Header]:
-    """Each row that might hold the headings. NumPy writes them as a comment."""
-    for delimiter in DELIMITERS:
-        if delimiter == "," or delimiter in source.text:
-            for line, cells, _ in _head(source, delimiter):
-                marked = is_comment(cells)
-                cells = cells[1:] if delimiter == " " and cells[0] == "#" else cells
-                yield _Header(delimiter, line, cells, _matches(labels, cells), marked)
-
-
-def _without_unit(heading: str) -> str:
-    return fold_label(re.split(r"[(\[]", heading)[0])
+def _has_row_labels(heading: Row, below: list[Row], delimiter: str, is_text: bool) -> bool:
+    """R gives its row labels no heading. A cell that the delimiter splits must not pass for one."""
+    width, labels = heading.padded_width + 1, [row.cells[0] for row in below]
+    if not below or max(len(row.cells) for row in below) != width:
+        return False
+    if any(row.padded_width < width for row in below) or len(heading.cells) < width - 1:
+        return False
+    if all(row.text.startswith('"') for row in below) or (delimiter == " " and _counts(labels, 1)):
+        return True
+    if delimiter in _SPLIT and all(re.search(_SPLIT[delimiter], row.text) for row in below):
+        return False
+    is_data = (is_text and width == 2) or any(re.fullmatch(r"-?\d*\.\d+", x) for x in labels)
+    return _counts(labels, 1) or not is_data
 
 
 def _matches(labels: list[str], headings: list[str]) -> list[list[int]]:
-    """By the strictest form that gives a label any."""
-    forms: list[Callable[[str], str]] = [str.strip, fold_label, _without_unit]
+    """For each label the columns that it could name, by the strictest form that gives it any."""
+    forms: list[Callable[[str], str]] = [str.strip, fold_label]
+    forms.append(lambda heading: fold_label(re.split(r"[(\[]", heading)[0]))  # without its unit
     found: list[list[int]] = [[] for _ in labels]
     for form in forms:
         columns: dict[str, list[int]] = {}
@@ -100,111 +103,120 @@ def _matches(labels: list[str], headings: list[str]) -> list[list[int]]:
     return found
 
 
-def _by_name(source: Source, labels: list[str]) -> Plan | None:
-    complete = [header for header in _headers(source, labels) if all(header.matches)]
-    # A title may name the columns too, but in a comment, as words or in one cell.
-    complete.sort(key=lambda h: (h.is_comment, h.delimiter == " ", len(h.cells) == 1))
-    for delimiter, line, cells, matches, _ in complete:
-        if delimiter == " ":
-            rows = [row for row in _head(source, " ") if row.line > line]
-            widths = {len(row.cells) for row in [r for r in rows if not is_comment(r.cells)][:5]}
-            if widths != {len(cells)}:
-                continue
-        for label, found in zip(labels, matches, strict=True):
-            if len(found) > 1:
-                raise DataError(f"{source.path}:{line}: {len(found)} columns are named '{label}'")
-        return Plan(delimiter, line, len(cells), [found[0] for found in matches], cells)
-    return None
+def by_name(source: Source, types: dict[str, CellType]) -> Plan | DataError:
+    """Under the row that names most columns, or else the complaint about that row."""
+    is_text = any(wanted.is_text for wanted in types.values())
+    candidates = []
+    for delimiter in (mark for mark in DELIMITERS if mark == "," or mark in source.text):
+        rows = _head(source, delimiter)
+        data = [row for row in rows if not is_comment(row.cells)]
+        for row in rows:
+            marked, below = is_comment(row.cells), [r for r in data if r.line > row.line]
+            cells = row.cells[1:] if delimiter == " " and row.cells[0] == "#" else row.cells
+            matches, count = _matches(list(types), cells), len(cells)
+            width = count + (all(matches) and _has_row_labels(row, below, delimiter, is_text))
+            fits = delimiter != " " or {len(r.cells) for r in below[:5]} == {width}
+            # A title may name the columns too, but in a comment, as words or in one cell.
+            rank = -sum(map(bool, matches)), not fits, marked, delimiter == " " and count > 1
+            is_whole = row.padded_width == width == 1 and any(r.cells[1:] for r in below)
+            plan = Plan("\t" if is_whole else delimiter, row.line, width, [], cells)
+            candidates.append(((*rank, count == 1, width == 1, -count * (not all(matches))), plan))
+    if not candidates:
+        return DataError(f"{source.path}: the file is empty; expected columns {', '.join(types)}")
+    (_, misfit, *_), plan = min(candidates, key=lambda candidate: candidate[0])
+    found = dict(zip(types, _matches(list(types), plan.headings), strict=True))
+    where, count = f"{source.path}:{plan.skipped}", len(plan.headings)
+    if absent := " or ".join(f"'{label}'" for label, at in found.items() if not at):
+        return DataError(f"{where}: no column is named {absent}; found {listed(plan.headings)}")
+    if misfit:
+        return DataError(f"{where}: the rows below {count} headings have another number of cells")
+    if twice := next((label for label, at in found.items() if len(at) > 1), None):
+        raise DataError(f"{where}: {len(found[twice])} columns are named '{twice}'")
+    return plan._replace(positions=[at[0] + plan.width - count for at in found.values()])
 
 
-def _no_header(source: Source, labels: list[str]) -> NoReturn:
-    def fit(header: _Header) -> tuple[int, bool, bool, int]:
-        matched = sum(map(bool, header.matches))
-        return matched, not header.is_comment, header.delimiter != " ", len(header.cells)
-
-    best = max(_headers(source, labels), key=fit, default=None)
-    if best is None:
-        raise DataError(f"{source.path}: the file is empty; expected columns {', '.join(labels)}")
-    pairs = zip(labels, best.matches, strict=True)
-    if absent := " or ".join(f"'{label}'" for label, at in pairs if not at):
-        problem = f"no column is named {absent}; found {listed(best.cells)}"
-    else:
-        problem = f"the rows below these {len(best.cells)} headings have another number of cells"
-    raise DataError(f"{source.path}:{best.line}: {problem}")
-
-
-def by_name(source: Source, labels: list[str]) -> Plan:
-    return _by_name(source, labels) or _no_header(source, labels)
+def _is_data(rows: list[Row], index: int, width: int, types: list[CellType]) -> bool:
+    """A row of data with a fault must be reported, not taken for the headings."""
+    cells, below = rows[index].cells, [row.cells for row in rows[index + 1 :]]
+    if not cells[0] and _counts(cells[1:], 0) and below:  # pandas numbers its columns
+        return types[0].optional and below[0][0] != "0"
+    if len(cells) == width and any(map(_VALUE.match, cells)):
+        return True
+    typed = list(zip(cells, itertools.cycle(types)))
+    if all(wanted.is_text for _, wanted in typed):
+        return len(cells) == width and bool(cells[0] or types[0].optional or len(types) == width)
+    # Above ones and zeros, "y" is a heading.
+    letters = {SPELLING.get(c.lower()) for c, t in typed if t.kind == "bool" and c.isalpha()}
+    later = {SPELLING.get(cell.lower()) for row in below for cell in row if letters} - {None}
+    is_heading = later and not letters & later and any(len(cell) == 1 for cell in cells)
+    return not is_heading and all(could_be(cell, wanted) for cell, wanted in typed)
 
 
-def _first_data(rows: list[Row], width: int, types: list[CellType]) -> int:
-    """The first row that looks like data, below any title and headings."""
-
-    def is_data(index: int, cells: list[str]) -> bool:
-        """A row of data with a fault must be reported, not taken for the headings."""
-        below = [row.cells for row in rows[index + 1 :]]
-        if not cells[0] and _counts(cells[1:]) and below and below[0][0] == "0":
-            return False  # pandas numbers its rows and columns
-        below_headings = index > 0 and len(rows[index - 1].cells) == width == 1
-        number = r"(^|\s)[+-]?\d|^#" if below_headings else r"^\s*[+-]?\.?\d\S*\s*$"
-        if len(cells) == width and any(re.search(number, cell) for cell in cells):
-            return True
-        typed = list(zip(cells, itertools.cycle(types)))
-        numeric = any(wanted.kind not in ("char", "string") for _, wanted in typed)
-        if not (numeric or len(cells) == width) or not all(could_be(c, t.kind) for c, t in typed):
-            return False
-        # Above ones and zeros, "y" is a heading.
-        letters = {spelling(c) for c, t in typed if t.kind == "bool" and len(c.strip()) == 1}
-        letters -= {None, spelling("1")}
-        later = {spelling(cell) for row in below for cell in row} - {None} if letters else set()
-        return not later or bool(letters & later)
-
-    found = (index for index, row in enumerate(rows) if is_data(index, row.cells))
-    return next(found, min(1, len(rows) - 1))
-
-
-def _counts(cells: list[str]) -> bool:
-    return cells == list(map(str, range(len(cells))))
-
-
-def _split_by(source: Source, delimiter: str, types: list[CellType]) -> Plan | None:
-    rows = [row for row in _head(source, delimiter) if not is_comment(row.cells)]
-    if not rows:
+def _doubt(rows: list[Row], first: int, types: list[CellType], delimiter: str) -> str | None:
+    """Why the top of the table can be read in two ways, if it can."""
+    top, later = rows[0], [cell for row in rows[1:] for cell in row.cells]
+    if first > 1 and rows[first - 2].line + 1 == rows[first - 1].line and not rows[first].cells[1:]:
+        return (
+            f"{listed(rows[first - 1].cells)} below may be a value; if not, put # before this line"
+        )
+    if first or not later:
         return None
-    width = max(len(row.cells) for row in rows[len(rows) // 2 :])
-    first = _first_data(rows, width, types)
-    if delimiter != " ":  # the last columns may be empty further down
-        used = max(len(row.cells) for row in rows[max(first - 1, 0) :])
-        width = max(width, min(used, rows[first].padded_width))
-    line, headings, _ = rows[first - 1] if first else Row(0, [], 0)
-    if not first and len(rows) > 1 < width == len(rows[0].cells) and _counts(rows[0].cells):
-        if all("." in cell for row in rows[1:] for cell in row.cells):
-            problem = f"{listed(rows[0].cells)} may be headings; delete them, or write 0.0"
-            raise DataError(f"{source.path}:{rows[0].line}: {problem}")
-    # R and pandas write the rows' labels first, under an empty heading.
-    is_labelled = len(headings) == width > 1 and not headings[0] and width != len(types)
-    return Plan(delimiter, line, width, list(range(is_labelled, width)), headings)
+    whole = all(re.fullmatch(r"\s*-?\d+\s*", cell) or cell.lower() in MISSING for cell in later)
+    quoted = [re.match(rf'"\d+"($|[{delimiter}][^"])?', row.text) for row in rows]
+    if all(match and match[1] for match in quoted) and len(types) != len(top.cells):
+        return "the first column may hold R's row labels; write the table with its headings"
+    by_pandas = _counts(top.cells, 0) and (len(top.cells) > 1 or not whole)
+    by_r = re.match(r'("?x"?$|"?V1\b)', top.text) and types[0].kind == "string"
+    numbered = not top.cells[0] and not types[0].optional and "".join(top.cells).isdigit()
+    if by_pandas or by_r or numbered or (quoted[0] and not any(quoted[1:])):
+        return f"{listed(top.cells)} may be headings or data; delete the row, or put headings above"
+    return None
 
 
 def by_position(source: Source, types: list[CellType]) -> Plan:
     """With the first delimiter that splits the rows; `types` repeat across the columns."""
-    has_text = any(wanted.kind == "string" for wanted in types)
-    for delimiter in DELIMITERS:
-        if delimiter in source.text and not (delimiter == " " and has_text):
-            if (plan := _split_by(source, delimiter, types)) and plan.width > 1:
-                return plan
-    padded = (mark for mark in ",;" if source.text.rstrip("\n").endswith(mark))
-    if plan := _split_by(source, next(padded, "\t"), types):
-        return plan
-    raise DataError(f"{source.path}: the file has no rows")
+    is_text = all(wanted.kind == "string" for wanted in types)
+    usable = [mark for mark in DELIMITERS if mark in source.text and not (is_text and mark == " ")]
+    if re.match(r'"[^"]*" [^,;|\s]', source.text.rstrip().rpartition("\n")[2]):  # as R writes
+        usable = [" "]
+    padding = next((mark for mark in ",;" if source.text.rstrip("\n").endswith(mark)), "\t")
+    for delimiter in [*usable, padding]:
+        rows = [row for row in _head(source, delimiter) if not is_comment(row.cells)]
+        if (width := max((len(row.cells) for row in rows[len(rows) // 2 :]), default=0)) > 1:
+            break
+    if not rows:
+        raise DataError(f"{source.path}: the file has no rows")
+    data = (index for index in range(len(rows)) if _is_data(rows, index, width, types))
+    first = next(data, min(1, len(rows) - 1))
+    if doubt := _doubt(rows, first, types, delimiter):
+        raise DataError(f"{source.path}:{rows[max(first - 2, 0)].line}: {doubt}")
+    if delimiter != " ":  # the last columns may be empty further down
+        used = max(len(row.cells) for row in rows[max(first - 1, 0) :])
+        width = max(width, min(used, rows[first].padded_width))
+    above = rows[first - 1] if first else Row(0, "", [], 0)
+    line, headings, labels = above.line, above.cells, 0
+    if (
+        len(headings) == width != len(types)
+    ):  # R and pandas label the rows first, under empty headings
+        labels = next((i for i, name in enumerate(headings) if name not in ("", "Unnamed: 0")), 0)
+    elif len(types) != width == len(headings) + 1 > 1 and line + 1 == rows[first].line:
+        firsts = [row.cells[0] for row in rows[first:]]
+        is_title = (width == 2 or delimiter in ", ") and above.text[0] != '"'
+        is_title &= "".join(firsts).isdigit() and not _counts(firsts, 1)
+        labels = int(not is_title and _has_row_labels(above, rows[first:], delimiter, is_text))
+        width -= not labels
+    return Plan(delimiter, line, width, list(range(labels, width)), headings)
 
 
 def one_column(source: Source, name: str, cell: CellType) -> Plan:
-    plan = _by_name(source, [name]) or by_position(source, [cell])
+    if isinstance(plan := by_name(source, {name: cell}), Plan):
+        return plan
+    plan = by_position(source, [cell])
+    is_split = any(row.cells[1:] for row in _head(source, plan.delimiter))
+    if len(plan.headings) == 1 and plan.positions[0] == 0 and plan.delimiter in ", " and is_split:
+        return Plan("\t", plan.skipped, 1, [0], plan.headings)  # those are part of the numbers
     if len(plan.positions) == 1:
         return plan
-    if plan.delimiter in ", " and len(plan.headings) == 1:
-        return Plan("\t", plan.skipped, 1, [0], plan.headings)  # those are part of the numbers
     raise DataError(
         f"{source.path}:{max(plan.skipped, 1)}: expected one column of {cell}, or one named "
         f"'{name}', but found {listed(plan.headings) or f'{plan.width} with no headings'}. "

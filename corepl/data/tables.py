@@ -17,7 +17,7 @@ from corepl.runtime.encode import Columns
 from corepl.runtime.image import Layout
 from corepl.runtime.layouts import SCALARS, fields, is_string, is_tuple, option_content
 
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median", re.IGNORECASE)
+_SUMMARY = re.compile(r" *(?:((?:grand )?totals?)|sum|mean|average|median)[ :]*", re.IGNORECASE)
 _FOOT = 6  # the last rows, among which those that sum up are sought
 
 Row = tuple[int, list[str]]  # the line where it ends, and its cells
@@ -56,19 +56,15 @@ def _cell_type(layouts: list[Layout], type_index: int) -> CellType | None:
     return CellType(layout["kind"], content is not None) if layout["kind"] in SCALARS else None
 
 
-def _records(
-    source: Source, types: dict[str, CellType | None], positional: bool
-) -> dict[Any, Any] | None:
-    cells = [cell for cell in types.values() if cell]
-    if not cells or len(cells) < len(types):
+def _records(source: Source, types: dict[str, Any], positional: bool) -> dict[Any, Any] | None:
+    if not (cells := list(types.values())) or None in cells:
         return None
-    if positional:
-        plan = headings.by_position(source, cells)
-        if len(plan.positions) != len(cells):
-            problem = f"expected {len(cells)} columns ({', '.join(map(str, cells))})"
-            raise DataError(f"{source.path}:{plan.skipped + 1}: {problem}, found {plan.width}")
-    else:
-        plan = headings.by_name(source, list(types))
+    plan = headings.by_position(source, cells) if positional else headings.by_name(source, types)
+    if isinstance(plan, DataError):
+        raise plan
+    if len(plan.positions) != len(cells):
+        problem = f"expected {len(cells)} columns ({', '.join(map(str, cells))})"
+        raise DataError(f"{source.path}:{plan.skipped + 1}: {problem}, found {plan.width}")
     return dict(zip(types, _columns(source, plan, cells), strict=True))
 
 
@@ -80,12 +76,14 @@ def _split(source: Source, plan: Plan) -> Iterator[tuple[int, list[str], str]]:
     try:
         for cells in reader:
             end = plan.skipped + reader.line_num
-            if end > start + 1:  # an open quote would swallow rows
+            # An open quote would swallow rows, and R's \" would end a cell.
+            if end > start + 1 or '\\"' in lines[start]:
                 list(headings.reader(iter(lines[start:end]), plan.delimiter, strict=True))
             yield end, cells, lines[start]
             start = end
-    except csv.Error as error:
-        raise DataError(f"{source.path}:{start + 1}: {error}; is a quote open?") from None
+    except csv.Error:
+        problem = 'this row has no end; is a quote open? Inside a cell, write a quote as ""'
+        raise DataError(f"{source.path}:{start + 1}: {problem}") from None
 
 
 def _rows(source: Source, plan: Plan, types: list[CellType]) -> Iterator[Row]:
@@ -94,12 +92,12 @@ def _rows(source: Source, plan: Plan, types: list[CellType]) -> Iterator[Row]:
     gap, label = 0, None
     marked: list[Row] = []  # comments, unless the first column holds labels such as #12
     for line, cells, text in _split(source, plan):
-        if cells == plan.headings != []:
+        if cells == plan.headings and len(cells) > 1:  # alone, it may be a word for no value
             continue
         if len(cells) != plan.width or cells[0][:1] in "# ":
             if is_comment(cells) and len(cells) != plan.width:
                 continue
-            if is_comment(cells) and (first is None or first.kind not in ("string", "char")):
+            if is_comment(cells) and (first is None or not first.is_text):
                 marked.append((line, cells))
                 continue
             # In a file of one column, "" is how a missing value is told from a blank row.
@@ -108,7 +106,7 @@ def _rows(source: Source, plan: Plan, types: list[CellType]) -> Iterator[Row]:
                     gap = gap or line
                 continue
             if not len(filled(cells)) <= plan.width <= len(cells):
-                advice = "; quote a cell that holds a comma" * (len(cells) > plan.width)
+                advice = "; quote a cell that holds the delimiter, and give each column a heading"
                 problem = f"expected {plan.width} cells, found {len(cells)}: {listed(cells)}"
                 raise DataError(f"{source.path}:{line}: {problem}{advice}")
         if gap:
@@ -118,15 +116,9 @@ def _rows(source: Source, plan: Plan, types: list[CellType]) -> Iterator[Row]:
         yield line, cells
     if label is None:
         yield from marked
-    elif marked and first is None and not could_be(label, "float"):
+    elif marked and first is None and not could_be(label, CellType("float", False)):
         problem = "this row may be a comment or data; delete it, or its #"
         raise DataError(f"{source.path}:{marked[0][0]}: {problem}")
-
-
-def _summary_among(labels: list[str], plan: Plan) -> int | None:
-    """The position of a spreadsheet's total, given the first cells of the last rows."""
-    found = [i for i, label in enumerate(labels) if _SUMMARY.fullmatch(label.strip(" :"))]
-    return found[0] if found and 0 not in plan.positions else None
 
 
 def _tidy_numbers(source: Source, plan: Plan, types: list[CellType]) -> list[Any] | None:
@@ -145,8 +137,11 @@ def _tidy_numbers(source: Source, plan: Plan, types: list[CellType]) -> list[Any
         table = np.loadtxt(lines, row, None, plan.delimiter, quotechar='"', ndmin=1)
     except ValueError:
         return None
-    labels = list(map(str, table["f0"][-_FOOT:]))
-    if len(table) < len(lines) or _summary_among(labels, plan) is not None:
+    if len(table) < len(lines) or any(_SUMMARY.fullmatch(str(x)) for x in table["f0"][-_FOOT:]):
+        return None
+    # The point of 1.250 may group thousands, unless some number shows that it does not.
+    has_fraction = any(np.any(table[f"f{at}"] % 1 * (abs(table[f"f{at}"]) < 1)) for at in used)
+    if not has_fraction and re.search(r"\.\d\d0\b", source.text):
         return None
     columns = []
     for at, wanted in zip(plan.positions, types, strict=True):
@@ -168,15 +163,20 @@ def _columns(source: Source, plan: Plan, types: list[CellType]) -> list[Any]:
     for line, cells in _rows(source, plan, types):
         flat += cells[: plan.width]
         foot.append(line)
-    if (summary := _summary_among(flat[-_FOOT * plan.width :: plan.width], plan)) is not None:
-        raise DataError(f"{source.path}:{foot[summary]}: this row sums up the others; delete it")
+    for line, label in zip(foot, flat[-_FOOT * plan.width :: plan.width], strict=True):
+        # In a column that is read, a word such as "mean" is likely to be data.
+        is_last = line == foot[-1] and plan.width > 1
+        if (word := _SUMMARY.fullmatch(label)) and (0 not in plan.positions or word[1] and is_last):
+            raise DataError(f"{source.path}:{line}: this row sums up the others; delete it")
+    delimiter = "\t" if (plan.delimiter, plan.width) == (",", 1) else plan.delimiter
     pairs = zip(plan.positions, types, strict=True)
     try:
-        return convert([Column(flat[at :: plan.width], cell) for at, cell in pairs], plan.delimiter)
+        return convert([Column(flat[at :: plan.width], cell) for at, cell in pairs], delimiter)
     except BadCell as bad:
-        line, _ = next(itertools.islice(_rows(source, plan, types), bad.row, None))
-        at = plan.positions[bad.column]
-        column = repr(plan.headings[at].strip()) if len(plan.headings) == plan.width else at + 1
-        raise DataError(
-            f"{source.path}:{line}: row {bad.row + 1}, column {column}: {bad.problem}"
-        ) from None
+        index, row, problem = bad.args
+        line, _ = next(itertools.islice(_rows(source, plan, types), row, None))
+        at = plan.positions[index]
+        name = at - plan.width + len(plan.headings)
+        column = repr(plan.headings[name].strip()) if 0 <= name < len(plan.headings) else at + 1
+        where = f"{source.path}:{line}: row {row + 1}, column {column}"
+        raise DataError(f"{where}: {problem}") from None
