@@ -27,6 +27,16 @@ def _reported(action: str, path: PathLike) -> Iterator[None]:
         raise FileError(f"{path}: cannot {action} it: {error.strerror or error}") from None
 
 
+def split_part(path: PathLike) -> tuple[str, str]:
+    """FILE#PART is a part of FILE, unless a file has that whole name."""
+    whole, _, part = os.fspath(path).rpartition("#")
+    return (
+        (os.fspath(path), "")
+        if os.path.exists(path) or not os.path.isfile(whole)
+        else (whole, part)
+    )
+
+
 def read_bytes(path: PathLike) -> bytes:
     with _reported("read", path), open(path, "rb") as file:
         return file.read()

@@ -11,6 +11,7 @@ from typing import Any
 
 from corepl.api.compiling import CHOICES
 from corepl.api.model import in_range
+from corepl.files import split_part
 
 _COMPILE_HELP = {
     "method": "the inference method",
@@ -99,7 +100,7 @@ def _data_entry(text: str) -> dict[str, Any] | str:
 def data_files(arguments: argparse.Namespace) -> list[str]:
     entries = map(_data_entry, arguments.data)
     values = (entry if isinstance(entry, str) else [*entry.values()][0] for entry in entries)
-    return [os.fspath(value) for value in values if isinstance(value, str | Path)]
+    return [split_part(value)[0] for value in values if isinstance(value, str | Path)]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ class Given(NamedTuple):
 
     origin: str
     value: Any
+    part: str = ""  # of the file
 
 
 def gather(data: Data, *images: Image) -> dict[str, Given]:
@@ -55,12 +56,13 @@ def _names_a_file(value: object, image: Image, name: str) -> bool:
 
 
 def _file(path: str) -> Given:
-    return Given(path, Source(path, files.read_text(path)))
+    whole, part = files.split_part(path)
+    return Given(whole, Source(whole, files.read_text(whole)), part)
 
 
 def _whole_file(path: str, declared: list[str]) -> dict[str, Given]:
     file = _file(path)
-    if _is_json(file.value) and isinstance(content := _json(file.value), dict):
+    if not file.part and _is_json(file.value) and isinstance(content := _json(file.value), dict):
         return {name: Given(path, value) for name, value in content.items()}
     if len(declared) != 1:
         names = f"one of {', '.join(declared)}" if declared else "an external; the model has none"
@@ -81,8 +83,10 @@ def _whole_frame(frame: Any, declared: list[str]) -> dict[str, Given]:
 
 
 def _is_json(source: Source) -> bool:
+    """Without a suffix, a Newick tree that starts with a comment is told by its semicolon."""
     suffix = os.path.splitext(source.path)[1].lower()
-    return suffix == ".json" or (not suffix and source.text.lstrip().startswith(("{", "[")))
+    text = "" if suffix else source.text.strip()
+    return suffix == ".json" or (text.startswith(("{", "[")) and not text.endswith(";"))
 
 
 def _json(source: Source) -> Any:
@@ -106,17 +110,17 @@ def _json(source: Source) -> Any:
         raise DataError(f"{source.path}: the JSON nests too deeply, or has a huge number") from None
 
 
-def _read(source: Source, name: str, image: Image) -> Any:
+def _read(source: Source, name: str, image: Image, part: str) -> Any:
     layouts, type_index = image.layouts, image.externals[name]
-    if _is_json(source):
+    if _is_json(source) and not part:
         content = _json(source)
         wrapped = isinstance(content, dict) and name in content
         return content[name] if wrapped and layouts[type_index]["kind"] != "record" else content
-    if is_string(layouts, layouts[type_index]):
+    if is_string(layouts, layouts[type_index]) and not part:
         return source.text
     from corepl.data.readers import read
 
-    return read(source, name, layouts, type_index)
+    return read(source, name, layouts, type_index, part)
 
 
 def bind(given: dict[str, Given], image: Image) -> dict[str, Encoded]:
@@ -127,10 +131,10 @@ def bind(given: dict[str, Given], image: Image) -> dict[str, Encoded]:
             spare = ", ".join(repr(other) for other in given if other not in image.externals)
             advice = f"the data has {spare}" if spare else f"give it with --data {name}=FILE"
             raise DataError(f"{problem}; {advice}", image.external_places.get(name))
-        value = given[name].value
-        values[name] = _read(value, name, image) if isinstance(value, Source) else value
+        _, value, part = given[name]
+        values[name] = _read(value, name, image, part) if isinstance(value, Source) else value
     if sum(isinstance(given[name].value, Source) for name in values) > 1:
-        from corepl.data.phylo import match_names
+        from corepl.data.phylo.alignments import match_names
 
         match_names(values.values())
     bound = {}

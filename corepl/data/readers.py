@@ -7,18 +7,20 @@ from corepl.runtime.image import Layout
 from corepl.runtime.layouts import describe, is_tree
 
 
-def read(source: Source, name: str, layouts: list[Layout], type_index: int) -> Any:
+def read(source: Source, name: str, layouts: list[Layout], type_index: int, part: str) -> Any:
+    """`part` chooses among the trees or alignments of one file."""
     layout = layouts[type_index]
     item = layouts[layout["item"]] if layout["kind"] == "sequence" else None
     if is_tree(layouts, item or layout):
-        from corepl.data import phylo
+        from corepl.data.phylo import trees
 
-        return phylo.read_trees(source) if item else phylo.read_tree(source)
+        return trees.read_trees(source, part) if item else trees.read_tree(source, part)
     if item is not None and (sites := _sites(layouts, item)) is not None:
-        from corepl.data import phylo
+        from corepl.data.phylo.alignments import read_alignment
 
-        label, letters = sites
-        return phylo.read_alignment(source, label, letters)
+        return read_alignment(source, part, *sites)
+    if part:
+        raise DataError(f"{source.path}: only trees and alignments have parts; leave out #{part}")
     from corepl.data import tables
 
     found = tables.read(source, name, layouts, layout)
@@ -28,12 +30,12 @@ def read(source: Source, name: str, layouts: list[Layout], type_index: int) -> A
     return found
 
 
-def _sites(layouts: list[Layout], row: Layout) -> tuple[str, bool] | None:
-    """For a row of an alignment, the label of its sites and whether they are kept as letters."""
+def _sites(layouts: list[Layout], row: Layout) -> tuple[str, str] | None:
+    """For a row of an alignment, the label and the type of its sites."""
     types = {label: describe(layouts, field) for label, field in row.get("fields", ())}
     if types.pop("name", None) != "String" or len(types) != 1:
         return None
     [(label, declared)] = types.items()
-    if declared == "[Int]" or (declared == "String" and label == "sites"):
-        return label, declared == "String"
+    if declared in ("[Int]", "[String]") or (declared == "String" and label == "sites"):
+        return label, declared
     return None

@@ -112,6 +112,13 @@ class Builder:
             message = f"the table of {family.name} has {found} entries, but needs {wanted}"
             raise self.fault(message, family.child)
 
+    def check_agrum_order(self, variables: list[Word], doubt: str) -> None:
+        """Refuses a table whose meaning depends on which of these variables varies fastest."""
+        if sum(self.size(variable) > 1 for variable in variables) > 1:
+            problem = "which orders tables otherwise than this format does"
+            advice = "save a Bayesian network from aGrUM as .bif, .net or .bifxml"
+            raise self.fault(f"{doubt} aGrUM, {problem}; {advice}", variables[0])
+
     def add_listed(self, family: Family, stretches: Sequence[Word]) -> None:
         """Adds a table written row after row, the last parent varying fastest."""
         numbers = Numbers(self.source, family.name, stretches)

@@ -1,10 +1,12 @@
 """Samples as CSV, JSON Lines, NetCDF, or the text that Miking CorePPL prints."""
 
+import csv
 import itertools
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -69,8 +71,14 @@ def cppl_lines(result: Result) -> Iterator[str]:
 
 def _cell(text: str) -> str:
     """A spreadsheet would run what starts like a formula, and some split cells at ; or a tab."""
-    text = _FORMULA.sub("'", text)
-    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+    return _FORMULA.sub("'", text)
+
+
+def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """With any other line ending than its own, `csv` may leave a carriage return unquoted."""
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def _column(samples: Samples, part: Part) -> Any:
@@ -108,8 +116,8 @@ def _csv_lines(samples: Samples) -> Iterator[str]:
         # Columns stop where a type recurs, so the whole value goes in one more.
         names.append("value")
         columns.append(np.fromiter(map(_cell, samples.each(show)), object, len(runs)))
-    yield ",".join(names) + "\n"
+    yield _csv_text([names])
     rows = CELLS_AT_ONCE // len(columns) + 1
     for start in range(0, len(runs), rows):
-        texts = (map(str, column[start : start + rows].tolist()) for column in columns)
-        yield "\n".join(map(",".join, zip(*texts, strict=True))) + "\n"
+        cells = (column[start : start + rows].tolist() for column in columns)
+        yield _csv_text(zip(*cells, strict=True))

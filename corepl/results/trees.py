@@ -1,5 +1,6 @@
 """Clade support and the majority-rule consensus of sampled trees."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -39,7 +40,9 @@ class TreeSummary:
 
 
 def _quoted(name: str) -> str:
-    return name if re.fullmatch(r"[\w.|/+-]+", name) else "'" + name.replace("'", "''") + "'"
+    """As `toNewick` does. An underscore is no space to the reader, so it stays bare."""
+    is_plain = re.fullmatch(r"[\w.|/+-]+", name, re.ASCII)
+    return name if is_plain else "'" + name.replace("'", "''") + "'"
 
 
 def _consensus_node(node: Branching) -> tuple[str, float, list[Branching]]:
@@ -57,7 +60,7 @@ def newick(tree: Variant) -> str:
 
 def _newick(root: T, read: Callable[[T], tuple[str, float, list[T]]], digits: int) -> str:
     pieces: list[str] = []
-    pending: list[str | tuple[T, float | None]] = [";", (root, None)]
+    pending: list[str | tuple[T, float]] = [";", (root, math.nan)]
     while pending:
         task = pending.pop()
         if isinstance(task, str):
@@ -65,7 +68,7 @@ def _newick(root: T, read: Callable[[T], tuple[str, float, list[T]]], digits: in
             continue
         node, parent_age = task
         label, age, children = read(node)
-        length = "" if parent_age is None else f":{parent_age - age:.{digits}g}"
+        length = "" if math.isnan(parent_age - age) else f":{parent_age - age:.{digits}g}"
         pending.append(")" * bool(children) + label + length)
         for index, child in reversed(list(enumerate(children))):
             pending += ((child, age), "," if index else "(")

@@ -29,6 +29,7 @@ from corepl.runtime.layouts import (
 
 Words = NDArray[np.int64]
 Values = Any  # a list, a NumPy array or a `Columns`
+UNKNOWN = float("nan")  # the one NaN that is passed on as a Float, for the ages of an undated tree
 
 
 @dataclass
@@ -93,7 +94,7 @@ def _key_for(label: str, keys: Any) -> Any:
 
 def _is_missing(value: Any) -> bool:
     if isinstance(value, float | np.floating):
-        return bool(value != value)
+        return bool(value != value) and value is not UNKNOWN
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 

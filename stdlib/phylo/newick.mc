@@ -2,9 +2,9 @@
 include "../string.mc"
 include "./tree.mc"
 
--- Underscores are quoted too, as a bare one stands for a space.
+-- An underscore is no space to the reader, so it stays bare, as in a consensus tree.
 let _newickName = lam name.
-  if not (null name) && forAll (lam c. isAlphanum c || eqc c '.' || eqc c '-') name then name
+  if not (null name) && forAll (lam c. isAlphanum c || any (eqc c) "_.|/+-") name then name
   else "'" ++ joinMap (lam c. if eqc c '\'' then "''" else [c]) name ++ "'"
 
 let toNewick = lam root.
@@ -17,12 +17,13 @@ let toNewick = lam root.
     let branches = lam text. lam age. lam children.
       match children with earlier ++ [child] then
         let text = if null earlier then text else snoc (branches text age earlier) ',' in
-        write text child ++ cons ':' (float2string (age - treeAge child))
+        let text = write text child in
+        if age == age then text ++ cons ':' (float2string (age - treeAge child)) else text
       else text
   in snoc (write "" root) ';'
 
 utest
   let leaf = lam name. Leaf {name = name, age = 0.0} in
-  let pair = Node {age = 0.25, children = [leaf "Pan", leaf "Homo sapiens"]} in
+  let pair = Node {age = 0.25, children = [leaf "Pan_paniscus", leaf "Homo sapiens"]} in
   toNewick (Node {age = 1.5, children = [pair, leaf "Bonaparte's (gull)"]})
-with "((Pan:0.25,'Homo sapiens':0.25):1.25,'Bonaparte''s (gull)':1.5);"
+with "((Pan_paniscus:0.25,'Homo sapiens':0.25):1.25,'Bonaparte''s (gull)':1.5);"

@@ -1,4 +1,5 @@
--- Rooted trees. An age is the time before the youngest tip.
+-- Rooted trees. An age is the time before the youngest tip, or NaN in a tree whose file gives no
+-- branch lengths.
 include "../seq.mc"
 
 type Tree
@@ -6,10 +7,12 @@ con Leaf : {name : String, age : Float} -> Tree
 con Node : {age : Float, children : [Tree]} -> Tree
 
 let treeAge = lam tree.
-  switch tree
-  case Leaf leaf then leaf.age
-  case Node node then node.age
-  end
+  let age =
+    switch tree
+    case Leaf leaf then leaf.age
+    case Node node then node.age
+    end in
+  if age == age then age else error "this needs branch lengths, but the tree has none"
 
 let treeChildren = lam tree. match tree with Node node then node.children else []
 

@@ -157,7 +157,7 @@ def test_the_type_drives_the_reading(read, name, text, expected):
         ("volumes", "site,volume\na,1\n#b,2\n", ":3: this row may be a comment or data"),
         ("matrix", "0,1\n0.5,2.5\n", "'0', '1' may be headings"),
         ("matrix", "a,b,c\n1,2,\n3,4,\n", "column 'c': expected Float, found an empty cell"),
-        ("rows", "year meanVolume\n1 1 2\n", "another number of cells"),
+        ("rows", "year meanVolume\n1 1 2 3\n", "another number of cells"),
         ("forest", "#NEXUS\nbegin data;end;", "found none"),
         ("alignment", ";" * 100 + "\nACGT", "FASTA, NEXUS or PHYLIP"),
         ("counts", "n\n1\n\n2\n", ":3: this blank row may be a missing value"),

@@ -50,7 +50,7 @@ def read(source: Source, data: bytes) -> Definition:
     if root.tag.text == "bif":
         _read_xmlbif(builder, _only(builder, root, "network"))
     elif root.tag.text == "smile":
-        _read_xdsl(builder, _only(builder, root, "nodes"))
+        _read_xdsl(builder, _only(builder, root, "nodes"), _is_by_agrum(source, root))
     else:
         message = f"expected <BIF> (XMLBIF) or <smile> (XDSL), but found {quote(root.tag.text)}"
         raise builder.fault(message, root.tag)
@@ -122,7 +122,14 @@ def _identifier(builder: Builder, element: _Element) -> Word:
     return Word(element.attributes["id"], element.tag.at)
 
 
-def _read_xdsl(builder: Builder, nodes: _Element) -> None:
+def _is_by_agrum(source: Source, root: _Element) -> bool:
+    genies = (genie for extensions in root.all("extensions") for genie in extensions.all("genie"))
+    writers = [genie.attributes.get("app", "") for genie in genies]
+    writers += re.findall(r"created by (\w+)", source.text[: root.tag.at])
+    return any("agrum" in writer.lower() for writer in writers)
+
+
+def _read_xdsl(builder: Builder, nodes: _Element, is_by_agrum: bool) -> None:
     for node in nodes.children:
         name = _identifier(builder, node)
         if node.tag.text not in ("cpt", "deterministic"):
@@ -132,6 +139,8 @@ def _read_xdsl(builder: Builder, nodes: _Element) -> None:
         builder.declare(name, [_identifier(builder, state) for state in node.all("state")])
     for node in nodes.children:
         family = builder.family(_identifier(builder, node), node.words("parents"))
+        if is_by_agrum:
+            builder.check_agrum_order(family.parents, "this file was written by")
         if node.tag.text == "cpt":
             _add_table(builder, family, node.all("probabilities"))
         else:

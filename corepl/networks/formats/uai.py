@@ -2,19 +2,25 @@
 
 import itertools
 import math
+import re
 
 from corepl.errors import Source, quote
 from corepl.networks.definition import MOST_ENTRIES, Builder, Definition, Table
-from corepl.networks.document import WORD, Numbers, Word, fault
+from corepl.networks.document import WORD, Numbers, Word, blank, fault
 
 # Each state gets a name, although the file spends no text on it.
 MOST_STATES = 2**21
+
+_COMMENT = re.compile(r"#.*|^[ \t]*c(?!\S).*", re.MULTILINE)
+_AGRUM_DOUBT = "the # comments (delete them if they are your own) suggest that this is from"
 
 
 class _Cursor:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._matches = WORD.finditer(source.text)
+        has_comments = "#" in source.text or "c" in source.text
+        self.text = blank(_COMMENT, source.text) if has_comments else source.text
+        self._matches = WORD.finditer(self.text)
 
     def word(self, meaning: str) -> Word:
         match = next(self._matches, None)
@@ -41,7 +47,7 @@ class _Cursor:
         if found != wanted:
             message = f"the table of {owner} has {found} entries, but needs {wanted}"
             raise fault(self.source, message, word)
-        return Word(self.source.text[matches[0].start() : matches[-1].end()], matches[0].start())
+        return Word(self.text[matches[0].start() : matches[-1].end()], matches[0].start())
 
     def finish(self, last: str) -> None:
         if match := next(self._matches, None):
@@ -60,6 +66,7 @@ def read(source: Source) -> Definition:
         length, start = cursor.integer(f"the number of variables of function {function}")
         scope = [cursor.integer(f"a variable of function {function}")[1] for _ in range(length)]
         scopes.append((start, scope))
+    _check_order(builder, kind.text.upper() == "MARKOV", scopes)
     if kind.text.upper() == "MARKOV":
         tables = [_factor(cursor, builder, index, *scope) for index, scope in enumerate(scopes)]
         cursor.finish(f"the table of function {len(scopes) - 1}")
@@ -73,6 +80,14 @@ def read(source: Source) -> Definition:
         last = f"the table of {family.name}"
     cursor.finish(last)
     return builder.finish()
+
+
+def _check_order(builder: Builder, is_markov: bool, scopes: list[tuple[Word, list[Word]]]) -> None:
+    """aGrUM does not sign these files, but comments on the counts, or on every scope."""
+    text, named = builder.source.text, re.compile(r"[\d ]+\d {3}# ")
+    if "# nbr Factors" in text if is_markov else all(named.match(text, s.at) for s, _ in scopes):
+        for _, scope in scopes:
+            builder.check_agrum_order(scope if is_markov else scope[:-1], _AGRUM_DOUBT)
 
 
 def _declare_variables(cursor: _Cursor, builder: Builder) -> None:
@@ -106,9 +121,10 @@ def read_evidence(source: Source) -> list[list[tuple[str, object]]]:
 
     The older form has several of those, after a line that holds only their number.
     """
-    cursor, words = _Cursor(source), source.text.split()
+    cursor = _Cursor(source)
+    words = cursor.text.split()
     is_single = len(words) % 2 == 1 and words[0] == str(len(words) // 2)
-    has_samples = not is_single and len(source.text.lstrip().partition("\n")[0].split()) == 1
+    has_samples = not is_single and len(cursor.text.lstrip().partition("\n")[0].split()) == 1
     cases: list[list[tuple[str, object]]] = [
         [
             (cursor.integer("a variable")[1].text, cursor.integer("a state")[1].text)

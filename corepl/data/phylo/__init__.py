@@ -1,0 +1,1 @@
+"""Trees and alignments, as the types of the library's `phylo/`."""

@@ -1,0 +1,122 @@
+"""Trees in Newick and NEXUS, read by DendroPy."""
+
+import math
+import re
+from collections import Counter
+from typing import Any
+
+import dendropy
+
+from corepl.data.phylo.common import fault, folded, is_nexus, parsing
+from corepl.errors import Source, quote, suggestion
+from corepl.runtime.decode import Variant
+from corepl.runtime.encode import UNKNOWN
+
+# Rounded branch lengths leave living tips at slightly different depths, and zeros below zero.
+ROUNDING = 1e-5
+
+_WORD = re.compile(r"""'[^']*'|\[[^\]]*\]|"([^"\n]*)"|([^\s(),:;\[]+)""")
+
+
+class Forest(list[Variant]):
+    """Marks trees that came from a file, whose tips `match_names` consults."""
+
+
+def read_trees(source: Source, part: str) -> Forest:
+    """All of them, or the one whose name or number is `part`."""
+    trees = _parse(source)
+    if not trees:
+        raise fault(source, None, "expected a tree in Newick or NEXUS, found none")
+    if part:
+        chosen = [
+            t for i, t in enumerate(trees, 1) if folded(part) in (str(i), folded(t.label or ""))
+        ]
+        if not chosen:
+            names = [tree.label or str(number) for number, tree in enumerate(trees, 1)]
+            raise fault(source, None, f"no tree is named {quote(part)}{suggestion(part, names)}")
+        trees = chosen
+    return Forest(_dated(source, tree) for tree in trees)
+
+
+def read_tree(source: Source, part: str) -> Variant:
+    trees = read_trees(source, part)
+    if len(trees) > 1:
+        advice = f"declare it [Tree] to read them all, or choose one, as in {source.path}#1"
+        raise fault(source, None, f"expected one tree, found {len(trees)}; {advice}")
+    return trees[0]
+
+
+def _quoted(word: re.Match[str]) -> str:
+    """DendroPy splits words as NEXUS does, at marks that Newick allows in a name."""
+    name = word[1] or word[2]
+    if name and (word[1] or re.search(r'[={}\\"]', name)):
+        return "'" + name.replace("'", "''") + "'"
+    return word[0]
+
+
+def _parse(source: Source) -> list[Any]:
+    if is_nexus(source):
+        schema, text = "NEXUS", re.sub(r"(?im)(?<=[;\n])([ \t]*)u(?=tree\s)", r"\1", source.text)
+    elif "(" in source.text:
+        schema, text = "Newick", source.text + "\n;" * (not source.text.rstrip().endswith(";"))
+        text = _WORD.sub(_quoted, text) if re.search(r'[={}\\"]', text) else text
+    else:
+        return []
+    with parsing(source, schema):
+        return list(
+            dendropy.TreeList.get(
+                data=text,
+                schema=schema.lower(),
+                preserve_underscores=True,
+                extract_comment_metadata=False,
+                # In NEXUS a tip may be a taxon's number. Newick's names are kept as written.
+                suppress_leaf_node_taxa=schema == "Newick",
+            )
+        )
+
+
+def _name(tip: Any) -> str:
+    return (tip.taxon.label if tip.taxon else tip.label) or ""
+
+
+def _depths(source: Source, nodes: list[Any]) -> dict[Any, float]:
+    depths = {nodes[0]: 0.0}
+    for node in nodes[1:]:
+        depths[node] = depths[node.parent_node] + max(node.edge.length or 0.0, 0.0)
+    least = -ROUNDING * max(depths.values())
+    for node in nodes[1:]:
+        length = node.edge.length
+        if length is None or not least <= length < math.inf:
+            which = "to" if node.is_leaf() else "to a clade that holds"
+            name = _name(next(node.leaf_iter()))
+            branch = f"the branch {which} {name!r}" if name else "a branch"
+            found = "no length" if length is None else f"length {length}"
+            advice = "give every branch a length of 0 or more, or none any"
+            raise fault(source, None, f"{branch} has {found}; {advice}")
+    return depths
+
+
+def _ages(source: Source, nodes: list[Any]) -> dict[Any, float]:
+    if all(node.edge.length is None for node in nodes[1:]):
+        return dict.fromkeys(nodes, UNKNOWN)
+    depths = _depths(source, nodes)
+    height = max(depths.values())
+    ages = {node: height - depth for node, depth in depths.items()}
+    return ages | {n: 0.0 for n, age in ages.items() if age <= ROUNDING * height and n.is_leaf()}
+
+
+def _dated(source: Source, tree: Any) -> Variant:
+    nodes = list(tree.preorder_node_iter())
+    names = Counter(_name(node) for node in nodes if node.is_leaf())
+    if len(nodes) == 1:
+        raise fault(source, None, f"{quote(_name(nodes[0]))} is not a tree; delete it")
+    if twice := next((name for name, count in names.items() if name and count > 1), None):
+        raise fault(source, None, f"two tips have the same name, {quote(twice)}")
+    ages = _ages(source, nodes)
+    built: dict[Any, Variant] = {}
+    for node in reversed(nodes):
+        if children := [built.pop(child) for child in node.child_node_iter()]:
+            built[node] = Variant("Node", {"age": ages[node], "children": children})
+        else:
+            built[node] = Variant("Leaf", {"name": _name(node), "age": ages[node]})
+    return built[nodes[0]]
