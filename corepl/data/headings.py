@@ -43,8 +43,8 @@ def reader(lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
 
 
 def is_comment(cells: list[str]) -> bool:
-    """A spreadsheet's errors, such as #DIV/0!, are not."""
-    return bool(cells and re.match(r"#(?![¡¿A-Z/0]+[!?]$|N/?[ADV]$)", cells[0]))
+    """A spreadsheet's errors, such as #DIV/0!, are not, but its "sep=" line is."""
+    return bool(cells and re.match(r"#(?![¡¿A-Z/0]+[!?]$|N/?[ADV]$)|sep=.?$", cells[0]))
 
 
 def filled(cells: list[str]) -> list[str]:
@@ -77,12 +77,13 @@ def _counts(cells: list[str], start: int) -> bool:
 
 def _has_row_labels(heading: Row, below: list[Row], delimiter: str, is_text: bool) -> bool:
     """R gives its row labels no heading. A cell that the delimiter splits must not pass for one."""
-    width, labels = heading.padded_width + 1, [row.cells[0] for row in below]
-    if not below or max(len(row.cells) for row in below) != width:
+    width, labels = len(heading.cells) + 1, [row.cells[0] for row in below]
+    if not below or any(row.padded_width <= heading.padded_width for row in below):
         return False
-    if any(row.padded_width < width for row in below) or len(heading.cells) < width - 1:
-        return False
-    if all(row.text.startswith('"') for row in below) or (delimiter == " " and _counts(labels, 1)):
+    is_quoted, widest = all(r.text[0] == '"' for r in below), max(len(r.cells) for r in below)
+    if widest != width:  # the last column may be empty
+        return widest < width and is_quoted and _counts(labels, 1)
+    if is_quoted or (delimiter == " " and _counts(labels, 1)):
         return True
     if delimiter in _SPLIT and all(re.search(_SPLIT[delimiter], row.text) for row in below):
         return False

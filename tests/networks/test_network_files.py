@@ -96,6 +96,38 @@ def test_markov_factors_are_not_normalised(tmp_path):
     assert network.query({0: 1}).log_evidence == pytest.approx(math.log(43 / 64))
 
 
+def test_uai_comments(tmp_path):
+    (tmp_path / "a.uai").write_text("c a comment\nBAYES\n1\n2\n1\n1 0\n2 0.3 # so 1 - p:\n0.7\n")
+    marginals = read_network(tmp_path / "a.uai").query().marginals
+    assert marginals["0"] == pytest.approx({"0": 0.3, "1": 0.7})
+    commented = read_network(edited(tmp_path, "garden.uai", "3 1 2 0", "3 1 2 0 # the lawn"))
+    assert commented.query({0: 1}).log_evidence == pytest.approx(math.log(sum(WET)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "BAYES\n3\n2 2 2\n3\n1 0   # A\n1 1   # B\n3 0 1 2   # C\n2 1 1\n2 1 1\n8 1 2 3 4 5 6 7 8",
+        "MARKOV\n2 # nbr Nodes\n2 2\n1 # nbr Factors\n2 1 0\n4 # {0, 1}\n1 2 3 4",
+    ],
+)
+def test_agrums_order_is_not_taken_for_uais(tmp_path, text):
+    (tmp_path / "a.uai").write_text(text)
+    with pytest.raises(DataError, match="from aGrUM, which orders tables otherwise"):
+        read_network(tmp_path / "a.uai")
+
+
+def test_agrums_xdsl_is_read_where_the_order_cannot_matter(tmp_path):
+    (tmp_path / "a.xdsl").write_text(
+        """<smile><nodes>
+        <cpt id="A"><state id="x"/><state id="y"/><probabilities>0.25 0.75</probabilities></cpt>
+        <cpt id="B"><state id="x"/><state id="y"/><parents>A</parents>
+        <probabilities>1 0 0.2 0.8</probabilities></cpt>
+        </nodes><extensions><genie app="aGrUM 3.3.1"/></extensions></smile>"""
+    )
+    assert read_network(tmp_path / "a.xdsl").query().marginals["B"]["x"] == pytest.approx(0.4)
+
+
 FAULTS = [
     ("bif", "( Rain ) { table 5, 3, 2;", "(Rain | Lawn) { default 1 1 1;", 14, "cycle: 'Lawn' -> "),
     ("bif", "( Hose ) {", "( Hose | Hose ) {", 22, "cycle: 'Hose' -> 'Hose'"),
@@ -134,6 +166,8 @@ FAULTS = [
     ("xdsl", "deterministic", "noisymax", 18, "'Planet' is a 'noisy-MAX' node"),
     ("xdsl", "0.75 0.25", "0.75", 14, "'Hose' has 1 entries, but needs 2"),
     ("xdsl", ">Earth<", ">Mars<", 20, "'Planet' has no state 'Mars'"),
+    ("xdsl", "</nodes>", '</nodes><extensions><genie app="aGrUM"/></extensions>', 6, "by aGrUM"),
+    ("xdsl", "<smile", "<!-- This network was created by pyAgrum --><smile", 6, "by aGrUM"),
     ("xdsl", "UTF-8", "Klingon", 1, "cannot read this encoding"),
     ("uai", "0.6 0.4", "0 0", 14, "row of '0' for '1' = '1', '2' = '0' is all zeros"),
     ("uai", "0.6 0.4", "0.6 -0.4", 14, "table of '0' is negative"),
