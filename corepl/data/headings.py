@@ -178,7 +178,7 @@ def by_position(source: Source, types: list[CellType]) -> Plan:
     """With the first delimiter that splits the rows; `types` repeat across the columns."""
     is_text = all(wanted.kind == "string" for wanted in types)
     usable = [mark for mark in DELIMITERS if mark in source.text and not (is_text and mark == " ")]
-    if re.match(r'"[^"]*" [^,;|\s]', source.text.rstrip().rpartition("\n")[2]):  # as R writes
+    if re.match(r'"[^"\\]*" [^,;|\s]', source.text.rstrip().rpartition("\n")[2]):  # as R writes
         usable = [" "]
     padding = next((mark for mark in ",;" if source.text.rstrip("\n").endswith(mark)), "\t")
     for delimiter in [*usable, padding]:
@@ -196,16 +196,15 @@ def by_position(source: Source, types: list[CellType]) -> Plan:
         width = max(width, min(used, rows[first].padded_width))
     above = rows[first - 1] if first else Row(0, "", [], 0)
     line, headings, labels = above.line, above.cells, 0
-    if (
-        len(headings) == width != len(types)
-    ):  # R and pandas label the rows first, under empty headings
+    is_prose = (width == 2 or delimiter in ", ") and not above.text.startswith('"')
+    is_title = not headings or (is_prose and line + 1 < rows[first].line)
+    if len(headings) == width != len(types):  # R and pandas put row labels under empty headings
         labels = next((i for i, name in enumerate(headings) if name not in ("", "Unnamed: 0")), 0)
-    elif len(types) != width == len(headings) + 1 > 1 and line + 1 == rows[first].line:
+    elif len(headings) + 1 == width != len(types) and not is_title:
         firsts = [row.cells[0] for row in rows[first:]]
-        is_title = (width == 2 or delimiter in ", ") and above.text[0] != '"'
-        is_title &= "".join(firsts).isdigit() and not _counts(firsts, 1)
-        labels = int(not is_title and _has_row_labels(above, rows[first:], delimiter, is_text))
-        width -= not labels
+        is_doubtful = is_prose and "".join(firsts).isdigit() and not _counts(firsts, 1)
+        labels = int(not is_doubtful and _has_row_labels(above, rows[first:], delimiter, is_text))
+        width -= not labels  # so that the first row is refused
     return Plan(delimiter, line, width, list(range(labels, width)), headings)
 
 

@@ -139,10 +139,11 @@ def _tidy_numbers(source: Source, plan: Plan, types: list[CellType]) -> list[Any
         return None
     if len(table) < len(lines) or any(_SUMMARY.fullmatch(str(x)) for x in table["f0"][-_FOOT:]):
         return None
-    # The point of 1.250 may group thousands, unless some number shows that it does not.
-    has_fraction = any(np.any(table[f"f{at}"] % 1 * (abs(table[f"f{at}"]) < 1)) for at in used)
-    if not has_fraction and re.search(r"\.\d\d0\b", source.text):
-        return None
+    if re.search(r"\.\d\d0\b", source.text):  # 1.250 is in doubt unless all rows are padded alike
+        pairs = zip(plan.positions, types, strict=True)
+        top = [lines[0].split(plan.delimiter)[at] for at, wanted in pairs if wanted.kind == "int"]
+        if "." in "".join(top) or len({line.count(".") for line in lines}) > 1:
+            return None
     columns = []
     for at, wanted in zip(plan.positions, types, strict=True):
         column, is_whole = table[f"f{at}"], wanted.kind == "int"

@@ -149,7 +149,7 @@ def test_the_type_drives_the_reading(read, name, text, expected):
         ("volumes", "site,volume\nOslo,1120,5\nLima,963,5\n", "expected 2 cells, found 3"),
         ("volumes", "volume,note\n1,wet, cold\n2,dry, hot\n", "expected 2 cells, found 3"),
         ("flow", "volume\nabsent\n4\n", ":1: 'absent' below may be a value"),
-        ("flow", "none found\n4\nnone found\n", ":3: .*found 'none found'"),
+        ("flow", "absent\n4\nabsent\n", ":3: .*found 'absent'"),
         ("ys", "ys\n1.000\n850\n", ":2: .*'1.000' is ambiguous.*write 1 or 1000"),
         ("ys", 'ys\n850\n"2,000"\n', ":3: .*'2,000' is ambiguous"),
         ("rows", "year,meanVolume\n1.000,2\n", "'1.000' is ambiguous"),

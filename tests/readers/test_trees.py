@@ -42,8 +42,8 @@ def nexus(trees):
         ("((A/x-1|2020-01-01:1,b=2:1):1,c#1:2);", ["A/x-1|2020-01-01", "b=2", "c#1"]),
         ("[&R]('a=''b''':1,c{1}[&x={1,2}]:1,\"d e\":1,f\\g:1)", ["a='b'", "c{1}", "d e", "f\\g"]),
         ("(a:1,A:1);", ["a", "A"]),
-        (nexus("utree t = (1:1,2:1);"), ["a b", "c"]),
-        (nexus("translate x a_b, y c; tree t = (x:1,y:1);"), ["a_b", "c"]),
+        (nexus("link characters = x; utree t = (1:1,2:1);"), ["a b", "c"]),
+        (nexus("translate x a_b, y c; tree t = (x:1,y:1);"), ["a b", "c"]),
     ],
 )
 def test_names(read, text, names):
@@ -78,7 +78,9 @@ def test_one_of_several_trees_is_chosen_by_name_or_number(read):
         ("(a b:1,c:1);", "single quotes"),
         ("(a:1,b:1);\nnotes", "'notes' is not a tree"),
         ("(a:1,b:1);(a:2,b:2);", r"found 2; declare it \[Tree\].*file.txt#1"),
-        ("#NEXUS\nbegin trees; tree t = (a:1,b:1)", "ends too soon"),
+        ("(a:1,b:1)[open;", "ends too soon"),
+        ("#NEXUS\nbegin trees; tree t = ((a:1,b:1", "not valid NEXUS"),
+        ("#NEXUS\nbegin taxa; [cut", "found none"),
     ],
 )
 def test_a_bad_tree_names_the_cause(read, text, message):

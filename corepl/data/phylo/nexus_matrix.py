@@ -101,7 +101,8 @@ def read(
 ) -> dict[str, list[str]]:
     """Each taxon's sites. `taxa` are the names declared, and `count` the rows, if it is known."""
     if form.has("transpose"):
-        count = count or len(taxa)
+        if not (count := count or len(taxa)):
+            raise matrix.fault("a transposed matrix needs dimensions with ntax")
         columns = [cells for _, cells in _rows(matrix, form, [], sites, count)]
         names = taxa if len(taxa) == count else [str(index + 1) for index in range(count)]
         cells = map(list, zip(*columns, strict=True))
@@ -183,8 +184,11 @@ def _wrapped(matrix: Command, words: list[Word], is_labelled: bool, width: int) 
     """Rows that end when they are full, whatever the lines."""
     rows: list[Row] = []
     line = before_line = 0
+    suspect = None  # a row that the next one's name may have filled up
     for word in words:
         if not rows or len(rows[-1][1]) == width:
+            if before_line and word.line == line:
+                suspect = suspect or _wrong_width(matrix, rows[-1][0], before_line, width)
             rows.append((word, []))
             line = before_line = 0
             if is_labelled:
@@ -194,5 +198,7 @@ def _wrapped(matrix: Command, words: list[Word], is_labelled: bool, width: int) 
             line, before_line = word.line, len(cells)
         cells += _sites([word])
         if len(cells) > width:  # this line is likely to start the next row
-            raise _wrong_width(matrix, label, before_line or len(cells), width)
+            raise suspect or _wrong_width(matrix, label, before_line or len(cells), width)
+    if suspect and len(rows[-1][1]) < width:
+        raise suspect
     return rows

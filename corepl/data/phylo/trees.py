@@ -22,6 +22,15 @@ class Forest(list[Variant]):
     """Marks trees that came from a file, whose tips `match_names` consults."""
 
 
+class _Taxa(dendropy.TaxonNamespace):  # type: ignore[misc]
+    """A `translate` may spell with underscores what `taxlabels` spelt with spaces."""
+
+    def require_taxon(self, label: str, is_case_sensitive: bool | None = None) -> Any:
+        spellings = dict.fromkeys((label, label.replace("_", " "), label.replace(" ", "_")))
+        known = next(filter(None, map(self.get_taxon, spellings)), None)
+        return known or super().require_taxon(label, is_case_sensitive)
+
+
 def read_trees(source: Source, part: str) -> Forest:
     """All of them, or the one whose name or number is `part`."""
     trees = _parse(source)
@@ -54,9 +63,16 @@ def _quoted(word: re.Match[str]) -> str:
     return word[0]
 
 
+def _mended(nexus: str) -> str:
+    """DendroPy skips a `utree`, and never returns from an unknown `link` or an unfinished block."""
+    nexus = re.sub(r"(?i)(?<=[;\n])([ \t]*)u(?=tree\s)", r"\1", nexus)
+    nexus = re.sub(r"(?i)(;\s*)link\b", r"\1", nexus)
+    return nexus + "]" * (nexus.count("[") - nexus.count("]")) + ";end;"
+
+
 def _parse(source: Source) -> list[Any]:
     if is_nexus(source):
-        schema, text = "NEXUS", re.sub(r"(?im)(?<=[;\n])([ \t]*)u(?=tree\s)", r"\1", source.text)
+        schema, text = "NEXUS", _mended(source.text)
     elif "(" in source.text:
         schema, text = "Newick", source.text + "\n;" * (not source.text.rstrip().endswith(";"))
         text = _WORD.sub(_quoted, text) if re.search(r'[={}\\"]', text) else text
@@ -67,6 +83,7 @@ def _parse(source: Source) -> list[Any]:
             dendropy.TreeList.get(
                 data=text,
                 schema=schema.lower(),
+                taxon_namespace=_Taxa(),
                 preserve_underscores=True,
                 extract_comment_metadata=False,
                 # In NEXUS a tip may be a taxon's number. Newick's names are kept as written.
