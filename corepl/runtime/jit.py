@@ -71,7 +71,9 @@ def compile_ir(text: str, cpu: str | None = None) -> bytes:
 
 @cache
 def _jit() -> Any:
-    return llvm.create_lljit_compiler(_target_machine(host_cpu()))
+    """JITLink keeps an object's sections together. The older linker maps each wherever there is
+    room, and aborts if they land too far apart for the code to address."""
+    return llvm.create_lljit_compiler(_target_machine(host_cpu()), use_jit_link=True)
 
 
 def load(code: bytes, symbols: Iterable[str]) -> Any:
