@@ -25,6 +25,7 @@ from corepl.methods.models import (
 )
 from corepl.methods.parameters import has_parameters, lift_parameters
 from corepl.options import CompileOptions
+from corepl.passes.beginning import gather_model, ignore_seeds
 from corepl.passes.cells import promote_cells
 from corepl.passes.checkpoints import (
     filtering_helps,
@@ -76,6 +77,8 @@ def _transformed(loaded: Loaded, options: CompileOptions) -> list[tuple[Program,
 def _transform_model(
     program: Program, options: CompileOptions, uses_kernels: bool
 ) -> tuple[Program, list[Fate]]:
+    gather_model(program)
+    ignore_seeds(program)
     program = settle_kernels(program, uses_kernels)
     if promote_cells(program):
         program = specialise(program)

@@ -14,7 +14,7 @@ from corepl.options import CompileOptions
 from corepl.passes.variation import Variation, parts_of
 
 # Why a variable is sampled.
-SHARED, PRUNING, WEIGHED = "shared", "pruning", "weighed"
+PRUNING, WEIGHED = "pruning", "weighed"
 NEEDED, CHILDLESS, UNOBSERVED, OTHER_SCALE = "needed", "childless", "unobserved", "other scale"
 
 # How often a verdict may wait for that on a child.
@@ -133,8 +133,6 @@ def _barred(program: Program, wiring: Wiring, prunes: bool) -> dict[Stmt, Verdic
         inside = Program(Block([], list(stmts), []), program.library)
         found.update((stmt, Verdict(why, stmt)) for body in inside.bodies() for stmt in walk(body))
 
-    main = program.main.stmts
-    bar(main[: next((i for i, stmt in enumerate(main) if stmt.op == "begin"), 0)], SHARED)
     bar((stmt for stmt in wiring.statements if stmt.op == "weighed"), WEIGHED)
     if prunes and any(stmt.op == "prune" for stmt in wiring.statements):
         # An update that depended on a pruned variable would force that to be drawn.

@@ -11,7 +11,6 @@ from corepl.delay.wiring import EXIT, TOP, WHOLE
 from corepl.fates import DELAYED_DYNAMICALLY, DELAYED_STATICALLY, SAMPLED, Decision
 
 _REASONS = {
-    plans.SHARED: "it is drawn in an included file, once for all particles",
     plans.PRUNING: "it bears on a pruned variable, which could not be summed out otherwise",
     plans.WEIGHED: "it is used in a weight that the library computes on its own",
     plans.CHILDLESS: "it has no conjugate child",

@@ -169,8 +169,8 @@ def test_what_a_kernel_draws_does_not_shift_the_trace():
 
 
 def test_draws_outside_the_trace(write):
-    """Those of an included file are made once, and a forecast's at every step."""
-    write("noise.mc", "let y = assumeDrift (Chi2 3) (lam. Chi2 2) + assume (Chi2 1)")
+    """Plain draws of an included file are made once, and a forecast's at every step."""
+    write("noise.mc", "let y = chi2Sample 3")
     text = """include "noise.mc"
     mexpr
     recursive let walk = lam n. lam step. if n == 0 then 0.0 else step () + walk (n - 1) step in

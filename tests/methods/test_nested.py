@@ -110,8 +110,8 @@ def test_data_that_contradict_a_steep_prior():
 
 
 @pytest.mark.parametrize("method", ["smc-nested", "pmcmc-pimh"])
-def test_filters_share_what_an_included_file_draws(method, write):
-    write("reading.mc", "let y = assume (Gaussian 0.0 10.0)")
+def test_filters_share_the_plain_draws_of_an_included_file(method, write):
+    write("reading.mc", "let y = gaussianSample 0.0 10.0")
     text = """include "reading.mc"
     mexpr let x = assume (Gaussian y 1.0) in observe y (Gaussian x 1.0); {y = y, x = x}"""
     model = corepl.compile(write("model.mc", text), method=method, delay="none")

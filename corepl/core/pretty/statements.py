@@ -400,7 +400,7 @@ def _is_pure(stmt: Stmt) -> bool:
 
 
 def _draws_or_prints(stmts: list[Stmt]) -> bool:
-    return any(s.op in ("assume", "randomBits", "host") for s in walk(Block([], stmts, [])))
+    return any(s.op in ("randomBits", "host") for s in walk(Block([], stmts, [])))
 
 
 def _is_simple(stmt: Stmt) -> bool:
