@@ -14,7 +14,7 @@ from corepl.checker.display import show
 from corepl.checker.types import FUNCTION, RECORD, VARIABLE, Type
 from corepl.core.notation import COMPARISONS
 from corepl.errors import CompileError
-from corepl.syntax import tree
+from corepl.syntax import indentation, tree
 from corepl.syntax.tree import Expression
 from corepl.syntax.wording import counted, suggestion
 
@@ -279,6 +279,7 @@ class Checker:
 
     def _lambda(self, node: tree.Lambda, hint: Type | None) -> Type:
         context = self.context
+        indentation.check_lambda(node, context.source)
         hint = hint if hint and hint.head == FUNCTION else None
         if node.annotation is None:
             parameter = hint.parts[0] if hint else context.fresh()
@@ -305,10 +306,14 @@ class Checker:
         return self._check(body, earlier, _OTHER_BRANCH) if earlier else self.infer(body)
 
     def _if(self, node: tree.If, hint: Type | None) -> Type:
+        indentation.check_else(node, self.context.source)
         self._check(node.condition, types.BOOL)
         return self._branch(node.otherwise, self._branch(node.then, None, hint), hint)
 
     def _match(self, node: tree.Match, hint: Type | None) -> Type:
+        if node.cases:
+            indentation.check_else(node, self.context.source)
+            indentation.check_last_case(node, self.context.source)
         subject = self.infer(node.subject)
         result = None
         for case in node.cases:
