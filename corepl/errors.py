@@ -1,5 +1,6 @@
 """The faults that users see, the places where they arise, and how they quote users' text."""
 
+import sys
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from functools import lru_cache
@@ -125,6 +126,22 @@ class DataError(CoreplError):
 
 class ModelFault(CoreplError):
     """The model went wrong while it ran."""
+
+
+class FailedTests(ModelFault):
+    """`faults` are the `utest`s that failed, and any fault that then ended the run."""
+
+    def __init__(self, faults: list[ModelFault]) -> None:
+        super().__init__(faults[0].message, faults[0].place)
+        self.faults, self.args = faults, (faults,)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+def refuse_windows() -> None:
+    if sys.platform == "win32":
+        raise CoreplError("corepl does not run on Windows itself; install it under WSL")
 
 
 class UsageError(ValueError):

@@ -165,6 +165,9 @@ class Statements:
         return [self.heap.box(stmt.results[0].type, content, len(content))]
 
     def op_deref(self, stmt: Stmt, cell: Value) -> Value:
+        if type_of(stmt.args[0]).find() in self.out.module.published:
+            # What it points to must be seen as the other thread left it.
+            return self.op_atomicLoad(stmt, [self.out.binary("add", cell[0], WORD)])
         return self.out.load(
             cell[0], self.word_types(stmt.results), type_of(stmt.args[0]).find(), WORD
         )
@@ -279,7 +282,8 @@ class Statements:
         out = self.out
         name = literal(out.module.data.c_string(stmt.attr))
         layout = integer(self.layouts.number(type_of(stmt.args[0])))
-        failed = out.service("host", name, layout, out.spill(argument))
+        place = integer(out.module.place(stmt.span))
+        failed = out.service("host", name, layout, out.spill(argument), place)
         out.fault_if(out.binary("icmp ne", failed, 0), Fault.HOST)
 
     def op_host(self, stmt: Stmt, argument: Value) -> Value:

@@ -8,7 +8,7 @@ from corepl.backend.data import Address, Data, Word
 from corepl.backend.layout import DOUBLE, INTEGER, Layouts
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, WORD, Fault, float_bits
 from corepl.core.effects import Effects
-from corepl.core.ir import Program
+from corepl.core.ir import Program, type_of, walk
 from corepl.errors import Span
 
 CONTEXT = "ptr %context"
@@ -45,6 +45,13 @@ class Module:
     def __init__(self, program: Program, polls: bool) -> None:
         self.effects = Effects(program)
         self.layouts = Layouts(self.effects.written)
+        # The flow classes of refs that another thread may set while this one reads them.
+        self.published = {
+            type_of(stmt.args[0]).find()
+            for body in program.bodies()
+            for stmt in walk(body)
+            if stmt.op == "publish"
+        }
         self.data = Data(self.layouts)
         self.polls = polls
         self.places: dict[Span | None, int] = {None: 0}

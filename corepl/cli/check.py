@@ -1,9 +1,11 @@
 """Parses and type-checks models, and with --test runs their utests."""
 
 import argparse
+import sys
 
 from corepl.api import compiling
-from corepl.errors import printable
+from corepl.cli import output
+from corepl.errors import CoreplError, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +14,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    status = 0
     for path in arguments.models:
-        compiling.check(path, test=arguments.test)
-        print(f"{printable(path)}: ok")
-    return 0
+        try:
+            compiling.check(path, test=arguments.test)
+        except CoreplError as error:
+            sys.stdout.flush()
+            output.tell(str(error))
+            status = 1
+        except SystemExit as ending:  # the program's own `exit`
+            print(f"{printable(path)}: exited with status {ending.code}")
+            status = status or int(ending.code or 0)
+        else:
+            print(f"{printable(path)}: ok")
+    return status

@@ -79,16 +79,27 @@ class Desugarer:
         sides = [self.value(test.left), self.value(test.right)]
 
         def failure() -> Atom:
+            """The run goes on; `runtime/host.py` keeps the failures for its end."""
             pieces: list[Atom]
             if test.report:
                 pieces = [emit.apply(self.value(test.report), sides, test)]
             else:
-                found, expected = (emit.apply("show", [side], test) for side in sides)
-                pieces = [Const("expected "), expected, Const(", found "), found]
+                left, right = (
+                    emit.apply("pureHost", [Const("showExactly"), side], test) for side in sides
+                )
+                pieces = [Const("expected "), right, Const(", found "), left]
+                if test.using:
+                    pieces = [
+                        Const("the function after `using` rejects "),
+                        left,
+                        Const(" with "),
+                        right,
+                    ]
             message: Atom = Const("this test failed: ")
             for piece in pieces:
                 message = emit.apply("concat", [message, piece], test)
-            return emit.op("fail", [message], test)
+            emit.apply("host", [Const("failTest"), message], test)
+            return Const(())
 
         passed = emit.apply(self.value(test.using) if test.using else "equal", sides, test)
         emit.choose(passed, giving(()), emit.block(failure), test)

@@ -8,7 +8,7 @@ from corepl.checker.context import Context
 from corepl.checker.data import data_type
 from corepl.checker.expressions import Checker
 from corepl.checker.scope import Scope
-from corepl.core.ir import Block, Const, External, Program, Stmt
+from corepl.core.ir import Block, Builtin, Const, External, Program, Stmt, Var
 from corepl.errors import CompileError, Source
 from corepl.frontend import includes, units
 from corepl.frontend.deep import deep_call
@@ -124,4 +124,7 @@ class _Loader:
                 else:
                     desugarer.step(step)
         result = desugarer.value(self._main.body) if self._main.body else Const(())
+        if facts.tests:
+            ending = Stmt("apply", [Var()], [Builtin("host"), Const("endTests"), Const(())])
+            emitter.stmts.append(ending)
         return Block([], emitter.stmts, [result])

@@ -181,12 +181,24 @@ def _source_frame(_: list[Layout], layout: Layout, head: Any, parts: list[Locate
     return _listed("{", [f"{label} = " for label in head], "}")
 
 
-def show(layouts: list[Layout], type_index: int, address: int) -> str:
+def _exact_atom(layout: Layout, value: Any) -> str:
+    """With every digit of a Float, and a tensor's items, so that unequal values look it."""
+    text = _source_atom(layout, value)
+    if is_tensor(layout) and not isinstance(value, Opaque):
+        return f"<tensor {value}>"
+    if isinstance(value, list):
+        return f"[{', '.join(_exact_atom(layout, item) for item in value)}]"
+    return repr(value) if isinstance(value, float) and float(text) != value else text
+
+
+def show(layouts: list[Layout], type_index: int, address: int, exactly: bool = False) -> str:
     """The value in CorePPL's notation, except that a string on its own is not quoted."""
     layout = layouts[type_index]
     if layout["kind"] == "sequence" and layouts[layout["item"]]["kind"] == "char":
-        return str(decode(layouts, type_index, address))
-    return _write(layouts, (type_index, address), _source_atom, _source_frame)
+        text = str(decode(layouts, type_index, address))
+        return _source_atom(layout, text) if exactly else text
+    atom = _exact_atom if exactly else _source_atom
+    return _write(layouts, (type_index, address), atom, _source_frame)
 
 
 def strict_json(value: Any) -> Any:

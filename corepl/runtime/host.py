@@ -4,7 +4,7 @@ import ctypes
 from array import array
 
 from corepl.core.abi import ABI, WORD, Fault, float_bits
-from corepl.errors import ModelFault
+from corepl.errors import FailedTests, ModelFault
 from corepl.runtime.decode import decode, show, text_at
 from corepl.runtime.image import Image
 from corepl.runtime.native import Fields, NativeFunction
@@ -31,6 +31,7 @@ class Host:
     def __init__(self, image: Image) -> None:
         self._image = image
         self._raised: dict[int, BaseException] = {}
+        self._failed_tests: dict[int, ModelFault] = {}  # the first failure at each place
         self._callback = NativeFunction(self._serve)
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
@@ -38,9 +39,11 @@ class Host:
         """The callback refers to this object, so neither would be freed soon."""
         del self._callback
 
-    def _serve(self, context: int, name: int, layout: int, argument: int, *_: int) -> int:
+    def _serve(
+        self, context: int, name: int, layout: int, argument: int, place: int, _: int
+    ) -> int:
         try:
-            answer = self._answer(ctypes.string_at(name).decode(), layout, argument)
+            answer = self._answer(ctypes.string_at(name).decode(), layout, argument, place)
             fields = Fields("context", context)
             fields["outBuffer"] = (
                 _store(fields, answer) if isinstance(answer, str) else float_bits(answer)
@@ -50,12 +53,26 @@ class Host:
             return 1
         return 0
 
-    def _answer(self, service: str, layout: int, argument: int) -> str | float:
-        if service == "show":
-            return show(self._image.layouts, layout, argument)
-        return SERVICES[service](decode(self._image.layouts, layout, argument))
+    def _answer(self, service: str, layout: int, argument: int, place: int) -> str | float:
+        if service in ("show", "showExactly"):
+            return show(self._image.layouts, layout, argument, exactly=service != "show")
+        value = decode(self._image.layouts, layout, argument)
+        if service == "failTest":
+            self._failed_tests.setdefault(place, ModelFault(value, self._image.places[place]))
+        elif service != "endTests":
+            return SERVICES[service](value)
+        elif self._failed_tests:
+            raise SystemExit(1)  # which `failure` turns into a list of them
+        return ""
 
     def failure(self, context: Fields) -> BaseException:
+        """What stopped the run, after any tests that had failed by then."""
+        cause, failed = self._cause(context), list(self._failed_tests.values())
+        if failed and isinstance(cause, ModelFault):
+            return FailedTests([*failed, cause])
+        return FailedTests(failed) if failed and isinstance(cause, SystemExit) else cause
+
+    def _cause(self, context: Fields) -> BaseException:
         fault, place = Fault(context["fault"]), self._image.places[context["faultPlace"]]
         details = context["faultA"], context["faultB"], context["faultC"]
         if fault == Fault.HOST:

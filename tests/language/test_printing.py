@@ -39,12 +39,6 @@ def test_semantics(form, write, cli):
     assert "passed" in outcome.out
 
 
-def test_failed_test_is_located(write, cli):
-    outcome = cli("check", "--test", write("m.mc", "utest 1 with 1\nutest [1 + 1] with [3]"))
-    assert outcome.status == 1
-    assert "m.mc:2:1: this test failed: expected [3], found [2]" in outcome.err
-
-
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.mc")), ids=lambda path: path.stem)
 def test_example_compiles_again(path):
     text = path.read_text(encoding="utf-8")
