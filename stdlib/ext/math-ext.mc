@@ -5,7 +5,8 @@ include "../internal/special.mc"
 let pi = halfTurn
 let atan2 = atan2f
 let atan = lam x. atan2f x 1.0
-let logGamma = logGammaOf
+-- Of the absolute value, where Gamma is negative.
+let logGamma = lam x. if x < 0.0 then lgamma x else logGammaOf x
 
 -- The logarithm of n choose k.
 let logCombination = lam n. lam k.

@@ -188,6 +188,41 @@ def test_draws_density_and_mean_match_scipy(name, values):
     check_law(name, name, values)
 
 
+@pytest.mark.parametrize(("name", "values"), cases(1))
+def test_densities_at_the_edges_of_the_support(name, values):
+    law = CASES[name][0](*values)
+    edges = np.array(law.support(), float)
+    finite = edges[np.isfinite(edges)]
+    with np.errstate(all="ignore"):
+        expected = law.logpmf(finite) if is_discrete(name) else law.logpdf(finite)
+    assert run(name, values, finite)[1] == pytest.approx(expected, rel=1e-6, abs=1e-8)
+    if name != "Bernoulli":
+        beyond = np.nextafter(edges, [-INF, INF])
+        if is_discrete(name):
+            beyond = (edges + [-1, 1])[np.isfinite(edges)]
+        assert set(run(name, values, beyond)[1]) == {-INF}
+
+
+@pytest.mark.parametrize(
+    ("observation", "expected"),
+    [
+        ("0.0 (Gamma 1.0 0.5)", math.log(2)),
+        ("0.0 (Chi2 2)", math.log(0.5)),
+        ("0.0 (Gamma 200000.0 1.0)", -INF),
+        ("0.0 (Laplace 0.0 1e308)", -math.log(2) - math.log(1e308)),
+        ("0.0 (Cauchy 0.0 1e308)", -math.log(math.pi) - math.log(1e308)),
+        ("0 (UniformDiscrete -9000000000000000000 9000000000000000000)", -math.log(18e18)),
+        ("[0.0, 1.0] (Dirichlet [1.0, 3.0])", math.log(3)),
+        ("[0.0, 0.0, 1.0] (Dirichlet [0.5, 2.0, 1.0])", -INF),
+        ("[inf, 0.0] (MultivariateGaussian [0.0, 0.0] [[1.0, 0.0], [0.0, 1.0]])", -INF),
+        ("[0, 3] (Multinomial 3 [0.0, 1.0])", 0),
+    ],
+)
+def test_observations_at_an_edge(observation, expected):
+    log_z = corepl.compile_source(f"mexpr observe {observation}").run(1).log_z
+    assert log_z == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("number", range(len(LITERALS)))
 def test_literal_parameters_give_the_same_law(number):
     check_law(len(CASES) + number, *LITERALS[number])

@@ -27,8 +27,10 @@ let dirichletFamily = {
     let sumTerms = lam term.
       sumOver (length point) (lam i. term (itemAt shapes i) (itemAt point i)) in
     let total = sumOf shapes in
-    if isModest total || least == 0.0
-    then logGammaOf total + sumTerms (lam a. lam x. timesLog (a - 1.0) x - logGammaOf a)
+    if isModest total || least == 0.0 then
+      let plain = logGammaOf total + sumTerms (lam a. lam x. timesLog (a - 1.0) x - logGammaOf a) in
+      -- Where one zero makes the density infinite and another makes it zero, it is zero.
+      if isNaN plain && sum > 0.0 then impossible else plain
     else
       sumTerms (lam a. lam x. logPoissonTerm a (total * x) + log a - log x) -
       logPoissonTerm total total - log total,

@@ -14,7 +14,7 @@ let gammaFamily = {
       "Gamma: the shape and scale must be positive and finite",
   sample = lam shape. lam scale. atLeast smallestNormal (standardGamma shape * scale),
   logDensity = lam shape. lam scale. lam x.
-    if x <= 0.0 then impossible else standardGammaLogDensity shape x scale - log scale,
+    if x < 0.0 then impossible else standardGammaLogDensity shape x scale - log scale,
   mean = lam shape. lam scale. mulf shape scale
 }
 

@@ -34,6 +34,9 @@ let multivariateGaussianFamily = {
     if length x != length mean then impossible else
     let rows = cholesky covariance in
     let z = solveLower rows (mapi (lam i. lam centre. itemAt x i - centre) mean) in
+    -- An infinite residual meets the zeros of the triangle.
+    let isFar = foldl (lam far. lam v. or far (absf v == inf)) false z in
+    if isFar then impossible else
     -0.5 * leadingDot z z -
     sumOver (length rows) (lam i. log (itemAt (itemAt rows i) i) + logSqrtTwoPi),
   mean = lam mean : [Float]. lam covariance : [[Float]]. mean

@@ -10,7 +10,9 @@ let uniformDiscreteFamily = {
     if srli span 16 == 0 then low + floorfi (unitUniform () * int2float (span + 1))
     else outlined (lam range : (Int, Int). randIntU range.0 (range.1 + 1)) (low, high),
   logDensity = lam low. lam high. lam k.
-    if k < low || k > high then impossible else negf (log (int2float (high - low) + 1.0)),
+    -- A span too long for an Int has wrapped.
+    let span = int2float (high - low) + (if high - low < 0 then 18446744073709551616.0 else 0.0) in
+    if k < low || k > high then impossible else negf (log (span + 1.0)),
   mean = lam low. lam high. 0.5 * (int2float low + int2float high)
 }
 
