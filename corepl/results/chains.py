@@ -1,9 +1,10 @@
-"""Convergence of Markov chains, after Gelman et al., Bayesian Data Analysis (3rd ed.), 11.4-11.5.
+"""Convergence of Markov chains: ArviZ's rank-normalised split R-hat, and the ESS of the mean.
 
 Each function takes a row for each chain, and gives NaN where there is too little to tell.
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +15,35 @@ def _halves(chains: Floats) -> Floats:
     """A chain that drifts disagrees with itself."""
     half = chains.shape[1] // 2
     return np.concatenate((chains[:, :half], chains[:, chains.shape[1] - half :]))
+
+
+@cache
+def _normal_table() -> tuple[Floats, Floats]:
+    """Probabilities and their quantiles, close enough to interpolate to six places."""
+    scores = np.linspace(-7, 7, 20_001)
+    return np.array([0.5 * math.erfc(-z / math.sqrt(2)) for z in scores.tolist()]), scores
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """The Gaussian quantile of each value's rank among them all. Ties share their mean rank."""
+    _, owners, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    scores: Floats = np.interp((ranks - 3 / 8) / (values.size + 1 / 4), *_normal_table())[owners]
+    return scores
+
+
+def _variance_ratio(halves: Floats) -> float:
+    """Of all the draws to that within a half."""
+    if (halves == halves[:, :1]).all():
+        return 1.0 if halves.min() == halves.max() else math.inf
+    within, length = halves.var(axis=1, ddof=1).mean(), halves.shape[1]
+    return float((length - 1) / length + halves.mean(axis=1).var(ddof=1) / within)
+
+
+def _r_hat(halves: Floats) -> float:
+    """Distances from the median show chains that agree on the centre but not on the spread."""
+    views = halves, np.abs(halves - np.median(halves))
+    return math.sqrt(max(_variance_ratio(_normal_scores(view)) for view in views))
 
 
 def r_hat_and_ess(chains: Floats) -> tuple[float, float]:
@@ -33,4 +63,4 @@ def r_hat_and_ess(chains: Floats) -> tuple[float, float]:
     pairs = correlations[: length - length % 2].reshape(-1, 2).sum(axis=1)
     time = 2 * float(np.minimum.accumulate(pairs).clip(min=0).sum()) - 1
     ess = halves.size / max(time, 1 / math.log10(max(halves.size, 10)))
-    return math.sqrt(overall / within) if within > 0 else math.inf, ess
+    return _r_hat(halves), ess

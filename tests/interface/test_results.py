@@ -150,6 +150,32 @@ def test_quantiles_of_many_samples_are_exact(power, whole):
     assert quantiles(values, weights, levels) == wanted.tolist()
 
 
+@pytest.mark.parametrize("kind", ["narrow", "shifted", "heavy tails", "counts", "flags"])
+def test_r_hat_is_that_of_arviz(kind):
+    import arviz
+
+    random = np.random.default_rng(1)
+    draws, odd = random.normal(size=(4, 1001)), np.array([[1], [0], [0], [0]])
+    draws = {
+        "narrow": draws * 0.1**odd,
+        "shifted": draws + odd,
+        "heavy tails": random.standard_cauchy(draws.shape) + 5 * odd,
+        "counts": random.poisson(2 + 3 * odd, draws.shape),
+        "flags": (draws > 2 * odd).astype(int),
+    }[kind]
+    r_hat, _ = chains.r_hat_and_ess(draws)
+    assert r_hat > 1.05 and r_hat == pytest.approx(float(arviz.rhat(draws)), abs=1e-3)
+
+
+def test_arviz_gives_the_mean_of_a_bool():
+    import arviz
+
+    result = corepl.compile_source("mexpr assume (Bernoulli 0.3)").run(1000, runs=2, seed=1)
+    data = result.to_arviz()
+    assert data.posterior["result"].dtype.kind == "i"
+    assert float(arviz.summary(data)["mean"]["result"]) == pytest.approx(0.3, abs=0.05)
+
+
 def test_r_hat_and_ess_of_autoregressive_chains():
     noise = np.random.default_rng(3).normal(size=(4, 50_000))
     draws = signal.lfilter([1], [1, -0.8], noise)
@@ -157,7 +183,7 @@ def test_r_hat_and_ess_of_autoregressive_chains():
     assert r_hat == pytest.approx(1, abs=0.002)
     assert ess == pytest.approx(draws.size * 0.2 / 1.8, rel=0.1)
     draws[0] += 2 * draws.std()
-    assert chains.r_hat_and_ess(draws)[0] == pytest.approx(math.sqrt(1 + 6 / 7), abs=0.03)
+    assert chains.r_hat_and_ess(draws)[0] > 1.3
     assert math.isnan(chains.r_hat_and_ess(np.ones((2, 10)))[0])
 
 
