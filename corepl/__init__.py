@@ -7,6 +7,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from corepl import errors
 from corepl.errors import CompileError, CoreplError, DataError, ModelFault
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'corepl' has no attribute {name!r}")
+        errors.refuse_windows()
         return getattr(import_module("corepl." + _HOMES.get(name, "api.compiling")), name)
 
     def __dir__() -> list[str]:

@@ -7,11 +7,15 @@ from corepl.errors import CoreplError
 
 
 class MissingExtra(CoreplError):
-    """An optional package is not installed."""
+    """An optional package is not installed, or is too old."""
+
+    @classmethod
+    def of(cls, extra: str, problem: object) -> "MissingExtra":
+        return cls(f"{problem}. In your clone of corepl, run: pip install '.[{extra}]'")
 
 
 def require(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise MissingExtra(f"{error}. Install it with: pip install 'corepl[{extra}]'") from None
+        raise MissingExtra.of(extra, error) from None

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corepl import paths
-from corepl.api import compiling, scheduling
+from corepl.api import compiling
 from corepl.api.model import Model, allowed_cores
 from corepl.api.progress import Progress
 from corepl.data import binding
@@ -23,10 +23,13 @@ from corepl.runtime.encode import Encoded
 from corepl.runtime.engine import BATCHED_METHODS, run_in_batches
 from corepl.runtime.image import Layout, RawRun
 from corepl.runtime.memory import Parcel, pack
+from corepl.runtime.parcels import parcelled, unparcelled
 
 CONNECT_SECONDS = 10
 # Filters differ in cost, so each of a cluster's threads gets several pieces of a batch.
 PIECES_PER_THREAD = 4
+# Workers may still be queued, so work is cut up for at least this many threads.
+EXPECTED_THREADS = 16
 
 
 class ClusterError(CoreplError):
@@ -65,19 +68,25 @@ def run_all(
     # As a task rather than scattered data, the job can be made again if its worker dies.
     job = client.submit(_identity, _Job(model, given), pure=False)
     spread = partial(_spread, client, model, (job, tuple(settings), threads))
-    width = max(1, sum(client.nthreads().values()))
     finished: dict[int, RawRun] = {}
-    if model.method in BATCHED_METHODS and runs < width:
-        # Too few runs to go round, so their filters are shared out.
-        for index in range(runs):
-            run_batch = partial(_run_batch, spread, PIECES_PER_THREAD * width)
-            finished[index] = run_in_batches(model.image, settings, index, run_batch)
-            bar.finished(index)
-    else:
-        for index, run, parcel in spread(_work, range(runs)):
-            finished[index] = scheduling.unparcelled(run, parcel)
-            bar.finished(index)
+    try:
+        if model.method in BATCHED_METHODS and runs < _width(client):
+            # Too few runs to go round, so their filters are shared out.
+            run_batch = partial(_run_batch, client, spread)
+            for index in range(runs):
+                finished[index] = run_in_batches(model.image, settings, index, run_batch)
+                bar.finished(index)
+        else:
+            for index, run, parcel in spread(_work, range(runs)):
+                finished[index] = unparcelled(run, parcel)
+                bar.finished(index)
+    finally:
+        client.cancel(job)  # and with it every task, as all depend on it
     return [finished[index] for index in range(runs)]
+
+
+def _width(client: Any) -> int:
+    return max(EXPECTED_THREADS, int(sum(client.nthreads().values())))
 
 
 def _spread(
@@ -100,12 +109,11 @@ def _spread(
             yield positions[future.key], found, parcel
     except distributed.KilledWorker as error:
         raise ClusterError(f"a run was lost with every worker that tried it: {error}") from None
-    finally:
-        client.cancel(futures)
 
 
-def _run_batch(spread: Callable[..., Iterator[Any]], pieces: int, order: Order) -> Batch:
-    size = -(-len(order.draws) // (pieces if order.particles else 1))
+def _run_batch(client: Any, spread: Callable[..., Iterator[Any]], order: Order) -> Batch:
+    pieces = PIECES_PER_THREAD * _width(client) if order.particles else 1
+    size = -(-len(order.draws) // pieces)
     orders = [
         tuple(order._replace(draws=order.draws[first : first + size], first=first))
         for first in range(0, len(order.draws), size)
@@ -126,9 +134,15 @@ def _identity(job: _Job) -> _Job:
     return job
 
 
-@lru_cache(maxsize=4)
-def _model(compiled: bytes) -> Model:
-    return compiling.revive(artifact.parse(compiled, "the model"))
+_model = lru_cache(maxsize=4)(compiling.from_bytes)
+
+
+def _stop_if_cancelled(_checkpoints: int) -> None:
+    """Dask cannot stop a task that is under way; it only marks it, also if its client is gone."""
+    worker = require("distributed", "dask").get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+    if task is None or task.state == "cancelled":
+        raise ClusterError("the run was cancelled")
 
 
 def _unpacked(
@@ -146,7 +160,8 @@ def _filter(
     job: _Job, values: tuple[Any, ...], threads: int | None, fields: tuple[Any, ...]
 ) -> tuple[list[Layout], Floats, Parcel]:
     (model, settings, data), order = _unpacked(job, values, threads), Order(*fields)
-    batch, layouts = model.engine.run_batch(settings, data, None, order), model.image.layouts
+    batch = model.engine.run_batch(settings, data, _stop_if_cancelled, order)
+    layouts = model.image.layouts
     return (
         layouts,
         batch.draws,
@@ -158,5 +173,5 @@ def _work(
     job: _Job, values: tuple[Any, ...], threads: int | None, index: int
 ) -> tuple[list[Layout], RawRun, Parcel]:
     model, settings, data = _unpacked(job, values, threads)
-    run = model.engine.run(settings, index, data)
-    return model.image.layouts, *scheduling.parcelled(model.image, run)
+    run = model.engine.run(settings, index, data, _stop_if_cancelled)
+    return model.image.layouts, *parcelled(model.image, run)

@@ -138,6 +138,10 @@ def revive(found: Artifact) -> Model:
     return model
 
 
+def from_bytes(compiled: bytes) -> Model:
+    return revive(artifact.parse(compiled, "the model"))
+
+
 def _build_apart(recipe: Recipe) -> Image:
     """In a copy of the model's folders, since the originals may be on another machine."""
     import tempfile

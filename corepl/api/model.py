@@ -95,6 +95,13 @@ class Model:
         """Writes the file that `corepl.load` and `corepl run` read."""
         artifact.write(path, self.recipe, self.image)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a compiled file, so that another machine builds it again for its own CPU."""
+        from corepl.api.compiling import from_bytes
+
+        state = {"compile_seconds": self.compile_seconds}
+        return from_bytes, (artifact.dump(self.recipe, self.image),), state
+
     def run(
         self,
         particles: int | None = None,

@@ -1,6 +1,5 @@
 """Several runs on this machine: one after another if large, side by side if small."""
 
-import dataclasses
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +10,7 @@ from corepl.options import RunSettings
 from corepl.runtime.encode import Encoded
 from corepl.runtime.image import Image, RawRun
 from corepl.runtime.mapping import free_address_space, usable_memory
-from corepl.runtime.memory import Parcel, pack
+from corepl.runtime.parcels import parcelled, unparcelled
 from corepl.threads import result_of
 
 if TYPE_CHECKING:
@@ -22,20 +21,6 @@ SMALL_RUN = 20_000  # particles; a larger run keeps the threads busy by itself
 
 class _Abandoned(Exception):
     """Ends a run whose result is no longer wanted."""
-
-
-def parcelled(image: Image, run: RawRun) -> tuple[RawRun, Parcel]:
-    """A run's living samples, free of all else that its particles allocated."""
-    alive = run.log_weights > -float("inf")
-    parcel = pack(image.layouts, image.result, run.words[alive])
-    bare = dataclasses.replace(run, log_weights=run.log_weights[alive], memory=None)
-    bare.words = parcel.memory[:0]
-    return bare, parcel
-
-
-def unparcelled(run: RawRun, parcel: Parcel) -> RawRun:
-    run.words, run.memory = parcel.unpack()
-    return run
 
 
 def run_all(

@@ -11,7 +11,7 @@ from typing import NoReturn
 import corepl
 from corepl.cli import miking
 from corepl.cli.output import tell
-from corepl.errors import CoreplError, UsageError, printable
+from corepl.errors import CoreplError, UsageError, printable, refuse_windows
 
 COMMANDS = ("run", "compile", "check", "explain", "compare", "query")
 FAULT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
@@ -61,6 +61,7 @@ def _complain(message: str) -> int:
 
 def main(argv: list[str]) -> int:
     try:
+        refuse_windows()
         return _dispatch(argv)
     except KeyboardInterrupt:
         _complain("interrupted")

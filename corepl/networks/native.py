@@ -11,6 +11,7 @@ import numba
 from numba.core import caching, compiler, serialize
 
 from corepl import paths
+from corepl.errors import CoreplError
 from corepl.threads import interruptibly
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -66,6 +67,8 @@ def native_entry(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def call(*arguments: object) -> object:
+        if dispatcher is function:
+            raise CoreplError("queries need Numba's compiler; unset NUMBA_DISABLE_JIT")
         if dispatcher.overloads:
             return dispatcher(*arguments)
         # LLVM works for seconds at a time, and its callbacks would swallow Ctrl-C.

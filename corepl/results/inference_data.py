@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import corepl
 from corepl import files
-from corepl.extras import require
+from corepl.extras import MissingExtra, require
 from corepl.results.parts import ROOT
 from corepl.results.quantiles import systematic
 from corepl.results.result import Result
@@ -18,8 +18,12 @@ from corepl.runtime.layouts import is_tuple
 
 
 def require_netcdf() -> None:
-    for module in "xarray", "h5netcdf", "h5py":
+    for module in "h5netcdf", "h5py":
         require(module, "arviz")
+    version = require("xarray", "arviz").__version__
+    # Older ones cannot write a tree to memory.
+    if [int(part) for part in version.split(".")[:2]] < [2025, 8]:
+        raise MissingExtra.of("arviz", f"a .nc file needs xarray 2025.8 or later, not {version}")
 
 
 def _equally_weighted(result: Result, draws: int | None) -> Samples:
@@ -63,6 +67,8 @@ def _data_tree(result: Result, draws: int | None) -> Any:
     coordinates = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
     for path, array in _variables(samples).items():
         name = (f"{ROOT}.{path}" if path in ("chain", "draw") else path).replace("/", "_")
+        if array.dtype == bool:  # ArviZ 1 cannot summarise these
+            array = array.astype(np.int64)
         inner = {f"{name}_dim_{axis}": np.arange(n) for axis, n in enumerate(array.shape[1:])}
         variables[name] = ("chain", "draw", *inner), array.reshape(*shape, *array.shape[1:])
         coordinates.update(inner)

@@ -19,6 +19,8 @@ from corepl.results.trees import TreeSummary
 from corepl.runtime.decode import strict_json
 from corepl.runtime.image import Image, RawRun
 from corepl.runtime.layouts import NUMBERS, is_unit, reachable
+from corepl.runtime.memory import Parcel
+from corepl.runtime.parcels import parcelled, unparcelled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +39,7 @@ class Result:
     ) -> None:
         self.image = image
         self.runs = runs
+        self._settings = settings
         self.method = image.method
         self.particles = settings.particles
         self.seed = settings.seed
@@ -53,6 +56,11 @@ class Result:
             self.log_z, self.log_z_se = evidence.pooled_log_z(log_zs, errors)
             if math.isfinite(self.log_z):
                 self._log_shares = [z - self.log_z - math.log(len(runs)) for z in log_zs]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Samples point into native memory, so they travel with copies of what they reach."""
+        parcels = [parcelled(self.image, run) for run in self.runs]
+        return _from_parcels, (self.image, self._settings, parcels, self.seconds)
 
     @property
     def ess(self) -> float:
@@ -221,3 +229,12 @@ class Result:
 
     def __repr__(self) -> str:
         return text.with_warnings(str(self), self.warnings)
+
+
+def _from_parcels(
+    image: Image,
+    settings: RunSettings,
+    parcels: list[tuple[RawRun, Parcel]],
+    seconds: dict[str, float],
+) -> Result:
+    return Result(image, settings, [unparcelled(*parcel) for parcel in parcels], seconds)

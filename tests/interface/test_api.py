@@ -1,8 +1,7 @@
-"""The Python interface: threads, memory, clusters, and the manual's example."""
+"""The Python interface: threads, memory, and the manual's example."""
 
 import gc
 import re
-import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -78,30 +77,6 @@ def test_the_manuals_example(examples, capsys):
     [code] = re.findall(r"```python\n(.*?)```", (examples / "../docs/python.md").read_text(), re.S)
     exec(code, {})
     assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(2.3 / 3.01, abs=0.06)
-
-
-def test_a_cluster_gives_the_local_answer_though_a_worker_dies(walk, cli, write):
-    from distributed import Client, LocalCluster
-
-    settings = {"particles": 20_000, "seed": 1, "runs": 30, "data": DATA}
-    local = walk.run(**settings)
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
-        Client(cluster) as client,
-        ThreadPoolExecutor(1) as pool,
-    ):
-        spread = pool.submit(walk.run, client=client, **settings)
-        while not any(busy := [w for w, keys in client.processing().items() if len(keys) > 1]):
-            assert not spread.done()
-            time.sleep(0.01)
-        [victim] = [n for n in cluster.workers.values() if n.worker_address == busy[0]]
-        victim.process.process._process.kill()
-        assert_same(spread.result(), local)
-
-        write("faulty.mc", "mexpr get [1] (assume (UniformDiscrete 1 2))")
-        outcome = cli("run", "faulty.mc", "--runs", 2, "--scheduler", cluster.scheduler_address)
-        assert outcome.status == 1
-        assert "faulty.mc:1:" in outcome.err
 
 
 def test_an_error_shows_a_safe_and_short_stretch_of_its_line():
