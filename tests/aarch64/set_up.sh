@@ -44,6 +44,8 @@ print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], "pytest", sep=
 
 cat >"$folder/python" <<END
 #!/bin/sh
+# qemu spends memory on every page that was ever reserved, and this makes corepl reserve few.
+ulimit -v 6000000
 export PYTHONPATH="$project:$folder/packages"
 exec "$folder/qemu/usr/bin/qemu-aarch64-static" -cpu neoverse-n1 -L "$root" "$root/usr/bin/python3" "\$@"
 END
