@@ -14,6 +14,7 @@ from corepl.prune.places import Place
 from corepl.prune.plates import Plates, sequence_read
 from corepl.prune.resampling import made_while_resampling, sure_to_draw
 from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes
+from corepl.prune.splits import splitters
 
 FEW_JOINED = 6
 _OPS = {"off": (), "marked": ("prune",), "auto": ("prune", "assume")}
@@ -124,9 +125,9 @@ def choose(program: Program, mode: str) -> Choice:
     flow = candidates(choice, mode)
     while flow:
         plates, sources = Plates(flow), flow.sources
-        splitters = reached(flow, plates.splitters())
-        choice.splitters |= {source: splitters[source] for source in sources & splitters.keys()}
-        whole = plates.makers().keys() - splitters.keys()
+        split = reached(flow, splitters(plates))
+        choice.splitters |= {source: split[source] for source in sources if source in split}
+        whole = plates.makers().keys() - split.keys()
         useful = reached(flow, flow.weighed, parents=True)
         # A growing record of them would be copied at every checkpoint, unless it is a plate.
         collected = reached(flow, flow.collected)

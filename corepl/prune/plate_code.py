@@ -97,7 +97,9 @@ class PlateWriter:
                 inner.stmts += stmts
                 return give(inner)
 
-            return code.op("create", found.loop.args[0], blocks=[code.block(found.body.params, item)])
+            return code.op(
+                "create", found.loop.args[0], blocks=[code.block(found.body.params, item)]
+            )
 
         def plate(key: Var) -> Atom:
             return call(code, "blocks", "plainPlate", each(lambda c: to_int(c, key, key.type)))

@@ -16,7 +16,7 @@ from corepl.core.types import BOOL, CHAR, INT, ITEM, Type
 from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import LOOKS, SEQUENCE_MAKERS, SEQUENCE_OPS, Place, is_discrete
+from corepl.prune.places import LOOKS, is_discrete
 
 _KEYS = (INT, BOOL, CHAR)
 
@@ -99,29 +99,6 @@ class Plates:
             kept := {_class_made(m) for m in makers if self._fits(m)} & self.classes
         ):
             self.classes = kept
-
-    def splitters(self) -> list[tuple[Stmt, list[Place]]]:
-        """The statements that take apart, before the last weight, sequences that were made with a
-        pruned variable at each site; and the items of those sequences."""
-        flow = self.flow
-        made = {
-            stmt.results[0].type.find()
-            for stmt in flow.roles
-            if stmt.op == "create" and not flow.is_pure(stmt)
-        }
-        whole = {stmt for loop in self.loops for stmt in (loop, *walk(loop.blocks[0]))}
-        found: list[tuple[Stmt, list[Place]]] = []
-        for stmt in flow.roles:
-            skipped = stmt in whole or stmt in flow.last or flow.is_on_data(stmt)
-            if skipped or stmt.op not in SEQUENCE_OPS or stmt.op == "length":
-                continue
-            sequence = type_of(stmt.results[0] if stmt.op in SEQUENCE_MAKERS else stmt.args[0])
-            items = [*stmt.args, *(atom for block in stmt.blocks for atom in block.results)]
-            is_plain = stmt.op in ("sequence", "create") and not flow.roots_of(items)
-            if not is_plain and sequence.find() in made | self.classes:
-                found.append((stmt, [part(sequence)]))
-        # Where a sequence is used says more than where it is made.
-        return sorted(found, key=lambda use: use[0].op == "create")
 
     def makers(self) -> dict[Stmt, Stmt]:
         """For each pruned variable that is made as a plate, the loop that does so."""

@@ -10,7 +10,7 @@ import pytest
 from corepl import compiler, frontend
 from corepl.api.model import Model
 from corepl.core.builder import Builder
-from corepl.core.ir import Const, Global, Var
+from corepl.core.ir import Const, Var
 from corepl.errors import Source
 from corepl.options import CompileOptions
 

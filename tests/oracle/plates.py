@@ -162,7 +162,9 @@ class _Writer:
 
     def over(self, plate, body):
         """A loop in which `s` is the plate's item at site `i`."""
-        by_index = {k: v.replace("{body}", "let s = get {plate} i in {body}") for k, v in LOOPS.items()}
+        by_index = {
+            k: v.replace("{body}", "let s = get {plate} i in {body}") for k, v in LOOPS.items()
+        }
         return self.one(by_index | LOOPS_OVER).format(plate=plate, body=body)
 
     def made(self, item):
@@ -224,7 +226,8 @@ in visit root; ()"""
 
         def multiplied():
             two = [
-                f"(let child = get below {k} in let clade = get clades {k} in {ratio})" for k in (0, 1)
+                f"(let child = get below {k} in let clade = get clades {k} in {ratio})"
+                for k in (0, 1)
             ]
             return made + self.over("ancestor", f"weight (log ({' * '.join(two)}))") + ";"
 
@@ -246,7 +249,9 @@ in visit root; ()"""
 
     def seen(self, node, parent):
         row = self.row(node, parent)
-        return f"let x = {self.tip_state(node)} in if x < 3 then observe x (Categorical {row}) else ()"
+        return (
+            f"let x = {self.tip_state(node)} in if x < 3 then observe x (Categorical {row}) else ()"
+        )
 
     def descending(self):
         drawn = self.variable(self.row("child", "s"))
@@ -269,17 +274,24 @@ in visit root ({self.roots()})"""
         root, drawn = self.variable("prior"), self.variable(self.row("child", "s"))
         seen, row = self.seen("child", "s"), self.row("child", "s")
         is_tip = "null (get children child)"
-        down = f"""recursive let visit = lam i. lam node. lam s.
+        down = (
+            f"""recursive let visit = lam i. lam node. lam s.
   iter (lam child. if {is_tip} then {seen} else visit i child ({drawn})) (get children node) in
-""", f"visit i root ({root})"
-        up = f"""recursive let visit = lam i. lam node.
+""",
+            f"visit i root ({root})",
+        )
+        up = (
+            f"""recursive let visit = lam i. lam node.
   let s = {root} in
   iter (lam child. if {is_tip} then {seen} else
     let x = visit i child in
     observe x (Categorical {row}); cancel (observe x (Categorical prior))) (get children node);
   s in
-""", "visit i root; ()"
-        records = f"""recursive let visit = lam i. lam node.
+""",
+            "visit i root; ()",
+        )
+        records = (
+            f"""recursive let visit = lam i. lam node.
   let time = get lengths node{" * get speeds i" if self.has_speeds else ""} in
   if null (get children node) then {{state = {self.tip_state("node")}, time = time, isTip = true}} else
   let below = map (visit i) (get children node) in
@@ -288,12 +300,17 @@ in visit root ({self.roots()})"""
     (if r.state < 3 then observe r.state (Categorical (get (moves r.time) s)) else ());
     if r.isTip then () else cancel (observe r.state (Categorical prior))) below;
   {{state = s, time = time, isTip = false}} in
-""", "visit i root; ()"
-        listed = "", f"""(foldl (lam states. lam child.
+""",
+            "visit i root; ()",
+        )
+        listed = (
+            "",
+            f"""(foldl (lam states. lam child.
     let parent = optionGetOr 0 (index (any (eqi child)) children) in
     let s = get states (root - parent) in
     if {is_tip} then ({seen}); states else snoc states ({drawn}))
-    [{root}] (range (root - 1) -1 -1); ())"""
+    [{root}] (range (root - 1) -1 -1); ())""",
+        )
         forms = {"down": down, "up": up, "records up": records, "list of states": listed}
         functions, body = self.one(forms)
         return functions + self.one(LOOPS).format(body=body)

@@ -155,20 +155,26 @@ def test_linked_sites_are_drawn_together_whatever_their_ranges():
     check_law(build(text).run(10000, seed=1, data={"n": 3}), np.exp(0.1 * y * (x + z) - x))
 
 
-def test_sites_are_merged_only_if_data_alone_tells_them_apart(write):
-    def transformed(keys):
-        text = f"""external codes : [Int]
-        mexpr
-        let xs = create (length codes) (lam. pruned (prune (Bernoulli 0.5))) in
-        let see = iteri (lam i. lam k. weight (if get xs i then int2float k else 0.0)) in
-        see codes; see ({keys})"""
-        return emit(write("model.mc", text), "transformed")
-
-    merged = transformed("codes")
-    assert "collect" in merged
-    assert "collect" not in transformed("reverse codes")
-    found = exact_log_z(build(merged, prune="off"), codes=[1] * 9 + [0])
-    assert found == pytest.approx(9 * math.log(0.5 + 0.5 * math.e**2))
+@pytest.mark.parametrize("reprinted", [False, True])
+def test_merged_sites_are_parted_by_what_the_model_computes(write, reprinted):
+    """A draw hides the second and third sequence from the search for equal sites."""
+    text = """external codes : [Int]
+    mexpr
+    let zero = floorfi (assume (Uniform 0.0 1.0)) in
+    let new = lam. create (length codes) (lam. pruned (prune (Bernoulli 0.5))) in
+    let see = iter2 (lam x. lam k. weight (if x then k else 0.0)) in
+    let code = iter2 (lam x. lam k. weight (if x then int2float k else 0.0)) in
+    let tie = iter2 (lam x. lam y. weight (if x && y then 0.7 else 0.0)) in
+    match (new (), new (), new ()) with (xs, ys, zs) in
+    code xs codes; tie xs ys; code ys (mapi (lam i. lam. (i + zero) % 3) codes);
+    tie ys zs; code xs codes; see zs (mapi (lam i. lam. int2float ((i + zero) / 4)) codes)"""
+    if reprinted:
+        text = emit(write("model.mc", text), "transformed")
+    codes = np.array([1] * 9 + [0] * 11)
+    i, x, y, z = np.ix_(range(20), *[[0, 1]] * 3)
+    logs = 2 * x * codes[i] + y * (i % 3) + z * (i // 4) + 0.7 * y * (x + z) - math.log(8)
+    model = build(text, prune="off" if reprinted else "marked")
+    assert exact_log_z(model, codes=codes) == pytest.approx(logsumexp(logs, axis=(1, 2, 3)).sum())
 
 
 def test_each_field_of_a_small_constant_tells_sites_apart():

@@ -20,7 +20,11 @@ def drop_carried(outline: Outline) -> bool:
     changes = {
         loop: stmts
         for loop in loops
-        if (stmts := _without_unit(loop) or _without_counter(loop, outline) or _as_create(loop, outline))
+        if (
+            stmts := _without_unit(loop)
+            or _without_counter(loop, outline)
+            or _as_create(loop, outline)
+        )
     }
     rewrite(outline.program, changes.get)
     return bool(changes)

@@ -35,7 +35,9 @@ def read_directly(outline: Outline) -> bool:
     changes = _Changes(outline)
     made = {var for loop in outline.loops if loop.op == "create" for var in loop.results}
     for loop in (stmt for stmt in outline.flow.roles if stmt.op in ("for", "create")):
-        if loop in outline.loops or any(sequence_read(s, loop) in made for s in walk(loop.blocks[0])):
+        if loop in outline.loops or any(
+            sequence_read(s, loop) in made for s in walk(loop.blocks[0])
+        ):
             changes.simplify(loop)
     changes.drop_unread()
     rewrite(outline.program, changes.made.get)

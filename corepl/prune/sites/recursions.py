@@ -155,7 +155,8 @@ class _Recursion:
 
     def _survey(self, block: Block, is_sure: bool) -> None:
         """Takes a block that may go on. If it `is_sure`, every step comes here or has ended."""
-        last = ends(block)
+        gives_constants = all(type(atom) is Const for atom in self._function.body.results)
+        last = block.stmts[-1] if gives_constants else ends(block)
         if last is None:
             raise _NotALoop
         before = block.stmts[:-1]
