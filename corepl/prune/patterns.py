@@ -60,8 +60,11 @@ def _classes_read(plates: Plates) -> set[Type]:
     program = plates.flow.program
 
     def read_by(stmts: list[Stmt]) -> set[Type]:
-        reads = (s for s in reached_from(stmts, program) if s.op in ("get", "itemAt"))
-        return {type_of(s.args[0]).find() for s in reads if type(s.args[1]) is not Const}
+        return {
+            type_of(stmt.args[0]).find()
+            for stmt in reached_from(stmts, program)
+            if stmt.op == "slice" or (stmt.op in ("get", "itemAt") and type(stmt.args[1]) is Var)
+        }
 
     sources: dict[Type, list[Stmt]] = defaultdict(list)
     for block in (block for body in program.bodies() for block in blocks_in(body)):

@@ -39,7 +39,7 @@ class PlateWriter:
             inner, axis = Builder(stmt.span), sequences.index(found.reads[stmt])
             if stmt.op == "get":
                 size = call(inner, "blocks", "plateLength", plates[axis])
-                call(inner, "blocks", "checkSite", size, site)
+                call(inner, "loops", "checkSite", size, site)
             item(inner, axis, stmt.results[0])
             return inner.stmts
 
@@ -171,7 +171,7 @@ def _precondition(code: Builder, step: Stmt | Condition) -> Atom | None:
     if step.op == "payload":
         return code.op("is", step.args[0], attr=step.attr)
     if step.op in ("get", "itemAt"):
-        return call(code, "plates", "hasItem", *step.args)
+        return call(code, "loops", "hasItem", *step.args)
     return None
 
 

@@ -137,10 +137,10 @@ class Plates:
             )
             if sequence and is_invariant(sequence) and type_of(sequence).parts[ITEM].kind in _KEYS:
                 found.reads[stmt] = sequence
+            elif is_cheap and all(map(is_invariant, stmt.args)) and not flow.roots_of(stmt.results):
+                found.made_by[stmt.results[0]] = stmt
             elif flow.touches_itself(stmt) and stmt.op != "length":
                 return None
-            elif is_cheap and all(map(is_invariant, stmt.args)):
-                found.made_by[stmt.results[0]] = stmt
         self._find_keys(found)
         return found
 

@@ -1,10 +1,10 @@
 """Finds the statements that take a sequence of pruned variables apart before the last weight."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
-from corepl.core.ir import Stmt, type_of, walk
+from corepl.core.ir import Atom, Stmt, Var, type_of, walk
 from corepl.passes.variation import part
-from corepl.prune import places
 from corepl.prune.flow import Flow
 from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS, Place
 from corepl.prune.plates import Plates
@@ -35,25 +35,29 @@ def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
     ]
 
 
-def _passed_on(flow: Flow, starts: list[Place]) -> set[Place]:
-    """The variables and places that these values can get to."""
-    onward: dict[Place, list[Place]] = defaultdict(list)
-    pairs = [
-        pair
-        for function in flow.program.functions()
-        for pair in zip(function.body.results, places.result_places(function), strict=True)
-    ]
+def _passed_on(flow: Flow, starts: Sequence[Atom]) -> set[Hashable]:
+    """The variables that may hold one of these values, or have one inside."""
+    onward: dict[Hashable, list[Hashable]] = defaultdict(list)
+
+    def add(origins: Sequence[Atom], targets: Sequence[Hashable]) -> None:
+        for atom in origins:
+            if type(atom) is Var and flow.holds(atom.type):
+                onward[atom] += targets
+
     for stmt in (stmt for body in flow.program.bodies() for stmt in walk(body)):
-        pairs += zip(stmt.args, places.destinations(stmt), strict=True)
-        for block in stmt.blocks:
-            pairs += zip(block.results, places.block_destinations(stmt), strict=False)
-        for origin, result in zip(places.origins(stmt), stmt.results, strict=True):
-            onward[origin].append(result)
-    for atom, place in pairs:
-        onward[atom].append(place)
-    found, pending = set(starts), list(starts)
+        inner = [stmt.attr.body] if stmt.op == "call" else stmt.blocks
+        params = [param for block in inner for param in block.params]
+        add(stmt.args, params if stmt.op == "call" else [*params, *stmt.results])
+        for block in inner:
+            add(block.results, [*stmt.results, *params * (stmt.op == "for")])
+        if stmt.op in ("modref", "bufferSet"):
+            add(stmt.args[-1:], [type_of(stmt.args[0]).find()])
+        elif stmt.op in ("deref", "bufferGet", "freeze"):
+            onward[type_of(stmt.args[0]).find()] += stmt.results
+    found: set[Hashable] = set(starts)
+    pending = list(found)
     while pending:
-        new = [place for place in onward[pending.pop()] if place is not None and place not in found]
-        found.update(new)
+        new = set(onward[pending.pop()]) - found
+        found |= new
         pending += new
     return found

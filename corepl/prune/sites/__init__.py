@@ -15,15 +15,25 @@ from corepl.prune.choice import Choice, Why, candidates, choose
 from corepl.prune.plates import Plates
 from corepl.prune.sites.carried import drop_carried
 from corepl.prune.sites.fission import distributed
+from corepl.prune.sites.helpers import inline_helpers
 from corepl.prune.sites.outline import Outline
 from corepl.prune.sites.reads import read_directly
 from corepl.prune.sites.recursions import count_recursions
+from corepl.prune.sites.subsets import fuse_filters, group_by_site
 from corepl.prune.sites.sums import weigh_terms
 from corepl.prune.sites.survey import Obstacle, Survey
 from corepl.prune.sites.unzipping import unzip_sites
 from corepl.specialise import specialise
 
-_CLEARING = (count_recursions, read_directly, weigh_terms, drop_carried, unzip_sites)
+_CLEARING = (
+    count_recursions,
+    inline_helpers,
+    read_directly,
+    weigh_terms,
+    drop_carried,
+    fuse_filters,
+    unzip_sites,
+)
 _MOST_STEPS = 40
 
 
@@ -89,7 +99,8 @@ def _taken_whole(choice: Choice) -> set[Span | None]:
 def _normalise(attempt: _Attempt, mode: str) -> None:
     while attempt.steps < _MOST_STEPS and (flow := candidates(Choice(attempt.program), mode)):
         outline = Outline(flow)
-        if not (any(step(outline) for step in _CLEARING) or _distribute(outline, attempt)):
+        is_cleared = any(step(outline) for step in _CLEARING)
+        if not (is_cleared or _distribute(outline, attempt) or group_by_site(outline)):
             break
         attempt.program = specialise(attempt.program)
         attempt.steps += 1

@@ -54,7 +54,7 @@ def distributed(survey: Survey) -> list[Stmt] | None:
     # With no sites, what was moved out must not run.
     empty = Builder(loop.span)
     if loop.op == "create":
-        call(empty, "plates", "checkLength", count)
+        call(empty, "loops", "checkLength", count)
     results = [Var() for _ in given]
     sides = [
         Block([], inner.stmts, list(given)),
@@ -196,7 +196,7 @@ class _Writer(Postponed):
         code = Builder(stmt.span)
         if stmt.op == "get":
             self._shared.has_moved_code = True
-            call(code, "plates", "checkSites", self._shared.count, code.op("length", stmt.args[0]))
+            call(code, "loops", "checkSites", self._shared.count, code.op("length", stmt.args[0]))
         code.bind([self._shared.stand_in[stmt.results[0]]], stmt.args[:1])
         self.code.stmts += code.stmts
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from corepl.core.graph import reached_from, uses
+from corepl.core.graph import blocks_in, reached_from, uses
 from corepl.core.ir import Atom, Stmt, walk
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
@@ -16,6 +16,8 @@ class Outline:
         bodies = flow.program.bodies()
         self.stmts = [stmt for body in bodies for stmt in walk(body)]
         self.made_by: dict[Atom, Stmt] = {var: stmt for stmt in self.stmts for var in stmt.results}
+        blocks = (block for body in bodies for block in blocks_in(body))
+        self.block_of = {stmt: block for block in blocks for stmt in block.stmts}
         self.users = {atom: users for body in bodies for atom, users in uses(body).items()}
         self.linear = LinearForms(self.made_by)
 

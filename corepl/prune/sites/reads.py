@@ -13,15 +13,14 @@ from dataclasses import replace
 from corepl.core.builder import Builder, rewrite
 from corepl.core.ir import Atom, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, WEIGHT
-from corepl.core.types import INT, RECORD, VARIANT, Type
+from corepl.core.types import FLOAT, INT, RECORD, VARIANT, Type
 from corepl.core.values import Value
 from corepl.prune.library import call
 from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
-from corepl.prune.plates import sequence_read
 from corepl.prune.sites.linear import ONE, combined
 from corepl.prune.sites.outline import Outline
 from corepl.prune.sizes import constants, sequences_in
-from corepl.specialise.shapes import key
+from corepl.specialise.shapes import SHORT, key
 
 Trait = int | str
 """What all sequences of a flow class have in common: the number that they count up from, or that
@@ -35,10 +34,10 @@ def read_directly(outline: Outline) -> bool:
     changes = _Changes(outline)
     made = {var for loop in outline.loops if loop.op == "create" for var in loop.results}
     for loop in (stmt for stmt in outline.flow.roles if stmt.op in ("for", "create")):
-        if loop in outline.loops or any(
-            sequence_read(s, loop) in made for s in walk(loop.blocks[0])
-        ):
+        read = (stmt.args[0] for stmt in walk(loop.blocks[0]) if stmt.op in _READS)
+        if loop in outline.loops or not made.isdisjoint(read):
             changes.simplify(loop)
+    changes.inline_few()
     changes.drop_unread()
     rewrite(outline.program, changes.made.get)
     return bool(changes.made)
@@ -79,13 +78,48 @@ class _Changes:
         elif traits:
             item = code.op("addi", index, Const(next(iter(traits))))
         elif maker and self._is_worth_inlining(maker, read, loop):
-            if read.op == "get":
-                call(code, "blocks", "checkSite", maker.args[0], index)
-            item = code.apply(code.op("lambda", attr="", blocks=maker.blocks), index)
+            self._inline(read, maker)
+            is_each = index is loop.blocks[0].params[0] and read in loop.blocks[0].stmts
+            if is_each and self._outline.linear.difference(loop.args[0], maker.args[0]) == {}:
+                self._drop_if_replaced(maker, {read: loop})
+            return
         else:
             return
         code.bind(read.results, [item])
         self.made[read] = code.stmts
+
+    def _inline(self, read: Stmt, maker: Stmt) -> None:
+        code, index = Builder(read.span), read.args[1]
+        if read.op == "get":
+            call(code, "loops", "checkSite", maker.args[0], index)
+        code.bind(
+            read.results, [code.apply(code.op("lambda", attr="", blocks=maker.blocks), index)]
+        )
+        self.made[read] = code.stmts
+
+    def inline_few(self) -> None:
+        """Finishes unrolling a short sequence of Floats, which could not hold what they need."""
+        for maker in self._outline.loops:
+            if maker.op != "create" or type_of(maker.blocks[0].results[0]).kind != FLOAT:
+                continue
+            users = self._outline.users.get(maker.results[0], [])
+            reads = [s for s in users if s and s.op in _READS and type(s.args[1]) is Const]
+            if len(users) == len(reads) <= SHORT and not self._flow.effects.of(maker) & ~FAULT:
+                for read in reads:
+                    self._inline(read, maker)
+                indices = {read.args[1].value for read in reads if type(read.args[1]) is Const}
+                if type(count := maker.args[0]) is Const and indices >= set(range(count.value)):
+                    self._drop_if_replaced(maker, {read: read for read in reads})
+
+    def _drop_if_replaced(self, maker: Stmt, reads: dict[Stmt, Stmt]) -> None:
+        """The reads compute every item, so they also meet every fault if they are sure to run.
+        Each comes with the statement that it lies in."""
+        outline = self._outline
+        is_sure = all(outline.block_of[stmt] is outline.block_of[maker] for stmt in reads.values())
+        if is_sure and set(outline.users[maker.results[0]]) == reads.keys():
+            code = Builder(maker.span)
+            call(code, "loops", "checkLength", maker.args[0])
+            self.made[maker] = code.stmts
 
     def _is_worth_inlining(self, maker: Stmt, read: Stmt, loop: Stmt) -> bool:
         outline = self._outline
@@ -136,7 +170,7 @@ class _Changes:
             is_unread = maker.op == "create" and maker.results[0] not in outline.users
             if is_unread:
                 code = Builder(maker.span)
-                call(code, "plates", "checkLength", maker.args[0])
+                call(code, "loops", "checkLength", maker.args[0])
                 maker.op, maker.results, maker.blocks[0].results = "for", [], []
                 self.made[maker] = [*code.stmts, maker]
 

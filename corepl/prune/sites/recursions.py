@@ -5,8 +5,8 @@
     in go xs
 
 Its calls of itself must be last, or be followed only by a `cons`. Whether it ends must depend only
-on the parameters that step by a constant, on the lengths of those that lose an item at each step,
-and on those that stay the same.
+on the parameters that step by a constant, on the lengths of those that gain or lose an item at each
+step, and on those that stay the same.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -94,6 +94,11 @@ class _Recursion:
             self._walked.append(param)
         else:
             self._carried.append(at)
+            makers = [self._outline.made_by.get(atom) for atom in passed]
+            if all(
+                m and m.op in ("snoc", "cons") and m.args[m.op == "cons"] is param for m in makers
+            ):
+                self._strides["length", param] = 1
 
     def _is_tail(self, atom: Atom, of: Var) -> bool:
         shorter = {("length", of): 1, ONE: -1}
@@ -186,7 +191,7 @@ class _Recursion:
     def as_loop(self, entry: Stmt) -> list[Stmt]:
         code, body = Builder(entry.span), self._function.body
         start = dict(zip(self._params, entry.args, strict=True))
-        count = call(code, "plates", "notNegative", self._count(code, start))
+        count = call(code, "loops", "notNegative", self._count(code, start))
         index, made = Var(), [Var()] if self._consed else []
         carried = [self._params[at] for at in self._carried]
         step = self._at_step(start, index, lambda: self._step(body, made))
@@ -213,10 +218,10 @@ class _Recursion:
             for term, multiple in form.items():
                 count = code.op("addi", count, code.op("muli", value(term), Const(multiple)))
             may_miss = exact and len(self._exits) > 1
-            counts.append(call(code, "plates", "stepsToZero", count) if may_miss else count)
+            counts.append(call(code, "loops", "stepsToZero", count) if may_miss else count)
         count = counts.pop()
         for other in counts:
-            count = call(code, "plates", "fewer", other, count)
+            count = call(code, "loops", "fewer", other, count)
         return count
 
     def _at_step(self, start: dict[Var, Atom], index: Atom, rest: Callable[[], Block]) -> Block:
@@ -232,16 +237,16 @@ class _Recursion:
                 code.bind([param], [first])
 
         def read_from_start(stmt: Stmt) -> list[Stmt] | None:
-            walked = stmt.args[0] if stmt.args else None
-            if stmt.op not in ("length", "itemAt") or not (
-                type(walked) is Var and walked in self._walked
-            ):
+            sequence, inner = stmt.args[0] if stmt.args else None, Builder(stmt.span)
+            if type(sequence) is not Var:
                 return None
-            inner = Builder(stmt.span)
-            if stmt.op == "length":
-                found = inner.op("subi", inner.op("length", start[walked]), index)
+            if stmt.op == "length" and (stride := self._strides.get(("length", sequence))):
+                change = inner.op("muli", index, Const(stride))
+                found = inner.op("addi", inner.op("length", start[sequence]), change)
+            elif stmt.op == "itemAt" and sequence in self._walked:
+                found = inner.op("itemAt", start[sequence], inner.op("addi", index, stmt.args[1]))
             else:
-                found = inner.op("itemAt", start[walked], inner.op("addi", index, stmt.args[1]))
+                return None
             inner.bind(stmt.results, [found])
             return inner.stmts
 

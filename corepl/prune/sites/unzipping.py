@@ -52,9 +52,12 @@ def unzip_sites(outline: Outline) -> bool:
 
 
 def _classes_read(outline: Outline) -> Iterator[Type]:
+    """A sequence whose maker is at hand needs no unzipping, as its reads can be inlined."""
     for loop in outline.loops:
         for stmt in outline.reached(loop):
-            if sequence := sequence_read(stmt, loop):
+            sequence = sequence_read(stmt, loop)
+            maker = outline.made_by.get(sequence) if sequence else None
+            if sequence and not (maker and maker.op == "create"):
                 yield type_of(sequence).find()
 
 

@@ -4,6 +4,7 @@
 -- particles are dropped before then. Linked blocks form a tree. Reading one site splits the block,
 -- and the blocks above it: from then on their sites are single variables, made as they are read.
 include "./handles.mc"
+include "./loops.mc"
 include "./messages.mc"
 
 type Block
@@ -127,9 +128,6 @@ let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
     case _ then _split plate; find isLast plate site
     end
   in find isLast plate site)
-
--- Fails as `get` would on a sequence of this length.
-let checkSite = lam length. lam site. get (create length (lam. ())) site
 
 let checkedHandleAt = lam isLast. lam plate : Plate. lam site.
   checkSite plate.count site; handleAt isLast plate site

@@ -87,9 +87,6 @@ let weighSites = lam rules : Rules. lam count. lam plates : [Plate]. lam readsSi
 let _singleVariables = outlined (lam limit. lam count. lam row.
   seldom (); plateOf (create count (lam. rootWith limit row)))
 
--- This makes a negative length the usual error.
-let checkLength = lam count. create count (lam. ()); ()
-
 let _rootPlate = outlined (lam rules : Rules. lam count. lam row : Row.
   if count == 0 || !(fitsIn (sqrt rules.limit) row) then _singleVariables rules.limit count row
   else freePlate count (patternsFor rules.patterns count) row.low (create row.count (chanceIn row)))
@@ -150,14 +147,3 @@ let firstSites = lam count. lam plate : Plate.
   if count == plate.count then plate else
   match plainValues plate with [values] then plainPlate (slice values 0 count)
   else plateOf (create count (handleAt false plate))
-
--- For the code that finds a loop's sequences before it starts.
-let notNegative = lam count. if count < 0 then 0 else count
-let hasItem = lam items. lam index. index >= 0 && index < length items
-
--- Fails as `get` would in a loop over `count` sites.
-let checkSites = lam count. lam length. if count > length then checkSite length length else ()
-
--- For counting the steps of a recursion.
-let fewer = lam first : Int. lam second. if second < first then second else first
-let stepsToZero = lam distance. if distance < 0 then srli -1 1 else distance

@@ -1,0 +1,27 @@
+-- What `corepl/prune/sites/` needs to bring loops over sites to their normal form.
+include "../machine.mc"
+
+-- These fail as `create` and `get` would.
+let checkLength = lam count. create count (lam. ()); ()
+let checkSite = lam length. lam site. get (create length (lam. ())) site
+let checkSites = lam count. lam length. if count > length then checkSite length length else ()
+
+let hasItem = lam items. lam index. index >= 0 && index < length items
+
+-- Counting the steps of a recursion
+
+let notNegative = lam count. if count < 0 then 0 else count
+let fewer = lam first : Int. lam second. if second < first then second else first
+let stepsToZero = lam distance. if distance < 0 then srli -1 1 else distance
+
+-- Grouping the steps of a loop by the site that each reads
+
+let _bySite = lam none. lam add. lam count. lam sites : [Int].
+  let groups = thaw (create count (lam. none)) in
+  iteri (lam step. lam site.
+    (if site < 0 || site >= count then checkSite count site else ());
+    bufferSet groups site (add (bufferGet groups site) step)) sites;
+  freeze groups
+
+let timesBySite = lam count. _bySite 0 (lam times. lam. times + 1) count
+let stepsBySite = lam count. _bySite [] snoc count
