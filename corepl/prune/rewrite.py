@@ -20,6 +20,13 @@ from corepl.prune.postponed import Names
 from corepl.prune.sizes import table_limit
 from corepl.prune.tables import law
 
+_ON_PLATES = {
+    "cons": "consPlate",
+    "snoc": "snocPlate",
+    "concat": "concatPlate",
+    "slice": "slicePlate",
+}
+
 
 def rewrite_pruned(plates: Plates, may_draw_plates: bool) -> None:
     shared, program = _Shared(plates, may_draw_plates), plates.flow.program
@@ -209,14 +216,13 @@ class _BlockWriter:
         targets = places.destinations(stmt)
         args = [self._passed(a, to, is_last) for a, to in zip(stmt.args, targets, strict=True)]
         results = list(map(shared.name, stmt.results))
-        if stmt.op in places.SEQUENCE_OPS:
-            for index, (atom, target) in enumerate(zip(stmt.args, targets, strict=True)):
-                if target is None and type_of(atom).find() in shared.plates.classes:
-                    args[index] = call(code, "blocks", "handlesOf", args[index])
-        blocks = self._inner_blocks(stmt)
-        makes_plate = stmt.op in places.SEQUENCE_MAKERS and self._shared.plates.is_plate(results[0])
-        if makes_plate:
-            results = [Var()]
+        makes_plate = stmt.op in places.SEQUENCE_MAKERS and shared.plates.is_plate(stmt.results[0])
+        if makes_plate and stmt.op in _ON_PLATES:
+            code.bind(results, [call(code, "blocks", _ON_PLATES[stmt.op], *args)])
+            return
+        if stmt.op == "thaw" and type_of(stmt.args[0]).find() in shared.plates.classes:
+            args = [call(code, "blocks", "handlesOf", *args)]
+        blocks, results = self._inner_blocks(stmt), [Var()] if makes_plate else results
         code.span = stmt.span
         code.stmts.append(replace(stmt, results=results, args=args, blocks=blocks))
         if makes_plate:

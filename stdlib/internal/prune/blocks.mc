@@ -36,8 +36,15 @@ con Plain : [Int] -> Block
 let exists = lam count. lam holds.
   recursive let from = lam i. i < count && (holds i || from (i + 1)) in from 0
 
-let plateOf = lam handles. {count = length handles, cell = ref (Listed handles)}
+let _listed = lam handles. {count = length handles, cell = ref (Listed handles)}
 let plainPlate = lam values. {count = length values, cell = ref (Plain values)}
+let plainValues = lam plate : Plate. match deref plate.cell with Plain values then [values] else []
+
+-- Plain values cost nothing to copy at a checkpoint, and a loop can take them all at once.
+let plateOf = outlined (lam handles : [Handle].
+  if exists (length handles) (lam i. match itemAt handles i with Hidden _ then true else false)
+  then _listed handles else plainPlate (map (lam handle. match handle with Known k in k) handles))
+
 let plateLength = lam plate : Plate. plate.count
 
 let freeBlock = lam born. lam low. lam recipe. lam full.
@@ -132,24 +139,36 @@ let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
 let checkedHandleAt = lam isLast. lam plate : Plate. lam site.
   checkSite plate.count site; handleAt isLast plate site
 
-let handlesOf = lam plate : Plate.
-  match deref plate.cell with Listed handles then handles else
-  let handles = create plate.count (handleAt false plate) in
-  modref plate.cell (Listed handles);
-  handles
+let handlesOf = outlined (lam plate : Plate.
+  switch deref plate.cell
+  case Listed handles then handles
+  case Plain values then map known values
+  case _ then
+    let handles = create plate.count (handleAt false plate) in
+    modref plate.cell (Listed handles);
+    handles
+  end)
 
 -- Draws every site from its exact conditional law.
 let drawPlate = lam plate : Plate.
   modref plate.cell (Plain (create plate.count (lam site. drawLast (handleAt true plate site))))
 
--- The plate's values, if none of them is pruned.
-let plainValues = outlined (lam plate : Plate.
-  switch deref plate.cell
-  case Plain values then [values]
-  case Listed handles then
-    if exists (length handles) (lam i. match itemAt handles i with Hidden _ then true else false)
-    then []
-    else let values = map (lam handle. match handle with Known value in value) handles in
-      modref plate.cell (Plain values); [values]
-  case _ then []
-  end)
+-- The operations on sequences
+
+let concatPlate = lam first : Plate. lam second : Plate.
+  if first.count == 0 then second else if second.count == 0 then first else
+  match (plainValues first, plainValues second) with ([these], [those])
+  then plainPlate (concat these those) else _listed (concat (handlesOf first) (handlesOf second))
+
+let consPlate = lam handle. lam plate.
+  match (handle, plainValues plate) with (Known k, [values]) then plainPlate (cons k values)
+  else _listed (cons handle (handlesOf plate))
+
+let snocPlate = lam plate. lam handle.
+  match (handle, plainValues plate) with (Known k, [values]) then plainPlate (snoc values k)
+  else _listed (snoc (handlesOf plate) handle)
+
+let slicePlate = lam plate : Plate. lam start. lam count.
+  if count == plate.count then plate else
+  match plainValues plate with [values] then plainPlate (slice values start count)
+  else _listed (slice (handlesOf plate) start count)

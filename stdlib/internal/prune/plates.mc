@@ -142,8 +142,4 @@ let derivedPlate = lam rules : Rules. lam count. lam plates. lam readsSite. lam 
     (lam handles. lam site. derived rules.limit handles (f site))
 
 -- A loop that copies the first sites of a plate.
-let firstSites = lam count. lam plate : Plate.
-  checkLength count;
-  if count == plate.count then plate else
-  match plainValues plate with [values] then plainPlate (slice values 0 count)
-  else plateOf (create count (handleAt false plate))
+let firstSites = lam count. lam plate. checkLength count; slicePlate plate 0 count
