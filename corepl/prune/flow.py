@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, callees, components, ends
-from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of, walk
+from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, WEIGHT
 from corepl.core.types import BOOL, BUFFER, INT, SCALARS, SEQUENCE, Type
 from corepl.passes.variation import part
@@ -17,6 +17,7 @@ from corepl.prune import places
 from corepl.prune.dependence import Dependence, Role
 from corepl.prune.endings import last_statements
 from corepl.prune.places import Holdings, Place, is_discrete
+from corepl.prune.plain import PlainCode
 from corepl.prune.sizes import Sizes
 
 _COLLECTING = frozenset({"cons", "snoc", "concat", "create", "construct", "bufferSet"})
@@ -35,7 +36,7 @@ class Flow(Dependence):
     ) -> None:
         super().__init__(effects, FreeVariables(), sources)
         self.program, self.sizes = program, sizes
-        self._data = places.parts_of_data(program)
+        self.plain = PlainCode(program, effects, self.free)
         self.last = last_statements(program, effects)
         self.handles = Holdings()
         self._eager: set[Stmt] = set()
@@ -48,7 +49,12 @@ class Flow(Dependence):
         }
         """Functions that give plain values, as the run itself does."""
         groups = components(program.functions(), lambda function: callees(function.body))
-        self._functions = [function for group in groups for function in group]
+        self._functions = [
+            function
+            for group in groups
+            for function in group
+            if function not in self.plain.functions
+        ]
         size = -1
         while size < (size := len(self.handles) + len(self._eager) + len(self._touching)):
             self._survey()
@@ -78,13 +84,6 @@ class Flow(Dependence):
 
     # Questions
 
-    def is_data(self, atom: Atom) -> bool:
-        """Data holds no handles whatever its flow class, and is lifted where it is passed on."""
-        return type(atom) is Const or atom in self._data
-
-    def is_on_data(self, stmt: Stmt) -> bool:
-        return stmt.op == "external" or (stmt.op in places.LOOKS and self.is_data(stmt.args[0]))
-
     def holds(self, type_: Type) -> bool:
         """Whether there may be handles inside a value of the type."""
         return bool(self.handles.within(type_))
@@ -97,12 +96,12 @@ class Flow(Dependence):
         return self._touches[stmt]
 
     def touches_itself(self, stmt: Stmt) -> bool:
+        if stmt in self.plain.stmts:
+            return False
         if stmt.op == "call" and stmt.attr in self._touching:
             return True
-        if self.is_on_data(stmt):
-            return False
         given = [atom for block in stmt.blocks for atom in block.results]
-        if any(self.is_data(a) and self.holds(type_of(a)) for a in (*stmt.args, *given)):
+        if any(self.plain.has(a) and self.holds(type_of(a)) for a in (*stmt.args, *given)):
             return True
         types = [type_of(atom) for atom in (*stmt.args, *stmt.results)]
         if stmt.op not in places.STRUCTURAL:
@@ -217,7 +216,7 @@ class Flow(Dependence):
             # Code that was put off may call it too, with plain values.
             targets = [None] * len(targets)
         self._pass(stmt.args, targets, stmt, stmt)
-        if self.is_on_data(stmt):
+        if stmt in self.plain.stmts:
             return
         if stmt.op in _COLLECTING:
             held = (self.handles.within(type_of(atom)) for atom in (*stmt.args, *stmt.results))
@@ -280,5 +279,5 @@ class Flow(Dependence):
     def _inspect(self, atoms: Sequence[Atom], stmt: Stmt, at: Stmt | Block) -> None:
         """Notes that every handle inside these values is drawn."""
         if at not in self.last:
-            held = (atom for atom in atoms if not self.is_data(atom))
+            held = (atom for atom in atoms if not self.plain.has(atom))
             self.drawn += [(stmt, self.handles.within(type_of(atom))) for atom in held]

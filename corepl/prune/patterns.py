@@ -15,9 +15,12 @@ from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALARS, SEQUENCE, VARIA
 from corepl.prune.conversion import by_case, mapped
 from corepl.prune.flow import Flow
 from corepl.prune.library import call, to_int
-from corepl.prune.places import SEQUENCE_MAKERS
+from corepl.prune.places import LOOKS, SEQUENCE_MAKERS
 from corepl.prune.plates import Plates
 from corepl.prune.sizes import constants
+
+# What these give has been listed already.
+_NO_NEWS = LOOKS - {"slice"} | {"external"}
 
 Visit = Callable[[Builder, Atom, Atom, Type], Atom]
 
@@ -44,7 +47,7 @@ def pattern_finder(plates: Plates) -> Function | None:
             data += stmt.results
     computed = _computed_from_data(flow, listing.reaches)
     code.stmts += computed
-    data += [var for stmt in computed if not flow.is_on_data(stmt) for var in stmt.results]
+    data += [var for stmt in computed if stmt.op not in _NO_NEWS for var in stmt.results]
     data = [atom for atom in data if listing.reaches(atom.type)]
     if not data:
         return None

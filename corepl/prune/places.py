@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable
 
-from corepl.core.ir import Atom, Const, Function, Program, Stmt, type_of, walk
-from corepl.core.types import BOOL, INT, Type
+from corepl.core.ir import Atom, Function, Stmt, type_of
+from corepl.core.types import BOOL, CHAR, INT, Type
 from corepl.passes.variation import part
 
 Place = Hashable
 """A variable, a `part` of a flow class, or one result of a function."""
 
+DISCRETE = (INT, BOOL, CHAR)
 STORES = frozenset({"record", "update", "construct", "sequence", "ref", "cons", "snoc"})
 SEQUENCE_MAKERS = frozenset({"sequence", "create", "cons", "snoc", "concat", "slice", "freeze"})
 SEQUENCE_OPS = SEQUENCE_MAKERS | {"length", "get", "itemAt", "thaw"}
@@ -48,7 +49,7 @@ class Holdings(set[Place]):
 
 def is_discrete(atom: Atom) -> bool:
     """Whether a handle can stand for it."""
-    return type_of(atom).kind in (INT, BOOL)
+    return type_of(atom).kind in DISCRETE
 
 
 def result_places(function: Function) -> list[Place]:
@@ -96,13 +97,3 @@ def block_destinations(stmt: Stmt) -> list[Place | None]:
     if stmt.op == "create":
         return [part(stmt.results[0].type)]
     return origins(stmt) if stmt.op in ("if", "for") else []
-
-
-def parts_of_data(program: Program) -> set[Atom]:
-    """The variables that hold an external, or something found inside one or inside a constant."""
-    found: set[Atom] = set()
-    for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
-        looks = stmt.op in LOOKS and (type(stmt.args[0]) is Const or stmt.args[0] in found)
-        if looks or stmt.op == "external":
-            found.update(stmt.results)
-    return found

@@ -172,6 +172,8 @@ def _precondition(code: Builder, step: Stmt | Condition) -> Atom | None:
         return code.op("is", step.args[0], attr=step.attr)
     if step.op in ("get", "itemAt"):
         return call(code, "loops", "hasItem", *step.args)
+    if step.op == "bufferGet":
+        return call(code, "loops", "hasSlot", *step.args)
     return None
 
 

@@ -12,13 +12,13 @@ from enum import Enum, auto
 
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import PRIMITIVES
-from corepl.core.types import BOOL, CHAR, INT, ITEM, Type
+from corepl.core.types import ITEM, Type
 from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import LOOKS, is_discrete
+from corepl.prune.places import DISCRETE, LOOKS, is_discrete
 
-_KEYS = (INT, BOOL, CHAR)
+_FINDING = LOOKS - {"slice"} | {"deref", "sameRef", "bufferGet", "bufferLength"}
 
 
 class Work(Enum):
@@ -77,12 +77,12 @@ class Plates:
             flow.tabulate_whole(loop.loop, [part(type_of(s)) for s in self.held_in(loop)])
 
     def is_plate(self, atom: Atom) -> bool:
-        return not self.flow.is_data(atom) and type_of(atom).find() in self.classes
+        return not self.flow.plain.has(atom) and type_of(atom).find() in self.classes
 
     def held_in(self, loop: PlateLoop) -> list[Atom]:
         """The sequences of handles that it reads."""
         flow = self.flow
-        return [s for s in loop.sequences if not flow.is_data(s) and flow.holds(type_of(s))]
+        return [s for s in loop.sequences if not flow.plain.has(s) and flow.holds(type_of(s))]
 
     def _fits(self, loop: PlateLoop) -> bool:
         return all(map(self.is_plate, self.held_in(loop)))
@@ -108,7 +108,8 @@ class Plates:
 
     def _work_of(self, loop: Stmt) -> Work | None:
         flow = self.flow
-        if flow.roles[loop] is not Role.ORDINARY or flow.roots_of(flow.free.of(loop)):
+        is_on_its_own = flow.roles[loop] is Role.ORDINARY and not flow.roots_of(flow.free.of(loop))
+        if loop in flow.plain.stmts or not is_on_its_own:
             return None
         if loop.op == "for":
             return Work.WEIGHS if flow.only_weighs(loop) else None
@@ -132,10 +133,14 @@ class Plates:
 
         for stmt in walk(found.body):
             sequence = sequence_read(stmt, loop)
-            is_cheap = stmt.op in LOOKS - {"slice"} or (
+            is_cheap = stmt.op in _FINDING or (
                 stmt.op in PRIMITIVES and PRIMITIVES[stmt.op].fold and not flow.effects.of(stmt)
             )
-            if sequence and is_invariant(sequence) and type_of(sequence).parts[ITEM].kind in _KEYS:
+            if (
+                sequence
+                and is_invariant(sequence)
+                and type_of(sequence).parts[ITEM].kind in DISCRETE
+            ):
                 found.reads[stmt] = sequence
             elif is_cheap and all(map(is_invariant, stmt.args)) and not flow.roots_of(stmt.results):
                 found.made_by[stmt.results[0]] = stmt
@@ -169,7 +174,9 @@ class Plates:
                 by_site.update(stmt.results if not by_site.isdisjoint(used) else ())
         used = flow.free.of_block(Block([], rest, found.body.results))
         keys = [var for var in used if var in by_site and var is not site]
-        if uses_site(rest, found.body.results) or any(var.type.kind not in _KEYS for var in keys):
+        if uses_site(rest, found.body.results) or any(
+            var.type.kind not in DISCRETE for var in keys
+        ):
             found.reads_site, found.key_code = True, []
         else:
             found.keys = keys

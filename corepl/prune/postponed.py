@@ -98,8 +98,14 @@ class Postponed(ABC):
         effects = self._flow.effects.of(stmt)
         if effects or has_roots_within:
             self.weigh()
-        needs_guards = stmt.op in UNCHECKED and any(s.op == "if" for s in self._unchecked)
-        if has_roots_within or effects & ~PURE or needs_guards:
+        if has_roots_within or effects & ~PURE:
+            self.check()
+        elif stmt.op in UNCHECKED:
+            self.check_guards()
+
+    def check_guards(self) -> None:
+        """For before a statement that is safe only if they pass."""
+        if any(stmt.op == "if" for stmt in self._unchecked):
             self.check()
 
     def weigh(self) -> None:

@@ -30,8 +30,14 @@ _ON_PLATES = {
 
 def rewrite_pruned(plates: Plates, may_draw_plates: bool) -> None:
     shared, program = _Shared(plates, may_draw_plates), plates.flow.program
-    bodies = {function: shared.function_body(function) for function in program.functions()}
-    program.main = _BlockWriter(shared, program.main, None).write([])
+    functions = (f for f in program.functions() if f not in plates.flow.plain.functions)
+    bodies = {function: shared.function_body(function) for function in functions}
+    writer = _BlockWriter(shared, program.main, None)
+    shared.top_level, shared.top_variables = (
+        writer.code,
+        {v for s in program.main.stmts for v in s.results},
+    )
+    program.main = writer.write([])
     for function, body in bodies.items():
         function.body = body
 
@@ -42,6 +48,8 @@ class _Shared(Names):
         self.plates, self.flow = plates, plates.flow
         self.limit = Const(float(table_limit(self.flow.sources)))
         self.plate_writer = PlateWriter(plates, self.limit, may_draw_plates)
+        self.top_level, self.top_variables = Builder(None), set[Var]()
+        self._lifted: dict[Atom, Atom] = {}
         self.lift = Lifting(self.flow, plates.classes)
         self.draw = Drawing(self.flow, plates.classes, self.limit)
         self.draw_last = Drawing(self.flow, plates.classes, None)
@@ -49,6 +57,14 @@ class _Shared(Names):
     def function_body(self, function: Function) -> Block:
         writer = _BlockWriter(self, function.body, None)
         return writer.write([] if function in self.flow.entries else places.result_places(function))
+
+    def lifted(self, code: Builder, value: Atom) -> Atom:
+        """Top-level data is lifted once, however often a loop passes it on."""
+        if value not in self.top_variables:
+            return self.lift(code, value, type_of(value))
+        if value not in self._lifted:
+            self._lifted[value] = self.lift(self.top_level, value, type_of(value))
+        return self._lifted[value]
 
     def name(self, var: Var) -> Var:
         return self.stand_in[var] if self.flow.is_root(var) else var
@@ -59,14 +75,14 @@ class _BlockWriter:
 
     def __init__(self, shared: _Shared, block: Block, outer: "_BlockWriter | None") -> None:
         self._shared, self._flow, self._block, self._outer = shared, shared.flow, block, outer
-        self._code = Builder(next((s.span for s in reversed(block.stmts) if s.span), None))
-        self._pending = Pending(shared, self._code, shared.limit)
+        self.code = Builder(next((s.span for s in reversed(block.stmts) if s.span), None))
+        self._pending = Pending(shared, self.code, shared.limit)
         self._unsettled: dict[Var, None] = {}
 
     def write(self, given: Sequence[Place | None]) -> Block:
         block = self._block
         for stmt in block.stmts:
-            self._code.span = stmt.span
+            self.code.span = stmt.span
             self._statement(stmt)
         is_last = block in self._flow.last
         if given:
@@ -77,26 +93,26 @@ class _BlockWriter:
             results = self._plain(block.results, is_last)
         self._pending.finish()
         self._pending.close()
-        own = {*block.params, *(var for stmt in self._code.stmts for var in stmt.results)}
+        own = {*block.params, *(var for stmt in self.code.stmts for var in stmt.results)}
         if self._outer is not None:
             self._outer._unsettled |= {plate: None for plate in self._unsettled if plate not in own}
             self._unsettled = {plate: None for plate in self._unsettled if plate in own}
         self._settle()
-        return Block(list(map(self._shared.name, block.params)), self._code.stmts, results)
+        return Block(list(map(self._shared.name, block.params)), self.code.stmts, results)
 
     def _settle(self) -> None:
         for plate in self._unsettled:
-            call(self._code, "blocks", "settle", plate)
+            call(self.code, "blocks", "settle", plate)
         self._unsettled = {}
 
     # Values
 
     def _passed(self, atom: Atom, target: Place | None, is_last: bool) -> Atom:
         """The atom in the form that its destination holds."""
-        flow, code = self._flow, self._code
-        if flow.is_data(atom) and flow.holds(type_of(atom)):
+        flow, code = self._flow, self.code
+        if flow.plain.has(atom) and flow.holds(type_of(atom)):
             self._pending.compute([atom], is_last)
-            return self._shared.lift(code, atom, type_of(atom))
+            return self._shared.lifted(code, atom)
         if target in flow.handles and type(atom) is Var:
             if flow.is_root(atom):
                 return self._shared.stand_in[atom]
@@ -110,9 +126,9 @@ class _BlockWriter:
         self._pending.compute(atoms, is_last)
         draw, plain = self._shared.draw_last if is_last else self._shared.draw, []
         for atom in atoms:
-            if not self._flow.is_data(atom) and self._flow.holds(type_of(atom)):
+            if not self._flow.plain.has(atom) and self._flow.holds(type_of(atom)):
                 self._pending.finish()
-                atom = draw(self._code, atom, type_of(atom))
+                atom = draw(self.code, atom, type_of(atom))
             plain.append(atom)
         return plain
 
@@ -121,7 +137,7 @@ class _BlockWriter:
         names = [Var() if self._flow.holds(var.type) else var for var in variables]
         for name, var in zip(names, variables, strict=True):
             if name is not var:
-                self._code.bind([var], [self._shared.lift(self._code, name, var.type)])
+                self.code.bind([var], [self._shared.lift(self.code, name, var.type)])
         return names
 
     # Statements
@@ -138,14 +154,14 @@ class _BlockWriter:
             self._ordinary(stmt)
         else:
             handle = self._derived(stmt) if role is Role.DERIVED else self._source(stmt)
-            self._code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
+            self.code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
 
     def _checkpoint_after(self, stmt: Stmt) -> None:
         """Stands for those that were dropped from inside the statement."""
         if self._flow.effects.of(stmt) & CHECKPOINT:
             self._pending.finish()
             self._settle()
-            self._code.stmts.append(checkpoint_after(stmt))
+            self.code.stmts.append(checkpoint_after(stmt))
 
     def _derived(self, stmt: Stmt) -> Atom:
         def entry(code: Builder) -> Atom:
@@ -161,7 +177,7 @@ class _BlockWriter:
         self._pending.weigh()
         self._pending.compute(used, is_last=False)
         return call(
-            self._code, "handles", "rootWith", self._shared.limit, law(self._code, stmt, self._flow)
+            self.code, "handles", "rootWith", self._shared.limit, law(self.code, stmt, self._flow)
         )
 
     def _prepare_for(self, stmt: Stmt) -> None:
@@ -183,11 +199,11 @@ class _BlockWriter:
         return not (tail or stmt.op == "weighed" or self._flow.effects.of(stmt) & CHECKPOINT)
 
     def _ordinary(self, stmt: Stmt) -> None:
-        shared, code = self._shared, self._code
+        shared, code = self._shared, self.code
         if stmt in shared.plates.loops:
             self._unsettled |= dict.fromkeys(shared.plate_writer.write(code, stmt))
             self._checkpoint_after(stmt)
-        elif self._flow.is_on_data(stmt):
+        elif stmt in self._flow.plain.stmts:
             self._pending.compute(stmt.args, stmt in self._flow.last)
             code.stmts.append(stmt)
         elif stmt.op == "length" and self._shared.plates.is_plate(stmt.args[0]):
@@ -203,8 +219,8 @@ class _BlockWriter:
         is_last = stmt in self._flow.last
         self._pending.compute(stmt.args, is_last)
         function = "checkedHandleAt" if stmt.op == "get" else "handleAt"
-        handle = call(self._code, "blocks", function, Const(is_last), *stmt.args)
-        self._code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
+        handle = call(self.code, "blocks", function, Const(is_last), *stmt.args)
+        self.code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:
         outer = self if self._can_wait_for(stmt) else None
@@ -212,7 +228,7 @@ class _BlockWriter:
         return [_BlockWriter(self._shared, block, outer).write(given) for block in stmt.blocks]
 
     def _structural(self, stmt: Stmt) -> None:
-        shared, code, is_last = self._shared, self._code, stmt in self._flow.last
+        shared, code, is_last = self._shared, self.code, stmt in self._flow.last
         targets = places.destinations(stmt)
         args = [self._passed(a, to, is_last) for a, to in zip(stmt.args, targets, strict=True)]
         results = list(map(shared.name, stmt.results))
@@ -231,5 +247,5 @@ class _BlockWriter:
     def _foreign(self, stmt: Stmt) -> None:
         args = self._plain(stmt.args, stmt in self._flow.last)
         written = replace(stmt, args=args, blocks=self._inner_blocks(stmt))
-        self._code.stmts.append(written)
+        self.code.stmts.append(written)
         written.results = self._lift_results(stmt.results)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Stmt, Var, type_of, walk
 from corepl.passes.variation import part
 from corepl.prune.flow import Flow
@@ -14,11 +15,14 @@ def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
     """Each with the items of the sequence. Uses come first, since they say more than makers do."""
     flow = plates.flow
     whole = {stmt for loop in plates.loops for stmt in (loop, *walk(loop.blocks[0]))}
+    # The library says `seldom` where an array is written only in part.
+    for block in (block for body in flow.program.bodies() for block in blocks_in(body)):
+        whole.update(block.stmts if block.stmts and block.stmts[0].op == "seldom" else ())
     made = [
         stmt
         for stmt in flow.roles
         if stmt.op == "create" and part(stmt.results[0].type) in flow.handles
-        if not flow.is_pure(stmt) or flow.roots_of(stmt.blocks[0].results)
+        if flow.roots_of(stmt.blocks[0].results)
     ]
     # Data may share their flow class, and loses nothing by being taken apart.
     reached = _passed_on(flow, [stmt.results[0] for stmt in made])

@@ -13,13 +13,14 @@ from corepl.core.ir import Program, Stmt, walk
 from corepl.errors import Span
 from corepl.prune.choice import Choice, Why, candidates, choose
 from corepl.prune.plates import Plates
+from corepl.prune.sites.arrays import arrays_as_sequences
 from corepl.prune.sites.carried import drop_carried
 from corepl.prune.sites.fission import distributed
 from corepl.prune.sites.helpers import inline_helpers
 from corepl.prune.sites.outline import Outline
 from corepl.prune.sites.reads import read_directly
 from corepl.prune.sites.recursions import count_recursions
-from corepl.prune.sites.subsets import fuse_filters, group_by_site
+from corepl.prune.sites.subsets import count_filters, fuse_filters, group_by_site
 from corepl.prune.sites.sums import weigh_terms
 from corepl.prune.sites.survey import Obstacle, Survey
 from corepl.prune.sites.unzipping import unzip_sites
@@ -28,10 +29,12 @@ from corepl.specialise import specialise
 _CLEARING = (
     count_recursions,
     inline_helpers,
+    arrays_as_sequences,
     read_directly,
     weigh_terms,
     drop_carried,
     fuse_filters,
+    count_filters,
     unzip_sites,
 )
 _MOST_STEPS = 40

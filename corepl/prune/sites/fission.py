@@ -197,6 +197,8 @@ class _Writer(Postponed):
         if stmt.op == "get":
             self._shared.has_moved_code = True
             call(code, "loops", "checkSites", self._shared.count, code.op("length", stmt.args[0]))
+        else:
+            self.check_guards()
         code.bind([self._shared.stand_in[stmt.results[0]]], stmt.args[:1])
         self.code.stmts += code.stmts
 

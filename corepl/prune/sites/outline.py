@@ -1,12 +1,15 @@
 """What the steps to the normal form all need to know about a program."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
 from corepl.core.graph import blocks_in, reached_from, uses
-from corepl.core.ir import Atom, Stmt, walk
+from corepl.core.ir import Atom, Stmt, type_of, walk
+from corepl.core.types import Type
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
+from corepl.prune.places import STRUCTURAL, Place, destinations
 from corepl.prune.sites.linear import LinearForms
 
 
@@ -41,3 +44,21 @@ class Outline:
     def loops(self) -> list[Stmt]:
         """Of those, the ones whose steps have no variable in common, and so might be sites."""
         return [loop for loop in self.all_loops if not self.flow.roots_of(self.flow.free.of(loop))]
+
+    @cached_property
+    def stored(self) -> dict[Place, list[Atom]]:
+        """What statements put in each place."""
+        found: dict[Place, list[Atom]] = defaultdict(list)
+        for stmt in self.stmts:
+            for atom, place in zip(stmt.args, destinations(stmt), strict=True):
+                found[place].append(atom)
+        return found
+
+    @cached_property
+    def seen_whole(self) -> set[Type]:
+        """The flow classes whose form must stay, since other code than ours makes or reads it."""
+        foreign = (stmt for stmt in self.stmts if stmt.op not in STRUCTURAL)
+        atoms = [*self.program.main.results, *(a for s in foreign for a in (*s.args, *s.results))]
+        return {
+            inner for type_ in {type_of(a).find() for a in atoms} for inner in type_.reachable()
+        }

@@ -35,7 +35,12 @@ def read_directly(outline: Outline) -> bool:
     made = {var for loop in outline.loops if loop.op == "create" for var in loop.results}
     for loop in (stmt for stmt in outline.flow.roles if stmt.op in ("for", "create")):
         read = (stmt.args[0] for stmt in walk(loop.blocks[0]) if stmt.op in _READS)
-        if loop in outline.loops or not made.isdisjoint(read):
+        writes = (stmt for stmt in loop.blocks[0].stmts if stmt.op == "bufferSet")
+        if (
+            loop in outline.loops
+            or not made.isdisjoint(read)
+            or any(map(outline.flow.touches, writes))
+        ):
             changes.simplify(loop)
     changes.inline_few()
     changes.drop_unread()

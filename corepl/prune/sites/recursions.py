@@ -165,10 +165,13 @@ class _Recursion:
         if last is None:
             raise _NotALoop
         before = block.stmts[:-1]
-        if last.op == "cons" and before and before[-1].results == last.args[1:]:
-            *before, consed = before
-            self._consed[consed] = last.args[0]
-            last = consed
+        rest = self._outline.made_by.get(last.args[1]) if last.op == "cons" else None
+        if rest in before and rest and self._outline.users[last.args[1]] == [last]:
+            # The item may be built after the call.
+            before, after = before[: before.index(rest)], before[before.index(rest) + 1 :]
+            if any(map(self._effects, after)) or self._goes_on(Block([], after, [])):
+                raise _NotALoop
+            self._consed[rest], last = last.args[0], rest
         if self._goes_on(Block([], before, [])):
             raise _NotALoop
         for guard in filter(is_guard, before) if is_sure else ():
@@ -256,8 +259,9 @@ class _Recursion:
     def _step(self, block: Block, made: Sequence[Var]) -> Block:
         """One step that is known to go on, which gives the carried values."""
         code = Builder(block.stmts[-1].span)
-        for stmt in block.stmts:
+        for position, stmt in enumerate(block.stmts):
             if stmt.attr is self._function:
+                code.stmts += block.stmts[position + 1 : -1]
                 grown = [code.op("snoc", items, self._consed[stmt]) for items in made]
                 return Block([], code.stmts, [*(stmt.args[at] for at in self._carried), *grown])
             if going := self._tests.get(stmt):

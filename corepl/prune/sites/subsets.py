@@ -48,6 +48,22 @@ def _fused(loop: Stmt, outline: Outline) -> Stmt | None:
     return Stmt("for", [], maker.args[:1], None, [Block([index], stmts, [])], loop.span)
 
 
+def count_filters(outline: Outline) -> bool:
+    """length (filter wanted xs)   =>   foldl (lam n. lam x. if wanted x then n + 1 else n) 0 xs
+
+    Says whether the program changed.
+    """
+    for loop in outline.loops:
+        keeping = _keeping(loop, outline)
+        users = outline.users.get(loop.results[0], []) if keeping else []
+        if keeping and users and all(user and user.op == "length" for user in users):
+            loop.args[1], keeping.op, keeping.args[1] = Const(0), "addi", Const(1)
+            for user in filter(None, users):
+                user.op = "copy"
+            return True
+    return False
+
+
 def _keeping(maker: Stmt, outline: Outline) -> Stmt | None:
     """The one `snoc` of a pure loop that does nothing else with its sequence."""
     if maker.op != "for" or len(maker.results) != 1 or outline.flow.effects.of(maker) & ~FAULT:
@@ -106,7 +122,7 @@ def _grouped(loop: Stmt, recent: set[Atom], outline: Outline) -> list[Stmt]:
         stmt
         for stmt in walk(body)
         if stmt.op in ("get", "itemAt") and part(type_of(stmt.args[0])) in flow.handles
-        if not flow.is_on_data(stmt)
+        if stmt not in flow.plain.stmts
     ]
     first = next((stmt for stmt in reads if stmt.args[0] in recent and stmt in body.stmts), None)
     if first is None or any(stmt.args[1] is not first.args[1] for stmt in reads):

@@ -130,7 +130,8 @@ class Survey(Dependence):
             # A Float that depends on a plate can only be computed within a table.
             if not self._drawing.isdisjoint(walk(Block([], [stmt], []))):
                 return True
-        return not (self._flow.touches(stmt) or any(map(self.holds, used)))
+        gives_plates = any(self._flow.holds(var.type) for var in stmt.results)
+        return not (self._flow.touches(stmt) or gives_plates or any(map(self.holds, used)))
 
     def _may_hold(self, stmt: Stmt) -> bool:
         """Whether it could make its aggregates once, with columns in them."""

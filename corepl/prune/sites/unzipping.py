@@ -26,7 +26,7 @@ from corepl.core.types import (
 from corepl.core.values import Node, Value, make_tuple
 from corepl.passes.variation import part
 from corepl.prune.conversion import by_case, is_recursive, mapped
-from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS, STRUCTURAL
+from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS
 from corepl.prune.plates import sequence_read
 from corepl.prune.sites.outline import Outline
 
@@ -68,12 +68,9 @@ def _can_unzip(sequence: Type, outline: Outline) -> bool:
     fields = _fields(item)
     if len(fields) > _MOST_FIELDS or any(field.kind not in _BLANKS for field in fields):
         return False
-    seen_whole = list(outline.program.main.results)
-    for stmt in outline.stmts:
-        if stmt.op not in STRUCTURAL or stmt.op in ("thaw", "freeze"):
-            seen_whole += (*stmt.args, *stmt.results)
-    is_private = all(sequence not in type_of(atom).reachable() for atom in seen_whole)
-    return is_private and _has_handles(item, outline)
+    copies = (s for s in outline.stmts if s.op in ("thaw", "freeze"))
+    in_arrays = any(sequence in type_of(s.args[0]).reachable() for s in copies)
+    return sequence not in outline.seen_whole and not in_arrays and _has_handles(item, outline)
 
 
 def _has_handles(type_: Type, outline: Outline) -> bool:

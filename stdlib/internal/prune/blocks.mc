@@ -8,7 +8,14 @@ include "./loops.mc"
 include "./messages.mc"
 
 type Block
-type Plate = {count : Int, cell : Ref Block}
+
+-- A plate that is a function of another shares its cell, and has a `view`: its own value for each
+-- of the cell's values from `low` on.
+type Plate = {count : Int, cell : Ref Block, view : [{low : Int, values : [Int]}]}
+
+let _plateWith = lam count. lam block. {count = count, cell = ref block, view = []}
+let seenThrough = lam plate : Plate. lam value.
+  match plate.view with [view] then itemAt view.values (value - view.low) else value
 
 type Memo = Ref (Ref [[Float]])
 
@@ -36,9 +43,12 @@ con Plain : [Int] -> Block
 let exists = lam count. lam holds.
   recursive let from = lam i. i < count && (holds i || from (i + 1)) in from 0
 
-let _listed = lam handles. {count = length handles, cell = ref (Listed handles)}
-let plainPlate = lam values. {count = length values, cell = ref (Plain values)}
-let plainValues = lam plate : Plate. match deref plate.cell with Plain values then [values] else []
+let _listed = lam handles. _plateWith (length handles) (Listed handles)
+let plainPlate = lam values. _plateWith (length values) (Plain values)
+
+let plainValues = outlined (lam plate : Plate.
+  match deref plate.cell with Plain values
+  then [if null plate.view then values else map (seenThrough plate) values] else [])
 
 -- Plain values cost nothing to copy at a checkpoint, and a loop can take them all at once.
 let plateOf = outlined (lam handles : [Handle].
@@ -56,7 +66,7 @@ let arePositive = outlined (lam chances. foldl (lam so. lam p. so && p > 0.0) tr
 let freePlate = outlined (lam count. lam patterns. lam low. lam prior.
   let recipe =
     {columns = columnCount (deref patterns) count, patterns = patterns, prior = prior, terms = []} in
-  {count = count, cell = ref (Free (freeBlock (freshInt ()) low recipe (arePositive prior)))})
+  _plateWith count (Free (freeBlock (freshInt ()) low recipe (arePositive prior))))
 
 let isFree = lam plate : Plate. match deref plate.cell with Free _ then true else false
 let blockOf = lam plate : Plate. match deref plate.cell with Free block in block
@@ -124,7 +134,7 @@ let _siteOf = lam above. lam isLast. lam whole. lam site.
   else hidden (newVariable law.size law.parents law.table) (countingFrom law.low law.size)
 
 -- If no evidence follows, the site `isLast`, and may be drawn at once.
-let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
+let _heldAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
   recursive let find = lam isLast. lam plate : Plate. lam site.
     switch deref plate.cell
     case Listed handles then itemAt handles site
@@ -136,22 +146,33 @@ let handleAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
     end
   in find isLast plate site)
 
+let _handleThrough = outlined (lam plate : Plate. lam handle.
+  if null plate.view then handle else
+  switch handle
+  case Known value then Known (seenThrough plate value)
+  case Hidden h then hidden h.variable (map (seenThrough plate) h.values)
+  end)
+
+let handleAt = lam isLast. lam plate. lam site. _handleThrough plate (_heldAt isLast plate site)
+
 let checkedHandleAt = lam isLast. lam plate : Plate. lam site.
   checkSite plate.count site; handleAt isLast plate site
 
 let handlesOf = outlined (lam plate : Plate.
-  switch deref plate.cell
-  case Listed handles then handles
-  case Plain values then map known values
-  case _ then
-    let handles = create plate.count (handleAt false plate) in
-    modref plate.cell (Listed handles);
-    handles
-  end)
+  let held =
+    switch deref plate.cell
+    case Listed handles then handles
+    case Plain values then map known values
+    case _ then
+      let handles = create plate.count (_heldAt false plate) in
+      modref plate.cell (Listed handles);
+      handles
+    end in
+  if null plate.view then held else map (_handleThrough plate) held)
 
 -- Draws every site from its exact conditional law.
 let drawPlate = lam plate : Plate.
-  modref plate.cell (Plain (create plate.count (lam site. drawLast (handleAt true plate site))))
+  modref plate.cell (Plain (create plate.count (lam site. drawLast (_heldAt true plate site))))
 
 -- The operations on sequences
 

@@ -7,6 +7,7 @@ let checkSite = lam length. lam site. get (create length (lam. ())) site
 let checkSites = lam count. lam length. if count > length then checkSite length length else ()
 
 let hasItem = lam items. lam index. index >= 0 && index < length items
+let hasSlot = lam buffer. lam index. index >= 0 && index < bufferLength buffer
 
 -- Counting the steps of a recursion
 
@@ -25,3 +26,11 @@ let _bySite = lam none. lam add. lam count. lam sites : [Int].
 
 let timesBySite = lam count. _bySite 0 (lam times. lam. times + 1) count
 let stepsBySite = lam count. _bySite [] snoc count
+
+-- One term of a sum that is multiplied as a whole, which may be by an infinite factor.
+let scaledTerm = lam factor. lam term. if term == 0.0 then 0.0 else factor * term
+
+-- Puts the items at the start of a sequence that is at least as long.
+let overwrite = lam cell. lam items.
+  let left = length (deref cell) - length items in
+  modref cell (if left == 0 then items else seldom (); concat items (slice (deref cell) (length items) left))

@@ -103,6 +103,9 @@ let _plateBelow = outlined (lam multiply. lam rules : Rules. lam count. lam requ
   if null parents && isSure then
     [plainPlate (create count (lam site.
       (itemAt rows (if null request.codes then 0 else itemAt request.codes site)).low))] else
+  if length parents == 1 && isSure && null request.codes then
+    let parent = itemAt parents 0 in
+    [{parent with view = [{low = lowOf parent, values = map (lam row : Row. row.low) rows}]}] else
   let range = spanOf rows (itemAt request.needed) in
   let size = range.1 - range.0 in
   if size < 1.0 || size * int2float (if length parents < 2 then 1 else request.width) > sqrt rules.limit

@@ -51,7 +51,8 @@ let _placeAmong = lam plates : [Plate]. lam plate : Plate.
 -- The plates that have pruned values, once each and the newest first.
 let _hiddenAmong = lam plates : [Plate].
   foldl (lam hidden : [Plate]. lam plate : Plate.
-    if !(null (plainValues plate)) || _placeAmong hidden plate >= 0 then hidden else
+    let isPlain = match deref plate.cell with Plain _ then true else false in
+    if isPlain || _placeAmong hidden plate >= 0 then hidden else
     let newer = foldl (lam n. lam other. if _bornAt other > _bornAt plate then n + 1 else n) 0 hidden in
     create (length hidden + 1) (lam j.
       if j == newer then plate else itemAt hidden (if j < newer then j else j - 1))) [] plates
@@ -110,7 +111,8 @@ let _request = lam count. lam plates : [Plate]. lam coding : Coding. lam purpose
     else if j < 0 then (snoc made.0 {values = itemAt coding.values made.1, isData = true}, made.1 + 1)
     else
       match (lowOf plate, strideOf sizes j, itemAt sizes j) with (low, stride, size) in
-      (snoc made.0 {values = create width (lam k. low + k / stride % size), isData = false}, made.1))
+      let values = create width (lam k. seenThrough plate (low + k / stride % size)) in
+      (snoc made.0 {values = values, isData = false}, made.1))
     ([], 0) plates in
   let needed =
     if foldl (lam so. lam plate. so && _isFull plate) true hidden
@@ -125,7 +127,7 @@ let wholeRequest = outlined (lam rules : Rules. lam count. lam plates : [Plate].
   recursive let attempt = lam.
     let hidden = _hiddenAmong plates in
     let data = foldl (lam data. lam plate : Plate.
-      match deref plate.cell with Plain values then
+      match plainValues plate with [values] then
         if plate.count < count then data else snoc data (slice values 0 count)
       else data) [] plates in
     let isShort = exists (length plates) (lam j.
