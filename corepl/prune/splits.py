@@ -12,7 +12,7 @@ from corepl.prune.plates import Plates
 
 
 def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
-    """Each with the items of the sequence. Uses come first, since they say more than makers do."""
+    """Each with the items of the sequence. Causes come before what follows from them."""
     flow = plates.flow
     whole = {stmt for loop in plates.loops for stmt in (loop, *walk(loop.blocks[0]))}
     # The library says `seldom` where an array is written only in part.
@@ -31,6 +31,8 @@ def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
         if stmt.op in SEQUENCE_OPS - {"length", "create"} and not reached.isdisjoint(stmt.args):
             sequence = stmt.results[0] if stmt.op in SEQUENCE_MAKERS else stmt.args[0]
             found.append((stmt, [part(type_of(sequence))]))
+    indices = {stmt.blocks[0].params[0] for stmt in flow.roles if stmt.op in ("for", "create")}
+    found.sort(key=lambda use: use[0].args[-1] in indices)
     found += [(stmt, [part(stmt.results[0].type)]) for stmt in made]
     return [
         (stmt, items)

@@ -1,4 +1,4 @@
-"""However a loop over sites is written, log Z is exact, the plates stay whole and equal sites merge.
+"""However a loop over sites is written, log Z is exact, plates stay whole and equal sites merge.
 
 COREPL_LONG_TESTS and COREPL_FIRST_TEST work as in `test_generated.py`.
 """

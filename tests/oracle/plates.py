@@ -11,6 +11,7 @@ PRIOR = [0.5, 0.3, 0.2]
 
 # The tips are the first nodes and the root is the last, so no recursion can be unrolled.
 HEADER = f"""include "common.mc"
+include "ext/arr-ext.mc"
 external children : [[Int]]
 external lengths : [Float]
 external codes : [[Int]]
@@ -46,7 +47,8 @@ LOOPS = {
     "map": "(mapi (lam i. lam. {body}) (head codes); ())",
     "counter": "(foldl (lam i. lam. ({body}); i + 1) 0 (head codes); ())",
     "backwards": "repeati (lam k. let i = n - 1 - k in {body}) n",
-    "counting up": "(recursive let go = lam i. if i == n then () else ({body}); go (i + 1) in go 0)",
+    "counting up": "(recursive let go = lam i. if i == n then () else ({body}); go (i + 1)"
+    " in go 0)",
     "counting down": "(recursive let go = lam i. if i >= 0 then ({body}); go (i - 1) else ()"
     " in go (n - 1))",
     "walking": "(recursive let go = lam i. lam rest. match rest with [_] ++ more"
@@ -60,6 +62,8 @@ LOOPS_OVER = {
     "zip": "iter (lam pair : (Int, Int). match pair with (i, s) in {body}) (zip sites {plate})",
     "records": "iter (lam r : {{at : Int, state : Int}}. let i = r.at in let s = r.state in {body})"
     " (mapi (lam i. lam s. {{at = i, state = s}}) {plate})",
+    "filter": "iter (lam pair : (Int, Int). match pair with (i, s) in {body})"
+    " (filter (lam pair : (Int, Int). pair.0 >= 0) (zip sites {plate}))",
     "head and tail": "(recursive let go = lam i. lam rest. if null rest then () else"
     " let s = head rest in ({body}); go (i + 1) (tail rest) in go 0 {plate})",
 }
@@ -83,6 +87,9 @@ MAKERS = {
     "snoc": "foldl (lam made. lam i. snoc made ({item})) [] sites",
     "cons": "(recursive let go = lam i. if i == n then [] else let x = {item} in"
     " cons x (go (i + 1)) in go 0)",
+    "by length": "(recursive let go = lam made. let i = length made in"
+    " if i == n then made else go (snoc made ({item})) in go [])",
+    "array": "(let a = arrMake n 0 in repeati (lam i. arrSetExn a i ({item})) n; extArrToSeq a)",
     "reversed": "reverse (foldl (lam made. lam i. cons ({item}) made) [] sites)",
 }
 
@@ -108,13 +115,26 @@ HOLDERS = {
         "con Tip : [Int] -> Clade in con Fork : {states : [Int]} -> Clade in",
         "Tip ({states})",
         "Fork {{states = {states}}}",
-        "(match {clade} with Tip xs then get xs i else match {clade} with Fork f in get f.states i)",
+        "(match {clade} with Tip xs then get xs i"
+        " else match {clade} with Fork f in get f.states i)",
     ),
     "closure": Holder(
         "",
         "(let xs = {states} in lam i. get xs i)",
         "(let xs = {states} in lam i. get xs i)",
         "{clade} i",
+    ),
+    "tensor": Holder(
+        "",
+        "(let xs = {states} in tensorCreateDense [n] (lam at. get xs (head at)))",
+        "(let xs = {states} in tensorCreateDense [n] (lam at. get xs (head at)))",
+        "tensorGetExn {clade} [i]",
+    ),
+    "letters": Holder(
+        "",
+        'map (get "abc-") {states}',
+        'map (get "abc-") {states}',
+        "(let c = get {clade} i in if eqc c '-' then 3 else char2int c - char2int 'a')",
     ),
     "variant at each site": Holder(
         "con Seen : Int -> Clade in con Unseen : Int -> Clade in",
@@ -130,9 +150,6 @@ class Example(NamedTuple):
     choices: list[str]
     data: dict
     log_z: float
-    is_marked: bool
-    merges: bool
-    """Whether the data alone tells its sites apart."""
 
 
 class _Writer:
@@ -240,10 +257,10 @@ in visit root; ()"""
             "daughters inside": lambda: made + self.over("ancestor", each(both())) + ";",
             "cancel apart": apart,
             "one sum": summed,
+            "one product": multiplied,
             "scored as made": while_made,
         }
-        # With speeds that is a table over three plates, which is whole but not the same work.
-        return self.one(forms | {"one product": multiplied})()
+        return self.one(forms)()
 
     # From the root down
 
@@ -293,7 +310,8 @@ in visit root ({self.roots()})"""
         records = (
             f"""recursive let visit = lam i. lam node.
   let time = get lengths node{" * get speeds i" if self.has_speeds else ""} in
-  if null (get children node) then {{state = {self.tip_state("node")}, time = time, isTip = true}} else
+  if null (get children node) then
+    {{state = {self.tip_state("node")}, time = time, isTip = true}} else
   let below = map (visit i) (get children node) in
   let s = {root} in
   iter (lam r : {{state : Int, time : Float, isTip : Bool}}.
@@ -360,4 +378,4 @@ def example(number):
     shapes |= {"descending": writer.descending, "sites outermost": writer.outermost}
     text = HEADER + writer.one(shapes)()
     data = _data(writer.random, writer.has_speeds)
-    return Example(text, writer.choices, data, _felsenstein(data), writer.is_marked, True)
+    return Example(text, writer.choices, data, _felsenstein(data))

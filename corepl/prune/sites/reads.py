@@ -60,6 +60,11 @@ class _Changes:
         for read in reads:
             if read not in self.made and read.results[0] in self._outline.users:
                 self._read(read, loop)
+        for stmt in walk(loop.blocks[0]):
+            # A tensor's maker finds its index so.
+            is_index = stmt.op == "modi" and stmt.args[0] is site
+            if is_index and not linear.difference(stmt.args[1], loop.args[0]):
+                self.made[stmt] = [Stmt("copy", stmt.results, [site])]
         forms = {read: linear.of(read.args[1]) for read in reads if read not in self.made}
         for read, form in forms.items():
             if form == {site: 1} and read.args[1] is not site:

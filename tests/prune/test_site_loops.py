@@ -1,0 +1,124 @@
+"""Loops over sites at their edges: no sites, faults, and what `explain` says of a split."""
+
+import math
+
+import pytest
+from pruning import build, exact_log_z
+
+import corepl
+from corepl.api.compiling import explain
+
+START = """include "common.mc"
+include "ext/arr-ext.mc"
+external n : Int
+external codes : [Int]
+external picks : [Int]
+mexpr
+let new = lam. pruned (prune (Categorical [0.5, 0.3, 0.2])) in
+let score = lam x. lam k. weight (0.1 * int2float (x * k)) in
+"""
+LINE = START.count("\n") + 1
+
+
+def mean(k):
+    return 0.5 + 0.3 * math.exp(0.1 * k) + 0.2 * math.exp(0.2 * k)
+
+
+def log_z(codes):
+    return sum(math.log(mean(k)) for k in codes)
+
+
+# Each scores site i by code i, and fails if there are too few codes.
+LOOPS = {
+    "two weights": "let xs = create n new in repeati (lam i. let last = last codes in"
+    " score (get xs i) (get codes i - last); score (get xs i) last) n",
+    "head and tail": "recursive let go = lam xs. lam ks. if null xs then () else"
+    " score (head xs) (head ks); go (tail xs) (tail ks) in go (create n new) codes",
+    "a sum that is scaled": "let xs = create n new in weight (int2float (foldl"
+    " (lam sum. lam i. sum + get xs i * get codes i) 0 (range 0 n 1)) / int2float (10 + n - n))",
+    "an array written in part": "let a = arrMake (n + 2) 0 in repeati (lam i."
+    " arrSetExn a i (new ()); score (arrGetExn a i) (get codes i)) n; score (arrGetExn a n) 5",
+}
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_any_number_of_sites(name):
+    model, codes = build(START + LOOPS[name]), [3, 1, 4, 1, 5, 9, 2, 6] * 3
+    assert exact_log_z(model, n=0, codes=[], picks=[]) == 0
+    for n in 1, 20, 24:
+        assert exact_log_z(model, n=n, codes=codes, picks=[]) == pytest.approx(log_z(codes[:n]))
+    with pytest.raises(corepl.CoreplError, match="index|past the end") as caught:
+        exact_log_z(model, n=25, codes=codes, picks=[])
+    assert caught.value.place.line == LINE
+
+
+@pytest.mark.parametrize(("code", "by_step"), [("get codes i", False), ("get codes j", True)])
+def test_a_list_of_sites_may_repeat_some_and_skip_others(code, by_step):
+    loop = f"iteri (lam j. lam i. score (get xs i) ({code})) picks"
+    model, codes = build(f"{START}let xs = create n new in {loop}"), [3, 1, 4, 1, 5]
+    picks = [4, 0, 4, 2, 4]
+    totals = [sum(codes[j if by_step else i] for j in range(5) if picks[j] == i) for i in range(5)]
+    assert exact_log_z(model, n=5, codes=codes, picks=picks) == pytest.approx(log_z(totals))
+    with pytest.raises(corepl.CoreplError, match="index"):
+        exact_log_z(model, n=4, codes=codes, picks=picks)
+
+
+def reason(write, body, **options):
+    fates = explain(write("model.mc", START + body), **options)
+    return next(fate for fate in fates if fate.place.line == LINE - 2)
+
+
+PLATE = "let xs = create n new in\n"
+
+
+@pytest.mark.parametrize(
+    ("use", "cause", "remedy"),
+    [
+        ("iter2 score xs (tail xs)", "cuts or joins", "at its full length"),
+        ("score (head xs) 1; iter2 score xs codes", "reads one site", "after the last weight"),
+        ("repeati (lam i. score (get xs i) (get xs (i / 2))) n", "another index", "own step"),
+        ("foldl (lam k. lam x. score x k; k * 2) 1 xs", "carries a value", "carry only"),
+        ("iter (lam x. score x (assume (Poisson 1.0))) xs", "draws a value", "loop of their own"),
+        ('iter (lam x. print "."; score x 1) xs', "prints", "`map`"),
+        ("let y = pruned (prune (Bernoulli 0.5)) in iter (lam x. score x (if y then 1 else 2)) xs",
+         "one pruned variable at every site", "`assume`"),
+    ],
+)  # fmt: skip
+def test_explain_names_the_line_that_splits_a_plate(write, use, cause, remedy):
+    fate = reason(write, PLATE + use)
+    assert f"line {LINE + 1} splits its plate" in fate.reason
+    assert cause in fate.reason
+    assert remedy in fate.reason
+    assert fate.decided_at.line == LINE + 1
+
+
+def test_explain_says_that_a_plate_is_whole(write):
+    assert "as a whole plate" in reason(write, PLATE + "iter2 score xs codes; head xs").reason
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("weight (int2float x)", {"prune": "off"}, "pruning is off"),
+        ("weight (int2float x)", {"prune": "marked"}, "not marked"),
+        ("x", {}, "no weight depends on it"),
+        ("weight (assume (Uniform 0.0 (int2float (x + 1))))", {}, "needed before the last weight"),
+        (
+            "weight (sin (int2float (foldl (lam s. lam. s + d ()) x (make n ()))))",
+            {},
+            "feeds a count",
+        ),
+        (
+            "let t = assume (Uniform 0.0 1.0) in iter (lam y. weight (t * int2float (x * y)))"
+            " (create n (lam. assume (UniformDiscrete 0 1)))",
+            {},
+            "a loop over a plate uses it at every site",
+        ),
+    ],
+)
+def test_explain_says_why_a_finite_variable_is_not_pruned(write, text, options, cause):
+    start = "external n : Int\nmexpr let x = assume (UniformDiscrete 0 2) in\n"
+    start += "let d = lam. assume (UniformDiscrete 0 1) in\n"
+    fate = explain(write("model.mc", start + text), **options)[0]
+    assert (fate.name, fate.fate) == ("x", "sampled")
+    assert cause in fate.reason
