@@ -14,6 +14,7 @@ from corepl.delay import delay_sampling
 from corepl.errors import Source
 from corepl.fates import Fate
 from corepl.frontend import Loaded, deep_call, load
+from corepl.holders import Holders
 from corepl.methods.lightweight import settle_kernels, trace_draws
 from corepl.methods.models import (
     Detached,
@@ -39,6 +40,7 @@ from corepl.passes.in_place import update_in_place
 from corepl.passes.paths import share_paths
 from corepl.passes.plates import improve_plates
 from corepl.passes.short_sequences import flatten_short_sequences
+from corepl.passes.stores import share_cells
 from corepl.passes.suspension import Suspension
 from corepl.prune import prune
 from corepl.runtime import jit
@@ -60,6 +62,7 @@ class _Prepared(NamedTuple):
     sites: int = 0
     needs_particles: bool = True
     has_parameters: bool = False
+    holders: tuple[str, ...] = ()
 
 
 def _transformed(loaded: Loaded, options: CompileOptions) -> list[tuple[Program, list[Fate]]]:
@@ -94,7 +97,8 @@ def _is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:
 def _prepare_model(
     program: Program, options: CompileOptions, settings: ModelSettings, hoists: bool = True
 ) -> _Prepared:
-    program, _ = _transform_model(program, options, settings.uses_kernels)
+    holders = Holders(program)
+    program, fates = _transform_model(program, options, settings.uses_kernels)
     method, sites, needs_particles = options.method, 0, True
     parametric = has_parameters(program)  # for the remedy that a warning gives
     if method == "auto":
@@ -106,7 +110,7 @@ def _prepare_model(
     if not settings.stops_early:
         program = keep_dead_runs(program)
     program = _for_particles(program, method, hoists)
-    return _Prepared(program, method, sites, needs_particles, parametric)
+    return _Prepared(program, method, sites, needs_particles, parametric, holders.described(fates))
 
 
 def _prepare(loaded: Loaded, options: CompileOptions) -> _Prepared:
@@ -115,11 +119,14 @@ def _prepare(loaded: Loaded, options: CompileOptions) -> _Prepared:
         settings = ModelSettings(options.method, uses_kernels=options.method == "mcmc-lightweight")
         return _prepare_model(program, options, settings)
 
+    holders: list[str] = []
+
     def prepare(model: Detached) -> tuple[Program, int]:
         # Hoisted values have one place for all threads, which nested runs would fight over.
         inner = _prepare_model(
             model.program, model.options(options), model.settings, not model.is_nested
         )
+        holders.extend(inner.holders)
         return inner.program, inner.sites
 
     detach_models(program)
@@ -127,7 +134,7 @@ def _prepare(loaded: Loaded, options: CompileOptions) -> _Prepared:
         program = forbid_weights(program)
     program = _for_particles(settle_kernels(program, False), "program", hoists=False)
     attach_models(program, prepare)
-    return _Prepared(program, "program")
+    return _Prepared(program, "program", holders=tuple(holders))
 
 
 def _for_particles(program: Program, method: str, hoists: bool) -> Program:
@@ -139,6 +146,8 @@ def _for_particles(program: Program, method: str, hoists: bool) -> Program:
     hoist_invariants(program, hoists)
     if method not in ("mcmc-lightweight", "program"):
         pause_before_first_draws(program)
+    if method in _FILTERS and share_cells(program):
+        program = specialise(program)
     expand_distributions(program)
     program = specialise(program)
     for improve in update_in_place, flatten_short_sequences, fuse_loops:
@@ -197,6 +206,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "hasParameters": int(prepared.has_parameters),
                 "filterDeclined": int(options.method == "is-lw"),
             },
+            holders=list(prepared.holders),
         )
 
     return deep_call(make_image)

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from corepl import paths
 from corepl.api import compiling, scheduling
-from corepl.api.model import Model, allowed_cores
+from corepl.api.model import Model
 from corepl.api.progress import Progress
 from corepl.data import binding
 from corepl.errors import CoreplError
 from corepl.extras import require
 from corepl.options import RunSettings
+from corepl.resources import usable_cores
 from corepl.runtime import artifact
 from corepl.runtime.batches import Batch, Floats, Order
 from corepl.runtime.encode import Encoded
@@ -138,7 +139,7 @@ def _unpacked(
         raise ClusterError("a worker has another version of corepl; install the same one on all")
     model = _model(job.compiled)
     # Dask already gives a worker as many runs at once as it has threads.
-    settings = RunSettings(*values)._replace(threads=min(threads or 1, allowed_cores()))
+    settings = RunSettings(*values)._replace(threads=min(threads or 1, usable_cores()))
     return model, settings, binding.bind(job.given, model.image)
 
 

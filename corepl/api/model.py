@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from corepl.files import PathLike
 from corepl.options import RunSettings
+from corepl.resources import usable_cores
 from corepl.runtime import artifact
 from corepl.runtime.artifact import Recipe
 from corepl.runtime.image import Image
@@ -46,10 +47,6 @@ def in_range(name: str, value: int) -> int:
 
 def random_seed() -> int:
     return int.from_bytes(os.urandom(4)) % 10**9
-
-
-def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Model:
@@ -125,7 +122,7 @@ class Model:
         settings = RunSettings(
             in_range("particles", particles),
             random_seed() if seed is None else in_range("seed", seed),
-            allowed_cores() if threads is None else in_range("threads", threads),
+            usable_cores() if threads is None else in_range("threads", threads),
             float(resample_frac),
             None if iterations is None else in_range("iterations", iterations),
         )

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from corepl.api.progress import Progress
 from corepl.options import RunSettings
+from corepl.resources import free_address_space, memory_limit
 from corepl.runtime.encode import Encoded
 from corepl.runtime.image import Image, RawRun
-from corepl.runtime.mapping import free_address_space, usable_memory
 from corepl.runtime.memory import Parcel, pack
 from corepl.threads import result_of
 
@@ -53,12 +53,12 @@ def run_all(
         settings.particles <= SMALL_RUN and image.method not in ("smc-nested", "program")
     ):
         # Each run reserves addresses for more than all memory, or for most that `ulimit -v` allows.
-        room = free_address_space() // (2 * usable_memory())
+        room = free_address_space() // (2 * memory_limit())
         width = max(1, min(runs, settings.threads, room))
     shared = settings._replace(threads=settings.threads // width)
 
     def one_run(index: int, report: Callable[[int], None]) -> RawRun:
-        run = unparcelled(*parcelled(image, engine.run(shared, index, data, report)))
+        run = unparcelled(*parcelled(image, engine.run(shared, index, data, report, width)))
         bar.finished(index)
         return run
 

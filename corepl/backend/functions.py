@@ -34,6 +34,7 @@ class Functions(Control):
         super().__init__(out, graph)
         self.jumps: set[Stmt] = set()
         self.entries: dict[Function, Entry] = {}
+        self._cycle: Sequence[Function] = ()
 
     def _shared_parameters(self, group: list[Function]) -> list[str]:
         """Room for the arguments of any one of the group."""
@@ -60,7 +61,9 @@ class Functions(Control):
             shared.append(integer(group.index(function)))
         types, name = self.result_types(function), self.graph.name(function, self.in_lanes)
         operands = ", ".join([CONTEXT, *map(str, (*shared, *hidden))])
-        result = out.let(_struct(types), f"call fastcc {_struct(types)} {name}({operands})")
+        # LLVM would make a loop of an endless recursion, which the stack's limit could not end.
+        kind = "notail call" if function in self._cycle else "call"
+        result = out.let(_struct(types), f"{kind} fastcc {_struct(types)} {name}({operands})")
         return [out.let(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)]
 
     def op_call(self, stmt: Stmt, *args: Value) -> Value:
@@ -91,7 +94,7 @@ class Functions(Control):
         shared = [Operand(word_type, out.name()) for word_type in self._shared_parameters(group)]
         calls = [stmt for function in group for stmt in walk(function.body) if stmt.op == "call"]
         self.jumps = {call for f in group for call in tail_calls(f.body) if call.attr in group}
-        cycle = self.graph.recursive.get(group[0], ())
+        cycle = self._cycle = self.graph.recursive.get(group[0], ())
         recursions = [call for call in calls if call not in self.jumps and call.attr in cycle]
         if recursions:
             out.span = recursions[0].span

@@ -32,6 +32,13 @@ def _inline_parts(type_: Type) -> list[Type]:
     return [part.find() for part in type_.parts.values()] if type_.kind in (RECORD, VARIANT) else []
 
 
+def _shared_buffers(type_: Type) -> list[Type]:
+    """Those of a page of `internal/store.mc`, which copies them itself before it writes."""
+    cases = type_.parts.items() if type_.kind == VARIANT else ()
+    pages = [page for case, page in cases if case.identity.startswith("internal/store.mc")]
+    return [field for page in pages for field in _inline_parts(page)]
+
+
 class Layouts:
     def __init__(self, cells: set[Type]) -> None:
         self._cells = cells
@@ -102,7 +109,9 @@ class Layouts:
     def reaches_cell(self, type_: Type) -> bool:
         type_ = type_.find()
         if type_ not in self._reaches_cell:
-            self._reaches_cell[type_] = not self._cells.isdisjoint(type_.reachable())
+            inside = type_.reachable()
+            cells = self._cells.intersection(inside).difference(*map(_shared_buffers, inside))
+            self._reaches_cell[type_] = bool(cells)
         return self._reaches_cell[type_]
 
     def number(self, type_: Type) -> int:

@@ -268,6 +268,12 @@ class Statements:
     def op_reseed(self, stmt: Stmt, seed: Value) -> None:
         self.out.service("reseed", seed[0])
 
+    def op_getStore(self, stmt: Stmt) -> Value:
+        return [self.out.get("store")]
+
+    def op_setStore(self, stmt: Stmt, store: Value) -> None:
+        self.out.set("store", store[0])
+
     def op_freshInt(self, stmt: Stmt) -> Value:
         fresh = self.out.get("fresh")
         self.out.set("fresh", self.out.binary("add", fresh, ABI["context.freshStep"]))

@@ -38,6 +38,7 @@ CONTEXT_FIELDS = (
     *("openRun", "useRun", "closeRun", "defaultRuns"),  # for `infer`
     "idle",  # the request of a team that this thread may borrow
     *("chain", "draw"),  # where the model's draws come from, under MCMC and nested SMC
+    *("store", "generation"),  # see `internal/store.mc`
     "laneWeights",  # then, like it a word for each lane, the four words of `laneRandom`
 )
 # Stack limits that no stack meets, which end a particle at its next poll.

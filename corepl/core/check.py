@@ -144,7 +144,7 @@ class _Checker:
         elif op == "sequence":
             for item in args:
                 self._same(type_of(item), self._part(results[0], SEQUENCE))
-        elif op in ("setGlobal", "getGlobal"):
+        elif op in ("setGlobal", "getGlobal", "setStore", "getStore"):
             (stored,) = map(type_of, [*args, *results])
             self._same(self._slots.setdefault(stmt.attr, stored), stored)
         elif op in DISTRIBUTION_OPS:

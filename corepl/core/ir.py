@@ -21,6 +21,7 @@ Statements of both, as `op attr (args) {blocks}`; each binds one result unless i
     launch Model (captured)                 starts a run for `infer`; see `specialise/inference.py`
     weighed {->}                            the log-weight that the block would have added
     setGlobal Slot (value)      getGlobal Slot
+    setStore Slot (ref)         getStore Slot       the running particle's; see `passes/stores.py`
     a primitive of `core/primitives.py`, by its name
 
 In closed Core, `observe`, `cancel` and primitives that give the unit bind nothing, and `fail` is

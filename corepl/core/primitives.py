@@ -186,5 +186,7 @@ OTHER_EFFECTS = {
     "logObserve": FAULT,
     "expectation": FAULT,
     "setGlobal": WRITE,
+    "setStore": WRITE,
+    "getStore": READ,
     "launch": DRAW | FAULT | READ | IO,
 }

@@ -40,13 +40,18 @@ class Variation:
             self._block(body, body)
         for cause, target in also:
             self._flow(target, cause)
-        self._varying: set[Hashable] = set()
-        pending: list[Hashable] = [_ALWAYS]
+        self._varying = self.affected_by(_ALWAYS)
+
+    def affected_by(self, *causes: Hashable) -> set[Hashable]:
+        """What varies if they do."""
+        found: set[Hashable] = set()
+        pending = list(causes)
         while pending:
             item = pending.pop()
-            if item not in self._varying:
-                self._varying.add(item)
+            if item not in found:
+                found.add(item)
                 pending += self._affects.get(item, ())
+        return found
 
     def varies(self, item: Hashable) -> bool:
         """Of an atom or a `part`; of a block, whether only some particles may enter it."""

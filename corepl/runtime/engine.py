@@ -46,14 +46,16 @@ class Engine:
         run_index: int,
         data: dict[str, Encoded],
         progress: Progress = None,
+        side_by_side: int = 1,
     ) -> RawRun:
+        """`side_by_side` is the number of runs, like this one, that share the memory."""
         image = self._image
         if image.method in BATCHED_METHODS:
-            run_batch = partial(self.run_batch, settings, data, progress)
+            run_batch = partial(self.run_batch, settings, data, progress, side_by_side=side_by_side)
             return run_in_batches(image, settings, run_index, run_batch)
         is_chain, is_program = image.method == "mcmc-lightweight", image.method == "program"
         count = 1 if is_program else settings.particles
-        room = self._room(count, settings)
+        room = self._room(count, settings, side_by_side)
         states = [self._states(count), self._states(0 if is_chain else count)]
         log_weights = np.zeros(count + LARGEST_BLOCK)
         fields = {
@@ -88,11 +90,16 @@ class Engine:
         )
 
     def run_batch(
-        self, settings: RunSettings, data: dict[str, Encoded], progress: Progress, order: Order
+        self,
+        settings: RunSettings,
+        data: dict[str, Encoded],
+        progress: Progress,
+        order: Order,
+        side_by_side: int = 1,
     ) -> Batch:
         draws, count = order.draws.copy(), len(order.draws) * order.kept
         threads = min(settings.threads, len(draws))
-        room = self._room(order.particles * threads, settings)
+        room = self._room(order.particles * threads, settings, side_by_side)
         states = self._states(count)
         fields = {
             "particles": order.particles,
@@ -139,9 +146,10 @@ class Engine:
             yield session, (export, self._model, data)
         export.shrink(session.request["exported"])
 
-    def _room(self, particles: int, settings: RunSettings) -> Room:
+    def _room(self, particles: int, settings: RunSettings, side_by_side: int) -> Room:
         """Refuses too many particles, so it must come before their arrays are made."""
-        return room_for(particles, WORD * self._image.sizes["stateWords"], settings.threads)
+        state_bytes = WORD * self._image.sizes["stateWords"]
+        return room_for(particles, state_bytes, settings.threads, side_by_side)
 
     def _states(self, count: int) -> NDArray[np.int64]:
         return np.empty((count + LARGEST_BLOCK, self._image.sizes["stateWords"]), np.int64)

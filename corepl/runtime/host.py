@@ -19,7 +19,6 @@ _MESSAGES = {
     Fault.INFINITE_WEIGHT: "the weight is infinite here, so Z would be too",
     Fault.LENGTH: "a sequence cannot have length {0}",
     Fault.STACK: "the recursion is too deep; does it ever end?",
-    Fault.MEMORY: "out of memory; use fewer particles, or keep less in each",
     Fault.RETRIES: "the alive filter gave up after {0:,} tries, of which {1} survived this line; "
     "use -m smc-bpf, or draw values that fit the data more often",
 }
@@ -73,7 +72,7 @@ def _store(context: Fields, text: str) -> int:
     words = array("q", [0, len(text), 0, len(text), 0, 0, *map(ord, text)])
     address, size = context["top"], WORD * len(words)
     if address + size > context["limit"]:
-        raise ModelFault(_MESSAGES[Fault.MEMORY])
+        raise ModelFault("out of memory: there is no room for this text")
     ctypes.memmove(address, words.tobytes(), size)
     context["top"] = address + size
     return address

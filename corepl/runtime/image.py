@@ -18,7 +18,7 @@ by position. Each has a `kind` and a size in `words`:
     buffer      one word, the address of a buffer as above, whose items are of type `item`
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from corepl.core.abi import BUFFER_FIELDS
@@ -47,6 +47,7 @@ class Image:
     external_places: dict[str, Place]
     places: list[Place | None]  # where each fault or checkpoint is, by its number
     sizes: dict[str, int]  # what the engine must know of the code
+    holders: list[str] = field(default_factory=list)  # what to name if memory runs out
 
 
 @dataclass

@@ -3,10 +3,7 @@
 import ctypes
 import mmap
 import os
-import resource
 import weakref
-from contextlib import suppress
-from pathlib import Path
 
 from corepl.errors import ModelFault
 
@@ -16,8 +13,6 @@ _libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ct
 _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 _NO_RESERVE = 0x4000 if os.uname().sysname == "Linux" else 0
-
-MEGABYTE = 1 << 20
 
 
 class Mapping:
@@ -45,20 +40,3 @@ class Mapping:
 
 def _whole_pages(size: int) -> int:
     return max(1, -(-size // mmap.PAGESIZE)) * mmap.PAGESIZE
-
-
-def usable_memory() -> int:
-    """The machine's memory, or its container's share."""
-    total = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
-
-
-def free_address_space() -> int:
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if limit == resource.RLIM_INFINITY:
-        return 1 << 44
-    with suppress(OSError):
-        limit -= int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
-    return limit

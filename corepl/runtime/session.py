@@ -16,9 +16,10 @@ from corepl.core.abi import (
     float_bits,
 )
 from corepl.errors import ModelFault, Place
+from corepl.resources import MEGABYTE, free_address_space, in_units, memory_limit, spare_memory
 from corepl.runtime.host import Host
 from corepl.runtime.image import Image
-from corepl.runtime.mapping import MEGABYTE, Mapping, free_address_space, usable_memory
+from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Driver, Fields, NativeFunction
 from corepl.threads import start_thread
 
@@ -29,7 +30,11 @@ _TABLE_BYTES = 160 * MEGABYTE
 _REGIONS_PER_THREAD = 3.75
 # Below this, zeroing a huge page costs more than it saves.
 _HUGE_PAGE_PARTICLES = 4000
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _SHORTEST_POLL_SECONDS = 0.05, 0.001
+# A run stops when less than this much of the memory limit is spare.
+_RESERVE_SHARE, _LARGEST_RESERVE = 0.12, 512 * MEGABYTE
+# About the most that a thread can make resident.
+_BYTES_PER_SECOND = 10_000 * MEGABYTE
 
 Progress = Callable[[int], None] | None
 
@@ -38,18 +43,21 @@ class Room(NamedTuple):
     stack: int
     region: int
     particles: int
+    side_by_side: int
 
 
-def room_for(particles: int, state_bytes: int, threads: int) -> Room:
+def room_for(particles: int, state_bytes: int, threads: int, side_by_side: int) -> Room:
+    """For one of `side_by_side` runs. A thread may take more than an even share, as few do."""
     arrays = particles * (2 * state_bytes + 4 * WORD)
-    memory, space = usable_memory(), free_address_space()
+    memory, space = memory_limit(), free_address_space()
     if arrays > min(memory, space):
-        raise ModelFault(f"{particles:,} particles need {arrays / 1e9:,.1f} GB, more than there is")
+        raise ModelFault(f"{particles:,} particles need {in_units(arrays)}, more than there is")
     space -= arrays + _TABLE_BYTES
-    stack = max(8 * MEGABYTE, min(_STACK_BYTES, space // (4 * threads)))
-    # Running out is then an error of ours, well before the system would kill the process.
-    region = min((memory - arrays) // (2 * min(threads + 1, 8)), int(space / (10 * threads)))
-    return Room(stack // MEGABYTE * MEGABYTE, max(1, region // MEGABYTE) * MEGABYTE, particles)
+    all_threads = threads * side_by_side
+    stack = min(_STACK_BYTES, space // (4 * threads), memory // (2 * all_threads))
+    stack, shares = max(8 * MEGABYTE, stack), 2 * min(all_threads + 1, 8)
+    region = max(MEGABYTE, min((memory - arrays) // shares, space // (10 * threads)))
+    return Room(stack - stack % MEGABYTE, region - region % MEGABYTE, particles, side_by_side)
 
 
 class _Workspace:
@@ -82,6 +90,8 @@ class _Workspace:
         self.request["stop"] = 1
         for context in self.contexts:
             context["stackLimit"] = INTERRUPTED_LIMIT
+            # Code that copies never looks at the stack's limit, but it allocates.
+            context["limit"] = context["oldLimit"] = 1
 
 
 class Session:
@@ -109,7 +119,8 @@ class Session:
 
     def _more_memory(self, _context: int, threads: int, *_: int) -> int:
         try:
-            region = room_for(0, 0, max(threads, self.request["threads"])).region
+            most_threads = max(threads, self.request["threads"])
+            region = room_for(0, 0, most_threads, self._room.side_by_side).region
             room = self._room._replace(region=min(region, self._room.region))
             workspace = _Workspace(room, threads, room.region, {**self._fields, "innerThreads": 1})
         except ModelFault:
@@ -126,20 +137,48 @@ class Session:
             outcome.append(driver.run(leader.address, self.request.address, 0, 0, 0, 0))
             finished.set()
 
+        spare = spare_memory()
         start_thread(drive, self._room.stack)
         try:
-            while not finished.wait(_POLL_SECONDS):
-                if progress:
-                    progress(self.request["progress"])
+            had_room = self._watch(finished, spare, progress)
         finally:
             # The native threads must be gone before their memory is.
             while not finished.is_set():
                 for workspace in self._workspaces:
                     workspace.interrupt()
-                finished.wait(_POLL_SECONDS / 10)
+                finished.wait(_SHORTEST_POLL_SECONDS)
         if outcome[0] == 0:
             return None
+        if not had_room or leader["fault"] == Fault.MEMORY:
+            raise self._out_of_memory(self._image.places[leader["faultPlace"]], had_room)
         if leader["fault"] == Fault.RETRIES and leader["faultB"] == 0:
             self.request["logZ"] = float_bits(-math.inf)
             return self._image.places[leader["faultPlace"]]
         raise self._host.failure(leader)
+
+    def _watch(self, finished: threading.Event, spare_at_first: int, progress: Progress) -> bool:
+        """Waits for the run to finish. Gives False at once if the process is short of memory.
+
+        It looks the more often the nearer the limit is, so that the system never has to kill it.
+        """
+        reserve = min(_RESERVE_SHARE * memory_limit(), _LARGEST_RESERVE, spare_at_first / 2)
+        rate = _BYTES_PER_SECOND * self.request["threads"] * self._room.side_by_side
+        while (room := spare_memory() - reserve) > 0:
+            if finished.wait(min(_POLL_SECONDS, max(_SHORTEST_POLL_SECONDS, room / rate))):
+                return True
+            if progress:
+                progress(self.request["progress"])
+        return False
+
+    def _out_of_memory(self, place: Place | None, in_one_thread: bool) -> ModelFault:
+        message = "out of memory: "
+        if in_one_thread:
+            message += f"a thread may keep {in_units(self._room.region)} here"
+        else:
+            message += f"nearly all of the {in_units(memory_limit())} allowed is in use"
+        if self._image.holders:
+            message += "\n  ".join([". The particles hold:", *self._image.holders])
+        remedy = "Use fewer particles, or keep less in each"
+        if self._room.side_by_side > 1:
+            remedy += ". With --threads 1, the runs would take turns"
+        return ModelFault(message + ("\n" if self._image.holders else ". ") + remedy, place)

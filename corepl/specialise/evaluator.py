@@ -295,8 +295,14 @@ class _Evaluator:
     def op_setGlobal(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         value = self.emitter.reify(args[0])
         unify(type_of(value), self.stored_types.setdefault(stmt.attr, Type()))
-        self.emitter.emit("setGlobal", [], [value], stmt.attr)
+        self.emitter.emit(stmt.op, [], [value], stmt.attr)
         return UNIT
+
+    op_setStore = op_setGlobal
+
+    def op_getStore(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
+        stored = self.stored_types.setdefault(stmt.attr, Type())
+        return self.emitter.emit(stmt.op, [stored], [], stmt.attr)[0]
 
     # Functions
 

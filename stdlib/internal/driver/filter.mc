@@ -60,6 +60,7 @@ let runFilter = outlined (lam population. lam initial. lam initialWeight. lam ke
   recursive let step = lam number. lam settled. lam pending. lam expected.
     let resampled = peek population ofOrigin == fromAncestors in
     poke population ofKey (subkey key number);
+    (if peek population ofOrigin == fromThemselves then () else startGeneration population);
     (if resampled || inLanes population then swapFields population ofStates ofSpareStates else ());
     let started = nanoseconds () in
     share team job population parts expected;

@@ -25,6 +25,7 @@ let sendPioneer = lam population. lam initial. lam initialWeight.
   let logWeight = peek population ofLogWeights in
   let copy = lam target. lam source.
     let before = own "oldTop" in
+    startGeneration population;
     copyBytes target source (bytesOf descriptor);
     cloneCells (oldCursor ()) target descriptor;
     own "oldTop" - before in

@@ -24,7 +24,8 @@ let ofPioneer = 128       -- two states: one particle that goes ahead, and a cop
 let ofTrace = 136         -- a cursor; checkpoints past its limit are not recorded
 let ofCollecting = 152    -- the start of the half being emptied
 let ofDiedAt = 160
-let populationBytes = 168
+let ofGeneration = 168
+let populationBytes = 176
 
 let fromPioneer = 0
 let fromThemselves = 1
@@ -85,6 +86,9 @@ let newPopulation = lam team. lam model. lam count. lam states. lam spareStates.
   times (peek population ofBlockSize) (lam i. poke (peek population ofInPlace) (8 * i) i);
   population
 
+-- Due whenever a state is duplicated: the copies share what `internal/store.mc` holds.
+let startGeneration = lam population. poke population ofGeneration (freshInt () + 1)
+
 let inLanes = lam population. modelHas population "lanes" > 1
 
 let startStreams = lam population. lam key.
@@ -102,21 +106,28 @@ let advance = outlined (lam population. lam source. lam ancestors. lam target. l
                         lam count.
   let state = modelHas population "state" in
   let copied = source != target && reachesCell state in
-  (if copied then times count (lam i.
-     let copy = target + i * bytesOf state in
+  let copy = lam i. lam ancestor.
+    copyBytes (target + i * bytesOf state) (source + ancestor * bytesOf state) (bytesOf state) in
+  let clone = lam i. lam cursor. cloneCells cursor (target + i * bytesOf state) state in
+  -- All the copies of the pioneer's cells might not fit at once, and its step is often the last.
+  let inTurn = copied && source == peek population ofPioneer in
+  (if copied && inTurn == false then times count (lam i.
      let ancestor = peek ancestors (8 * i) in
-     copyBytes copy (source + ancestor * bytesOf state) (bytesOf state);
+     copy i ancestor;
      -- The first offspring keeps its parent's cells, unless another block may be cloning them.
      let inherits = i > 0 && ancestor != peek ancestors (8 * i - 8) &&
        ancestor != peek ancestors (8 * count - 8) in
-     if inherits then () else cloneCells (oldCursor ()) copy state)
+     if inherits then () else clone i (oldCursor ()))
    else ());
-  let source = if copied then target else source in
+  let states = if copied then target else source in
   let ancestors = if copied then peek population ofInPlace else ancestors in
   recursive let from = lam particle.
+    if particle == count then () else
+    (if inTurn then copy particle 0; clone particle (nurseryCursor ()) else ());
+    let until = if inTurn then particle + 1 else count in
     setOwn "particle" particle;
-    if callAddress (modelHas population "advance") (context ()) source ancestors target logWeights
-         count >= 0 then ()
+    if callAddress (modelHas population "advance") (context ()) states ancestors target logWeights
+         until >= 0 then from until
     else if own "fault" < abi "fault.memory" && own "weighing" == 0 &&
       peekFloat (context ()) (abi "context.weight") == minusInfinity
     then
@@ -130,6 +141,7 @@ let advance = outlined (lam population. lam source. lam ancestors. lam target. l
   (if hasPointers state && count > 1 && own "allocated" < littleBytes * count
    then allocateInOld () else ());
   setOwn "allocated" 0;
+  setOwn "generation" (peek population ofGeneration);
   from 0;
   allocateInNursery ())
 

@@ -98,5 +98,6 @@ let moveLiving = lam population. lam cursor.
   let team = peek population ofTeam in
   if hasPointers (modelHas population "state") then
     times (blocksOf population) (lam block.
+      stopIfAsked team;
       moveBlock population block moving team (team + asked team "memoryBytes") cursor)
   else ()
