@@ -3,6 +3,7 @@
 The library reads these numbers with `abi "name"`.
 """
 
+import mmap
 import struct
 import time
 from enum import IntEnum
@@ -112,6 +113,7 @@ ABI: dict[str, int] = {
     **{f"fault.{fault.name.lower()}": int(fault) for fault in Fault},
     **{f"method.{method}": index for index, method in enumerate(METHODS)},
     "clock.monotonic": time.CLOCK_MONOTONIC,
+    "madvise.release": mmap.MADV_DONTNEED,
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
     "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,

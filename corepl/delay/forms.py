@@ -11,13 +11,14 @@ from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Block, Const, Function, Global, Stmt, Var
 from corepl.core.types import ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import Node, Value, label_order
-from corepl.delay.gaussians import FEW, JOINT, NETWORKS, SCALED
+from corepl.delay.gaussians import FEW, JOINT, LINES, NETWORKS, SCALED, TREE
 from corepl.delay.kinds import BETA, DIRICHLET, GAUSSIAN, INVERSE, INVERSE_ROOT, KINDS, KNOWN, ROOT
 from corepl.delay.plan import Plan
 from corepl.delay.wiring import EXIT, Position, node_keys
 
 _TAGS = {kind: Constructor(kind, "Delayed", f"internal/delay:{kind}") for kind in KINDS}
 _FILES = {BETA: "beta", DIRICHLET: "dirichlet"}
+_ARITHMETIC_FILES = {SCALED: JOINT, **dict.fromkeys(LINES, "lines")}
 _DRAWS = {INVERSE: "drawInverse", ROOT: "drawRoot", INVERSE_ROOT: "drawInverseRoot"}
 # Stands for the statement when a part of the result is drawn, after which nothing is observed.
 _WITHIN_RESULT = Stmt(EXIT, [], [])
@@ -54,8 +55,8 @@ class Forms:
         return code.apply(library(self.file(kind, sites), name), *args)
 
     def arithmetic(self, code: Builder, kind: str, sites: int, name: str, *args: Atom) -> Atom:
-        if self.file(kind, sites) == SCALED:
-            return code.apply(library(JOINT, name), *args)
+        if shared := _ARITHMETIC_FILES.get(self.file(kind, sites)):
+            return code.apply(library(shared, name), *args)
         return self.call(code, kind, sites, name, *args)
 
     def is_plain(self, position: Position) -> bool:
@@ -103,7 +104,7 @@ class Forms:
         if kind == KNOWN:
             return value
         name = _DRAWS.get(kind, "draw")
-        if kind == GAUSSIAN and self.file(kind, sites) in NETWORKS and self._is_last(stmt):
+        if kind == GAUSSIAN and self.file(kind, sites) in (TREE, *NETWORKS) and self._is_last(stmt):
             name = "drawLast"
         may_be_drawn = (
             stmt is None or stmt is _WITHIN_RESULT or self._plan.may_be_drawn(stmt, sites)

@@ -9,9 +9,11 @@ from corepl.delay.kinds import GAUSSIAN, INVERSE_ROOT, KNOWN, SUMS
 from corepl.delay.order import alive_after
 from corepl.delay.sums import noise_operand
 
-# The library files for a variable on its own, a fixed few, a network, and one with an unknown
-# variance.
-LONE, FEW, JOINT, SCALED = "lone", "few", "joint", "scaled"
+# The library files for a variable on its own, a fixed few, a tree, a network, and one with an
+# unknown variance.
+LONE, FEW, TREE, JOINT, SCALED = "lone", "few", "tree", "joint", "scaled"
+# In these a value depends on one variable.
+LINES = (LONE, TREE)
 NETWORKS = (JOINT, SCALED)
 # Each statement on k variables of the form FEW becomes about k * (k + 8) of arithmetic.
 _MOST_FEW, _MOST_UNROLLED = 12, 1500
@@ -86,14 +88,16 @@ class Gaussians:
         alive = alive_after(flow) if in_registers and self.groups else {}
         single = {site for stmt, site in flow.sites.items() if stmt not in flow.wiring.repeated}
 
+        def adds_noise(stmt: Stmt) -> bool:
+            return noise_operand(flow, stmt) is not None
+
+        def is_tree(group: Group) -> bool:
+            return all(adds_noise(s) or sites in single for s, sites in group.meetings.items())
+
         def is_lone(group: Group) -> bool:
             heirs = [s for s in group.statements if s in flow.sites and s in flow.used]
-            for stmt, sites in group.meetings.items():
-                if noise_operand(flow, stmt) is not None:
-                    heirs.append(stmt)
-                elif sites not in single:
-                    return False
-            return all(not alive[stmt] & group.sites for stmt in heirs)
+            heirs += filter(adds_noise, group.meetings)
+            return is_tree(group) and all(not alive[stmt] & group.sites for stmt in heirs)
 
         def is_few(group: Group) -> bool:
             size = group.sites.bit_count()
@@ -110,6 +114,8 @@ class Gaussians:
                 return SCALED
             if not in_registers:
                 return JOINT
-            return LONE if is_lone(group) else FEW if is_few(group) else JOINT
+            if is_lone(group):
+                return LONE
+            return FEW if is_few(group) else TREE if is_tree(group) else JOINT
 
         return {group: form(group) for group in self.groups}

@@ -3,7 +3,7 @@
 from corepl.core.ir import DISTRIBUTION_OPS, Stmt
 from corepl.delay import plan as plans
 from corepl.delay.flow import bits
-from corepl.delay.gaussians import FEW, JOINT, SCALED
+from corepl.delay.gaussians import FEW, JOINT, SCALED, TREE
 from corepl.delay.kinds import is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reuse import DRAWING
@@ -19,7 +19,7 @@ _REASONS = {
     plans.OTHER_SCALE: "it is the variance of some jointly Gaussian variables but not of all",
 }
 _FORMS = {
-    **dict.fromkeys((FEW, JOINT), ", jointly with the Gaussian variables that it meets"),
+    **dict.fromkeys((FEW, TREE, JOINT), ", jointly with the Gaussian variables that it meets"),
     SCALED: ", jointly with its unknown variance",
 }
 _OPERATIONS = {

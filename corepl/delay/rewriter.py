@@ -6,7 +6,7 @@ from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.delay.censoring import Censoring
 from corepl.delay.forms import Forms, library, unreachable
-from corepl.delay.gaussians import FEW, LONE, NETWORKS, Group
+from corepl.delay.gaussians import FEW, LINES, NETWORKS, Group
 from corepl.delay.kinds import ARITHMETIC, CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
 from corepl.delay.sums import noise_operand, running_sums
@@ -147,11 +147,11 @@ class Rewriter:
         file = self._forms.file(kind, sites)
         if file in NETWORKS and stmt in self._running_sums:
             return self._forms.call(code, kind, sites, "rebased", call(name, *operands))
-        noise = noise_operand(self._flow, stmt) if file == LONE else None
+        noise = noise_operand(self._flow, stmt) if file in LINES else None
         if noise is None:
             return call(name, *operands)
         terms = [operands[0], call("negated", operands[1])] if name == "difference" else operands
-        return call("absorbing", terms[1 - noise], terms[noise])
+        return self._forms.call(code, kind, sites, "absorbing", terms[1 - noise], terms[noise])
 
     def _ruled(
         self, code: Builder, stmt: Stmt, rule: Rule, kinds: tuple[str, ...], values: list[Atom]

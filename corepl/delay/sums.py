@@ -6,10 +6,16 @@ from corepl.core.graph import cycles
 from corepl.core.ir import Atom, Block, Stmt
 from corepl.delay.flow import Flow
 from corepl.delay.kinds import GAUSSIAN, ON_FLOATS, SUMS
-from corepl.delay.wiring import EXIT, Position
+from corepl.delay.wiring import EXIT, Position, Wiring
 
 # These pass a value on without storing it.
 _PASSING = frozenset({EXIT, "call", "for", *ON_FLOATS})
+
+
+def _round_of(wiring: Wiring, stmt: Stmt) -> Block:
+    """The body of the innermost loop or function that it is in."""
+    owners = wiring.owners
+    return next(b for b in wiring.around(stmt) if b not in owners or owners[b].op != "if")
 
 
 def noise_operand(flow: Flow, stmt: Stmt) -> int | None:
@@ -19,7 +25,7 @@ def noise_operand(flow: Flow, stmt: Stmt) -> int | None:
     def is_noise(atom: Atom) -> bool:
         while (made := wiring.definitions.get(atom)) and len(wiring.uses[atom]) == 1:
             if made in flow.sites:
-                return made not in flow.used
+                return made not in flow.used and _round_of(wiring, made) is _round_of(wiring, stmt)
             operands = [arg for arg in made.args if flow.sites_of(arg, GAUSSIAN)]
             if made.op not in ON_FLOATS or len(operands) != 1:
                 break

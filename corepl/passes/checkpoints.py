@@ -7,6 +7,7 @@ from corepl.core.primitives import CHECKPOINT, DRAW, WEIGHT
 from corepl.passes.variation import Variation
 
 _WEIGHING = frozenset({"observe", "weight", "cancel"})
+_REPEATING = frozenset({"for", "create", "call"})
 
 
 def checkpoint_after(after: Stmt) -> Stmt:
@@ -80,7 +81,7 @@ def pause_before_first_draws(program: Program) -> None:
     """Lets the one particle that goes ahead for all keep the work that precedes a draw."""
     effects = Effects(program)
     stmts: list[Stmt] = []
-    begun = worth_keeping = drawn = False
+    begun = worth_keeping = drawn = filtered = False
     for stmt in program.main.stmts:
         if begun and not drawn and worth_keeping and effects.of(stmt) & DRAW:
             stmts.append(Stmt("resample", [], [], None, (), stmt.span))
@@ -88,6 +89,11 @@ def pause_before_first_draws(program: Program) -> None:
         stmts.append(stmt)
         if begun:
             drawn |= stmt.op in DRAWS
-            worth_keeping |= stmt.op in ("for", "create", "call")
+            found = effects.of(stmt)
+            # A filter has most likely drawn, and a pause would keep what it gives in every particle.
+            if stmt.op in _REPEATING and found & CHECKPOINT and found & DRAW:
+                filtered = True
+            elif stmt.op in _REPEATING and (found & WEIGHT or not filtered):
+                worth_keeping = True
         begun |= stmt.op == "begin"
     program.main.stmts = stmts

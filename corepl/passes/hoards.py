@@ -1,18 +1,18 @@
 """Finds the cells of which a particle keeps many while it goes through many checkpoints.
 
 Resampling copies every cell that a particle reaches, so n of them through n steps take time n².
-A *hoard* is what holds them: a long sequence that a filter's loop only reads, a sequence or list
-that it only adds to, or the frames of a recursion. A sequence that the loop makes afresh is none,
+A *hoard* is what holds them: a long sequence that a filter's loop only reads or only adds to, a
+list or a tree, or the frames of a recursion. A sequence that the loop makes afresh is none,
 since making it takes as long as copying it.
 """
 
 from collections.abc import Container, Iterator
 
 from corepl.core.effects import Effects
-from corepl.core.graph import reached_from, recursive_functions, tail_calls
+from corepl.core.graph import cycles, reached_from, recursive_functions, tail_calls
 from corepl.core.ir import Block, Const, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, DRAW
-from corepl.core.types import BUFFER, RECORD, REF, SEQUENCE, Type
+from corepl.core.types import BUFFER, REF, VARIANT, Type
 from corepl.passes.carried import loops_of
 from corepl.passes.liveness import live_across
 
@@ -74,7 +74,7 @@ def _hoards(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Typ
     in_plain_loops = {
         stmt for body in repeating if not is_filter(body) for stmt in walk(body) if stmt.op in _GROWING
     }
-    long = {made for stmt in stmts if (made := _long_collection(stmt)) and made in kept}
+    long = _long_collections(stmts, kept)
     for body in filter(is_filter, repeating):
         yield from long - _made_afresh(list(reached_from(body.stmts, program)), in_plain_loops)
     for function, cycle in recursive.items():
@@ -92,7 +92,7 @@ def _made_afresh(step: list[Stmt], in_plain_loops: set[Stmt]) -> set[Type]:
         return {stmt.results[0].type.find() for stmt in step if stmt.op in ops}
 
     gathered = {stmt.results[0].type.find() for stmt in in_plain_loops.intersection(step)}
-    return gathered | made_by({"create", "freeze"}) | (made_by({"slice"}) & made_by(_GROWING))
+    return gathered | made_by({"create", "freeze", "thaw"}) | (made_by({"slice"}) & made_by(_GROWING))
 
 
 def _in_frames(program: Program, function: Function) -> set[Var]:
@@ -103,13 +103,16 @@ def _in_frames(program: Program, function: Function) -> set[Var]:
     return live_across(program, leads_there)
 
 
-def _long_collection(stmt: Stmt) -> Type | None:
-    """The class of what it makes, if that can have more than a few items."""
-    if stmt.op == "construct":
-        variant = stmt.results[0].type.find()
-        payload = variant.parts[stmt.attr].find()
-        links = payload.parts.values() if payload.kind == RECORD else ()
-        return variant if sum(link.find() is variant for link in links) == 1 else None
-    if stmt.op == "create" and type(stmt.args[0]) is Const and stmt.args[0].value <= _FEW_CELLS:
-        return None
-    return stmt.results[0].type.find() if stmt.op in _GROWING or stmt.op == "create" else None
+def _long_collections(stmts: list[Stmt], kept: set[Type]) -> set[Type]:
+    """The classes of the sequences, buffers, lists and trees that can have more than a few items."""
+
+    def is_long(stmt: Stmt) -> bool:
+        if stmt.op == "create":
+            return type(stmt.args[0]) is not Const or stmt.args[0].value > _FEW_CELLS
+        return stmt.op in _GROWING or stmt.op == "thaw"
+
+    def parts(type_: Type) -> list[Type]:
+        return [] if type_.kind in (REF, BUFFER) else [part.find() for part in type_.parts.values()]
+
+    made = {stmt.results[0].type.find() for stmt in stmts if is_long(stmt)}
+    return (made & kept) | {type_ for type_ in cycles(kept, parts) if type_.kind == VARIANT}

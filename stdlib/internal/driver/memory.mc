@@ -20,7 +20,7 @@ let touch = lam cell. lam address. lam descriptor. lam count.
 let publish = lam cell. lam value. lam descriptor.
   (if cell >= own "nursery" && cell < own "top" then
      poke cell 8 value;
-     touch cell (cell + 8) descriptor 1; ()
+     logEntry 0 (cell + 8) descriptor 1
    else if own "shelvedLimit" == 0 && cell >= own "oldLow" && cell < own "oldHigh" then
      setOwn "outBuffer" value;
      forgetClones (own "cloneTable");
@@ -77,8 +77,26 @@ let allocateInNursery = lam.
   setOwn "limit" (own "shelvedLimit");
   setOwn "shelvedLimit" 0
 
+-- Whether a particle's state, which is a variant, is of a case that can reach a cell.
+let holdsCells = lam state. lam descriptor.
+  let slot = descriptor + 24 in
+  peek slot 0 != abi "slot.union" || peek slot 8 != 0 ||
+    reachesCell (peek (peek slot 16) (8 * peek state 0))
+
+-- Takes the cells out of the log.
+let forgetCells = lam.
+  let count = logLength () in
+  setOwn "logTop" (own "log");
+  times count (lam i.
+    let entry = own "log" + 32 * i in
+    if peek entry 0 != 0 then poke (peek entry 0) 0 0
+    else logEntry 0 (peek entry 8) (peek entry 16) (peek entry 24))
+
 let evacuate = lam roots. lam descriptor. lam count.
   let low = own "nursery" in
+  -- What a particle wrote to its cells does not outlast them.
+  (if count == 1 && reachesCell descriptor && holdsCells roots descriptor == false
+   then forgetCells () else ());
   let used = own "top" - low in
   setOwn "allocated" (own "allocated" + used);
   (if own "shelvedLimit" == 0 then
@@ -87,9 +105,7 @@ let evacuate = lam roots. lam descriptor. lam count.
    else
      (if used > 8 * littleBytes then collect low roots descriptor count; () else ());
      setOwn "nursery" (own "top"));
-  times (logLength ()) (lam i.
-    let cell = peek (own "log") (32 * i) in
-    if cell != 0 then poke cell 0 0 else ());
+  forgetCells ();
   setOwn "logTop" (own "log");
   setOwn "top" (own "nursery");
   0

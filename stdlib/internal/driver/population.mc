@@ -162,6 +162,16 @@ let collectBlock = lam population. lam block.
 
 let oldGarbageAllowed = 8388608
 
+-- Once this much survives, getting pages back from the system costs little beside copying it.
+let worthReleasing = 16777216
+let largestPage = 65536
+
+-- Gives the system back the pages in a range.
+let release = lam low. lam bytes.
+  let first = roundUp low largestPage in
+  callNamed "madvise" first ((low + bytes - first) / largestPage * largestPage) (abi "madvise.release") 0 0 0;
+  ()
+
 let oldIsDue = lam population.
   let team = peek population ofTeam in
   oldBytes team >= 2 * peek team teamSurvived + 64 * peek population ofCount + oldGarbageAllowed
@@ -176,7 +186,9 @@ let collectOldIfDue = lam population. lam moveAll : Int -> ().
       if round == 0 || 8 * oldBytes team < before then
         let low = oldRegion team 0 in
         useHalf team (1 - peek team teamHalf);
-        moveAll low
+        moveAll low;
+        if oldBytes team > worthReleasing && 8 * oldBytes team >= before
+        then release low (halfBytes team) else ()
       else ());
     poke team teamSurvived (oldBytes team)
   else ()

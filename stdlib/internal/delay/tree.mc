@@ -1,0 +1,77 @@
+-- Gaussian variables of which each depends on at most one other, as along a path or in a hierarchy.
+--
+-- The variable in use is made the root of its tree, so old ones point at new ones and are freed
+-- once the program drops them. A drawn variable is a root whose standard deviation is 0.
+include "./lines.mc"
+include "./uses.mc"
+
+type Link
+type Law = {constant : Float, slope : Float, sd : Float, parent : Link}
+con Parent : Ref Law -> Link
+con NoParent : () -> Link
+
+-- A chain may be longer than a recursion can be deep.
+type Descent
+con Step : (Ref Law, Descent) -> Descent
+con Arrived : () -> Descent
+
+let rootLaw = lam mean. lam sd. {constant = mean, slope = 0.0, sd = sd, parent = NoParent ()}
+
+-- Calls `step parent child` on each arc from the root down to the cell.
+let descendTo = lam step. lam cell : Ref Law.
+  recursive let down = lam parent. lam rest.
+    match rest with Step (child, rest) then step parent child; down child rest else () in
+  recursive let up = lam cell : Ref Law. lam below.
+    match (deref cell).parent with Parent parent then up parent (Step (cell, below))
+    else down cell below
+  in up cell (Arrived ())
+
+-- The parent is a root, and the child becomes one.
+let reverseArc = lam parent : Ref Law. lam child : Ref Law.
+  match (deref parent, deref child) with (above, below) in
+  let mean = below.constant + below.slope * above.constant in
+  if above.sd == 0.0 || below.slope == 0.0 then modref child (rootLaw mean below.sd) else
+  let learnt = learning below.slope above.sd below.sd in
+  modref parent {constant = learnt.kept * above.constant - learnt.gain * below.constant,
+                 slope = learnt.gain, sd = learnt.sd, parent = Parent child};
+  modref child (rootLaw mean learnt.total)
+
+-- Makes it the root, and gives its mean and standard deviation.
+let momentsOf = outlined (lam cell : Ref Law.
+  descendTo reverseArc cell;
+  match deref cell with law in (law.constant, law.sd))
+
+let prior = lam. lam mean. lam sd. checkPrior mean sd; line (ref (rootLaw mean sd)) 1.0 0.0
+
+let meanOf = lam x : Line Law. x.slope * (momentsOf x.cell).0 + x.offset
+
+let withNoise = lam x : Line Law. lam mean. lam sd.
+  line (ref {constant = x.offset + mean, slope = x.slope, sd = sd, parent = Parent x.cell}) 1.0 0.0
+
+let child = lam. lam x. lam sd. checkPrior (meanOf x) sd; withNoise x 0.0 sd
+
+-- Nothing else has seen the noise, so its variable is not needed.
+let absorbing = lam x : Line Law. lam noise : Line Law.
+  momentsOf x.cell;
+  withNoise x (meanOf noise) (absf (noise.slope * (deref noise.cell).sd))
+
+let gaussian = lam. lam act. lam x : Line Law. lam sd.
+  childOfLine x (momentsOf x.cell) act.from sd (lam mean. lam sd. modref x.cell (rootLaw mean sd))
+
+let gaussianGap = onGap gaussian difference
+
+let drawGiven = lam cell. lam mean. lam sd.
+  modref cell (rootLaw (if sd == 0.0 then mean else drawAround mean sd) 0.0)
+
+let drawRoot = lam cell : Ref Law.
+  match deref cell with law in if law.sd == 0.0 then () else drawGiven cell law.constant law.sd
+
+let draw = lam. lam x : Line Law. momentsOf x.cell; drawRoot x.cell; meanOf x
+
+-- Draws its ancestors too, which reverses no arc.
+let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
+  drawRoot parent;
+  match deref child with law in
+  drawGiven child (law.constant + law.slope * (deref parent).constant) law.sd))
+
+let drawLast = lam mayBeDrawn. lam x : Line Law. drawAncestry x.cell; draw mayBeDrawn x
