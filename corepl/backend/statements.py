@@ -274,6 +274,11 @@ class Statements:
     def op_setStore(self, stmt: Stmt, store: Value) -> None:
         self.out.set("store", store[0])
 
+    def op_isCrowded(self, stmt: Stmt) -> Value:
+        return [self.out.get(stmt.op)]
+
+    op_isFiltered = op_isCrowded
+
     def op_freshInt(self, stmt: Stmt) -> Value:
         fresh = self.out.get("fresh")
         self.out.set("fresh", self.out.binary("add", fresh, ABI["context.freshStep"]))

@@ -39,6 +39,7 @@ CONTEXT_FIELDS = (
     *("openRun", "useRun", "closeRun", "defaultRuns"),  # for `infer`
     "idle",  # the request of a team that this thread may borrow
     *("chain", "draw"),  # where the model's draws come from, under MCMC and nested SMC
+    *("isCrowded", "isFiltered"),  # see `internal/machine.mc`
     *("store", "generation"),  # see `internal/store.mc`
     "laneWeights",  # then, like it a word for each lane, the four words of `laneRandom`
 )
@@ -48,6 +49,9 @@ LANES = 8
 # Arrays of particles have room for a whole last block.
 LARGEST_BLOCK = 1024
 CONTEXT_BYTES = 2048
+# The most entries in a table of unmarked pruned variables, and in one that each particle of a
+# filter makes for itself.
+UNMARKED_LIMIT, CROWDED_LIMIT = 1 << 12, 1 << 8
 
 # What a model exports. Its `advance(from, ancestors, to, logWeights, count)` runs particles to
 # their next checkpoint, and counts in the context's `running` those that have not finished.
@@ -115,6 +119,8 @@ ABI: dict[str, int] = {
     "clock.monotonic": time.CLOCK_MONOTONIC,
     "madvise.release": mmap.MADV_DONTNEED,
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
+    "table.unmarked": UNMARKED_LIMIT,
+    "table.crowded": CROWDED_LIMIT,
     "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,

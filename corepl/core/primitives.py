@@ -133,6 +133,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "randomBits": Primitive("", "I", DRAW),
     "reseed": Primitive("I", "", DRAW),
     "freshInt": Primitive("", "I", NEW_CELL),
+    "isCrowded": Primitive("", "B", READ),
+    "isFiltered": Primitive("", "B", READ),
     "weight": Primitive("F", "", WEIGHT | FAULT),
     "resample": Primitive("", "", CHECKPOINT),
     "begin": Primitive("", "", IO),

@@ -22,6 +22,10 @@ _FORMS = {
     **dict.fromkeys((FEW, TREE, JOINT), ", jointly with the Gaussian variables that it meets"),
     SCALED: ", jointly with its unknown variance",
 }
+_THRIFT = (
+    "; if updating it costs each particle about a hundred times as much as sampling, "
+    "it is drawn, which --delay static prevents"
+)
 _OPERATIONS = {
     **dict.fromkeys(("eqf", "neqf", "ltf", "leqf", "gtf", "geqf"), "a comparison"),
     **dict.fromkeys(("addf", "addAnyOrder"), "a sum"),
@@ -82,11 +86,14 @@ class Reasons:
             reason += _FORMS.get(plan.forms[plan.gaussians.group_of(site)], "")
         if site & self._mixed:
             reason += "; it shares a place with other families, which are told apart at run time"
+        is_thrifty = stmt.attr == "Gaussian" and plan.is_thrifty(site)
         if draw := self._draws.get(site):
             line = f" on line {draw.span.line}" if draw.span and draw.op != EXIT else ""
             reason += f"; it is drawn from its posterior when {self._need(draw)}{line} needs it"
-        else:
+        elif not is_thrifty:
             reason += "; it is never drawn"
+        if is_thrifty:
+            reason += _THRIFT
         dynamic = plan.mode == "dynamic" or site & self._mixed
         return Decision(
             DELAYED_DYNAMICALLY if dynamic else DELAYED_STATICALLY, reason, (child or stmt).span

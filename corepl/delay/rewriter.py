@@ -7,7 +7,7 @@ from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.delay.censoring import Censoring
 from corepl.delay.forms import Forms, library, unreachable
 from corepl.delay.gaussians import FEW, LINES, NETWORKS, Group
-from corepl.delay.kinds import ARITHMETIC, CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
+from corepl.delay.kinds import ARITHMETIC, CHILD, GAUSSIAN, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
 from corepl.delay.sums import noise_operand, running_sums
 from corepl.delay.wiring import TOP, WHOLE, Position
@@ -30,7 +30,7 @@ class Rewriter:
             self._clock = clock if self._needs_clock else NOTHING
             self._opening = Builder(None)
             if self._needs_clock and body in self._wiring.entries:
-                self._opening.stmts.append(Stmt("ref", [clock], [Const(0)]))
+                self._opening.bind([clock], [self._opening.apply(library("order", "newClock"), NOTHING)])
             elif self._needs_clock:
                 body.params = [*body.params, clock]
             self._block(body)
@@ -179,6 +179,10 @@ class Rewriter:
             value = self._arithmetic(code, stmt, name, kind, sites, operands)
         else:
             value = forms.call(code, kind, sites, name, *context, *operands)
+        if rule.role == CHILD and kind == GAUSSIAN and self._plan.is_thrifty(sites):
+            for index in rule.kept:
+                if kinds[index] == GAUSSIAN:
+                    forms.call(code, kind, sites, "economise", values[index])
         if not stmt.results:
             return NOTHING
         result = stmt.results[0]

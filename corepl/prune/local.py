@@ -22,6 +22,8 @@ from corepl.prune.tables import law, log_weight
 
 _MOST_STATES = 1024
 _MOST_STATEMENTS = 200
+# A law on this many states can stay in registers.
+_NARROW = 8
 
 
 def sum_out_locals(flow: Flow) -> bool:
@@ -187,7 +189,8 @@ def _carry_chain(loop: Stmt, outer: _Scope, inner: _Scope) -> None:
 
     belief = body.params[1 + at] = Var()
     code = Builder(step.span)
-    predicted: Atom = call(code, "sums", "advanced", belief, _function_of(code, before, next_row))
+    advance = "advancedWidely" if flow.sizes.of(step) > _NARROW else "advanced"
+    predicted: Atom = call(code, "sums", advance, belief, _function_of(code, before, next_row))
     if evidence:
         later = Builder(step.span)
         predicted = weighed(later, predicted, step, evidence)

@@ -1,14 +1,14 @@
 """What pruning means for checkpoints.
 
-Resampling with no draw before the next weight only adds noise, so such checkpoints go. Each one
-that stays copies the pruned variables that a particle holds.
+Resampling with no draw before the next weight only adds noise, so such checkpoints go.
 """
 
 import math
 
-from corepl.core.graph import reached_from, recursive_functions
+from corepl.core.abi import CROWDED_LIMIT, UNMARKED_LIMIT
+from corepl.core.graph import begin_of, reached_from, recursive_functions
 from corepl.core.ir import Block, Stmt, walk
-from corepl.core.primitives import CHECKPOINT, DRAW
+from corepl.core.primitives import CHECKPOINT, DRAW, IO, WEIGHT
 from corepl.passes.checkpoints import checkpoint_after, remove_checkpoints
 from corepl.prune.flow import Flow
 from corepl.prune.plates import Plates
@@ -42,6 +42,7 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
     if (
         first is not None
         and not keep_some
+        and not _ends_within_weighing(flow)
         and drawing.isdisjoint(reached_from(stmts[first:], flow.program))
     ):
         remove_checkpoints(program)
@@ -74,11 +75,29 @@ def _sure_to_draw(flow: Flow) -> set[Stmt]:
     return found - flow.last
 
 
+def _ends_within_weighing(flow: Flow) -> bool:
+    """Whether the last draws are inside the call or branch that adds the last weights.
+
+    Without a checkpoint between them, each particle would do all the weighing again.
+    """
+    weighing = [stmt for stmt in flow.program.main.stmts if flow.effects.of(stmt) & WEIGHT]
+    return any(
+        stmt in flow.last and (flow.effects.of(stmt) & DRAW or flow.roots_of(flow.free.of(stmt)))
+        for stmt in reached_from(weighing[-1:], flow.program)
+    )
+
+
 def _may_pass_the_limit(flow: Flow) -> set[Stmt]:
     found = {s for s in flow.sources if s.op != "prune" and flow.sizes.of(s) == math.inf}
     found.update(stmt for stmt, _ in flow.counted)
     states = max((n for n in map(flow.sizes.of, flow.sources) if n < math.inf), default=2)
     limit = table_limit(flow.sources)
+    model = flow.program.main.stmts[begin_of(flow.program.main) + 1 :]
+    may_be_crowded = _sure_to_draw(flow) or any(flow.effects.of(stmt) & IO for stmt in model)
+    if limit == UNMARKED_LIMIT and may_be_crowded:
+        limit = CROWDED_LIMIT
+        children = (s for s in flow.sources if flow.comes_from.get((s, "parents")))
+        found.update(stmt for stmt in children if flow.sizes.of(stmt) * states > limit)
     in_plates = {stmt for loop in Plates(flow).loops for stmt in walk(loop.blocks[0])}
     for stmt, roots in flow.joined:
         # Variables that come from memory can form any graph.

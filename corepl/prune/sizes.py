@@ -2,6 +2,7 @@
 
 import math
 
+from corepl.core.abi import UNMARKED_LIMIT
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Const, Program, Stmt, type_of, walk
 from corepl.core.types import ITEM, SEQUENCE, Type
@@ -9,7 +10,7 @@ from corepl.core.values import Node, Value
 from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
 
 # The most entries in any table. Unmarked variables are not worth as much.
-MARKED_LIMIT, UNMARKED_LIMIT = 1 << 18, 1 << 12
+MARKED_LIMIT = 1 << 18
 FEW_STATES = 64
 _LENGTHENING = SEQUENCE_MAKERS - {"slice"}
 

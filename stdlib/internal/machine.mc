@@ -1,5 +1,8 @@
 -- Primitives for the library's own use. None of them checks its arguments.
 
+-- An offset, code or limit of `corepl/core/abi.py`.
+external abi : String -> Int
+
 -- `loop n initial step` folds `step` over 0 .. n-1. Short constant loops are unrolled.
 external loop : all a. Int -> a -> (a -> Int -> a) -> a
 
@@ -47,6 +50,12 @@ external reseed : Int -> ()
 
 -- A number that this run has not given before. Successive ones in a particle increase.
 external freshInt : () -> Int
+
+-- Whether many particles each do the present work, rather than one for all. Work that is costly
+-- but optional is then better left undone.
+external isCrowded : () -> Bool
+-- Whether they are also resampled.
+external isFiltered : () -> Bool
 
 external andi : Int -> Int -> Int
 external ori : Int -> Int -> Int

@@ -1,9 +1,6 @@
 -- Raw memory, threads and native calls, for the inference driver.
 include "./machine.mc"
 
--- An offset or code of `corepl/core/abi.py`.
-external abi : String -> Int
-
 -- The word at a base address plus an offset in bytes.
 external peek : Int -> Int -> Int
 external poke : Int -> Int -> Int -> ()

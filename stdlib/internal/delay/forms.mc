@@ -12,10 +12,12 @@ type Unit
 con Absolute : () -> Unit
 con PerGamma : Ref (Float, Float) -> Unit
 
+type Clock = Ref {time : Int, credit : Int}
+
 -- Parents have smaller stamps than their children. A node with stamp 0 has left the network and
 -- equals its mean, as a drawn one does. `uses` counts its children so far. The clock is the
 -- particle's own, which keeps the order of arithmetic the same on any number of threads.
-type State = {mean : Form, sd : Float, unit : Unit, stamp : Int, uses : Int, clock : Ref Int}
+type State = {mean : Form, sd : Float, unit : Unit, stamp : Int, uses : Int, clock : Clock}
 con Node : Ref State -> Node
 
 let cellOf = lam term : Term. match term.node with Node cell in cell

@@ -35,3 +35,4 @@ let drawAbsoluteLast = outlined (lam x. drawWithAncestors sampleAbsolute x)
 let draw = lam. drawAbsolute
 let drawLast = lam. drawAbsoluteLast
 let rebased = outlined (lam x. rebasedWith (lam. lam. ()) drawAbsolute x)
+let economise = economiseWith drawAbsoluteLast

@@ -5,6 +5,7 @@ let newNode = lam clock. lam mean. lam sd. lam unit.
   let mean = settled mean in
   iter countUse mean.terms;
   lift mean.terms;
+  earn clock mean.terms;
   let id = tick clock in
   let state = {mean = mean, sd = sd, unit = unit, stamp = id, uses = 0, clock = clock} in
   {constant = 0.0, terms = [{id = id, slope = 1.0, node = Node (ref state)}]}
@@ -15,18 +16,20 @@ let conditioned = outlined (lam value. lam mean : Form. lam sd.
   let mean = settled mean in
   let members = mean.terms in
   let withValue = lam form : Form. lam gain. {form with constant = form.constant + gain * value} in
-  recursive let climb = lam mean : Form. lam sd. lam steps. lam width.
+  recursive let climb = lam mean : Form. lam sd. lam steps. lam width. lam work.
     if null mean.terms then
+      (if null members then ()
+       else let clock = (stateOf (head members)).clock in earn clock members; spend clock work);
       (if steps > 2 * width + 2 then lift members else ());
       (mean.constant, sd)
     else
       match reversed withValue mean sd (nextUp mean.terms) with (above, sd) in
-      climb above sd (steps + 1) (larger width (length mean.terms))
+      climb above sd (steps + 1) (larger width (length mean.terms)) (work + length above.terms + 1)
   in
   -- A filter's new state would have to move up at the next step anyway.
   (if anyTerm (lam term. usesOf term > 0) members then () else lift members);
   iter (lam term. countUse term; promote term) members;
-  climb mean sd 0 0)
+  climb mean sd 0 0 0)
 
 -- The same, where the value is not known yet; no node changes its distribution.
 let predicted = outlined (lam mean : Form. lam sd.
@@ -76,3 +79,10 @@ let drawWithAncestors = lam sample.
       if null parents then drawRootNode sample (head terms); drawAll (tail terms) waiting
       else drawAll parents (Top (terms, waiting))
   in drawForm (lam term. drawAll [term] (Bottom ()))
+
+-- `drawLast` draws a form with its ancestors, which leaves the network thin.
+let economiseWith = lam drawLast. lam form : Form.
+  if null form.terms then () else
+  let clock = (stateOf (head form.terms)).clock in
+  if (deref clock).credit >= 0 then ()
+  else modref clock {deref clock with credit = 0}; drawLast form; ()

@@ -4,6 +4,7 @@
 -- A node is Gaussian given its parents. The nodes in use are kept near the top, so that old nodes
 -- point at new ones and are freed once the program drops them. Above them go the hubs, which are
 -- used far more: a node above a hub would be linked to all the hub's neighbours.
+include "./credit.mc"
 include "./forms.mc"
 include "./gamma.mc"
 
@@ -12,7 +13,14 @@ type Stack
 con Top : ([Term], Stack) -> Stack
 con Bottom : () -> Stack
 
-let tick = lam clock. modref clock (deref clock + 1); deref clock
+let newClock = lam. ref {time = 0, credit = 0}
+let tick = lam clock : Clock.
+  modref clock {deref clock with time = (deref clock).time + 1}; (deref clock).time
+
+let earn = lam clock : Clock. lam terms : [Term].
+  modref clock {deref clock with credit = earning (deref clock).credit (length terms)}
+let spend = lam clock : Clock. lam steps.
+  modref clock {deref clock with credit = spending (deref clock).credit steps}
 
 let usesOf = lam term. (stateOf term).uses
 let countUse = lam term. modref (cellOf term) {stateOf term with uses = usesOf term + 1}
@@ -62,16 +70,16 @@ let earliestFirst = lam terms : [Term].
 
 -- Reverses arcs until the members have no other parents. Those parents must be at the top.
 let raiseAll = lam members : [Term].
-  recursive let raise = lam member : Term.
+  recursive let raise = lam work. lam member : Term.
     let state = stateOf member in
     let index = latestOutside state.mean.terms members in
-    if index < 0 then () else
+    if index < 0 then (if work > 0 then spend state.clock work else ()) else
     let withMember = lam form. lam gain. including form (withSlope member gain) in
     match reversed withMember state.mean state.sd index with (mean, sd) in
     modref (cellOf member) {state with mean = mean, sd = sd};
-    raise member in
+    raise (work + length mean.terms + 1) member in
   let ordered = earliestFirst members in
-  iter raise ordered;
+  iter (raise 0) ordered;
   foldr (lam member. lam.
     let state = stateOf member in
     modref (cellOf member) {state with stamp = negi (tick state.clock)}) () ordered

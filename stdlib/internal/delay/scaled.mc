@@ -40,3 +40,4 @@ let drawScaledLast = outlined (lam x. drawWithAncestors sampleScaled x)
 let draw = lam. drawScaled
 let drawLast = lam. drawScaledLast
 let rebased = outlined (lam x. rebasedWith agreeOnUnit drawScaled x)
+let economise = economiseWith drawScaledLast

@@ -2,20 +2,22 @@
 --
 -- The variable in use is made the root of its tree, so old ones point at new ones and are freed
 -- once the program drops them. A drawn variable is a root whose standard deviation is 0.
+include "./credit.mc"
 include "./lines.mc"
 include "./uses.mc"
 
 type Link
 type Law = {constant : Float, slope : Float, sd : Float, parent : Link}
 con Parent : Ref Law -> Link
-con NoParent : () -> Link
+con Root : Int -> Link  -- with the credit of its tree
 
 -- A chain may be longer than a recursion can be deep.
 type Descent
 con Step : (Ref Law, Descent) -> Descent
 con Arrived : () -> Descent
 
-let rootLaw = lam mean. lam sd. {constant = mean, slope = 0.0, sd = sd, parent = NoParent ()}
+let rootLaw = lam credit. lam mean. lam sd. {constant = mean, slope = 0.0, sd = sd, parent = Root credit}
+let creditOf = lam law : Law. match law.parent with Root credit then credit else 0
 
 -- Calls `step parent child` on each arc from the root down to the cell.
 let descendTo = lam step. lam cell : Ref Law.
@@ -26,22 +28,26 @@ let descendTo = lam step. lam cell : Ref Law.
     else down cell below
   in up cell (Arrived ())
 
+let stepsOfReversal = 2
+
 -- The parent is a root, and the child becomes one.
 let reverseArc = lam parent : Ref Law. lam child : Ref Law.
   match (deref parent, deref child) with (above, below) in
   let mean = below.constant + below.slope * above.constant in
-  if above.sd == 0.0 || below.slope == 0.0 then modref child (rootLaw mean below.sd) else
+  if above.sd == 0.0 || below.slope == 0.0 then modref child (rootLaw 0 mean below.sd) else
   let learnt = learning below.slope above.sd below.sd in
   modref parent {constant = learnt.kept * above.constant - learnt.gain * below.constant,
                  slope = learnt.gain, sd = learnt.sd, parent = Parent child};
-  modref child (rootLaw mean learnt.total)
+  modref child (rootLaw (spending (creditOf above) stepsOfReversal) mean learnt.total)
 
 -- Makes it the root, and gives its mean and standard deviation.
 let momentsOf = outlined (lam cell : Ref Law.
   descendTo reverseArc cell;
-  match deref cell with law in (law.constant, law.sd))
+  let law = deref cell in
+  modref cell (rootLaw (earning (creditOf law) 1) law.constant law.sd);
+  (law.constant, law.sd))
 
-let prior = lam. lam mean. lam sd. checkPrior mean sd; line (ref (rootLaw mean sd)) 1.0 0.0
+let prior = lam. lam mean. lam sd. checkPrior mean sd; line (ref (rootLaw 0 mean sd)) 1.0 0.0
 
 let meanOf = lam x : Line Law. x.slope * (momentsOf x.cell).0 + x.offset
 
@@ -56,17 +62,19 @@ let absorbing = lam x : Line Law. lam noise : Line Law.
   withNoise x (meanOf noise) (absf (noise.slope * (deref noise.cell).sd))
 
 let gaussian = lam. lam act. lam x : Line Law. lam sd.
-  childOfLine x (momentsOf x.cell) act.from sd (lam mean. lam sd. modref x.cell (rootLaw mean sd))
+  childOfLine x (momentsOf x.cell) act.from sd
+    (lam mean. lam sd. modref x.cell {deref x.cell with constant = mean, sd = sd})
 
 let gaussianGap = onGap gaussian difference
 
 let drawGiven = lam cell. lam mean. lam sd.
-  modref cell (rootLaw (if sd == 0.0 then mean else drawAround mean sd) 0.0)
+  modref cell (rootLaw 0 (if sd == 0.0 then mean else drawAround mean sd) 0.0)
 
 let drawRoot = lam cell : Ref Law.
   match deref cell with law in if law.sd == 0.0 then () else drawGiven cell law.constant law.sd
 
-let draw = lam. lam x : Line Law. momentsOf x.cell; drawRoot x.cell; meanOf x
+let valueOf = lam x : Line Law. drawRoot x.cell; x.slope * (deref x.cell).constant + x.offset
+let draw = lam. lam x : Line Law. momentsOf x.cell; valueOf x
 
 -- Draws its ancestors too, which reverses no arc.
 let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
@@ -74,4 +82,7 @@ let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
   match deref child with law in
   drawGiven child (law.constant + law.slope * (deref parent).constant) law.sd))
 
-let drawLast = lam mayBeDrawn. lam x : Line Law. drawAncestry x.cell; draw mayBeDrawn x
+let drawLast = lam. lam x : Line Law. drawAncestry x.cell; valueOf x
+
+-- Drawing a variable cuts its tree in two, which shortens later walks.
+let economise = lam x : Line Law. if creditOf (deref x.cell) < 0 then drawRoot x.cell else ()

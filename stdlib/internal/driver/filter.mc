@@ -97,4 +97,6 @@ let runFilter = outlined (lam population. lam initial. lam initialWeight. lam ke
     {logZ = common, ess = 0.0}
   else
     poke population ofOrigin fromPioneer;
+    poke population ofIsCrowded (if count > 1.0 then 1 else 0);
+    poke population ofIsFiltered (if count > 1.0 && (threshold > 0.0 || isAlive) then 1 else 0);
     step 0 common 0.0 0)

@@ -25,7 +25,9 @@ let ofTrace = 136         -- a cursor; checkpoints past its limit are not record
 let ofCollecting = 152    -- the start of the half being emptied
 let ofDiedAt = 160
 let ofGeneration = 168
-let populationBytes = 176
+let ofIsCrowded = 176
+let ofIsFiltered = 184
+let populationBytes = 192
 
 let fromPioneer = 0
 let fromThemselves = 1
@@ -142,6 +144,8 @@ let advance = outlined (lam population. lam source. lam ancestors. lam target. l
    then allocateInOld () else ());
   setOwn "allocated" 0;
   setOwn "generation" (peek population ofGeneration);
+  setOwn "isCrowded" (peek population ofIsCrowded);
+  setOwn "isFiltered" (peek population ofIsFiltered);
   from 0;
   allocateInNursery ())
 

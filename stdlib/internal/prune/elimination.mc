@@ -76,7 +76,7 @@ let eliminateAbove = outlined (lam limit. lam variables : [Variable].
       let v = itemAt found place in
       let parents = _neighbours v (bufferGet holding place) in
       if jointSize parents * int2float v.size > limit
-      then iter (lam u. drawDownwards u; ()) (slice found kept (length found - kept)); [] else
+      then iter abandon (slice found kept (length found - kept)); [] else
       let parts = separated (multiplied (snoc parents v) (bufferGet holding place)) v.size in
       let lacksIt = lam potential : Potential.
         foldl (lam lacks. lam u : Variable. lacks && u.born != v.born) true potential.over in

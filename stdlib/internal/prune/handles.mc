@@ -13,6 +13,10 @@ con Hidden : {variable : Variable, values : [Int]} -> Handle
 let known = lam value. Known value
 let hidden = lam variable. lam values. Hidden {variable = variable, values = values}
 
+-- A filter can do without summing out unmarked variables, so each of its particles spends little.
+let _isThrifty = lam limit. limit <= int2float (abi "table.unmarked") && isFiltered ()
+let _affordable = lam limit. if _isThrifty limit then int2float (abi "table.crowded") else limit
+
 let _tabled = 1024
 
 let countingFrom = outlined (lam low. lam count.
@@ -28,7 +32,7 @@ let _valueBy = lam state. lam handle.
   end
 
 -- Draws only this variable, so that later evidence still finds the others summed out.
-let draw = lam limit. _valueBy (lam v. makeRoot limit v; drawDownwards v)
+let draw = lam limit. _valueBy (lam v. makeRoot (_affordable limit) v; drawDownwards v)
 
 -- For when no evidence follows.
 let drawLast = _valueBy drawDownwards
@@ -39,8 +43,15 @@ let drawLast = _valueBy drawDownwards
 type Cases = {joint : Potential, columns : [[Int]]}
 
 let casesOf = outlined (lam limit. lam handles : [Handle].
+  let limit = _affordable limit in
+  let meetsAbandoned = lam so. lam handle.
+    match handle with Hidden h then so || isAbandoned h.variable else so in
   let joint =
-    match handles with [Hidden h] then
+    -- A graph that was too wide once would be so again, after costing nearly as much.
+    if _isThrifty limit && foldl meetsAbandoned false handles then
+      iter (lam handle. match handle with Hidden h then abandon h.variable else ()) handles;
+      {over = [], table = [1.0]}
+    else match handles with [Hidden h] then
       makeRoot limit h.variable;
       if isDrawn h.variable then {over = [], table = [1.0]}
       else {over = [h.variable], table = (lawOf h.variable).table}
@@ -51,6 +62,7 @@ let casesOf = outlined (lam limit. lam handles : [Handle].
     case Known value then map (lam. value) joint.table
     case Hidden h then
       if length joint.over == 1 && !(isDrawn h.variable) then h.values
+      else if null joint.over then slice h.values (drawnState h.variable) 1
       else map (itemAt h.values) (positions joint.over [h.variable])
     end in
   {joint = joint, columns = map column handles})
@@ -93,7 +105,7 @@ let _childWith = outlined (lam limit. lam joint : Potential. lam rows : [Row].
     if itemAt joint.table k == 0.0 then range
     else if row.count <= 0 || absf (int2float row.low) > 1e15 then (impossible, inf)
     else (atMost range.0 (int2float row.low), atLeast range.1 (int2float row.low + int2float row.count))) in
-  if null joint.over || (range.1 - range.0) * int2float (length rows) > limit
+  if null joint.over || (range.1 - range.0) * int2float (length rows) > _affordable limit
   then rootWith limit (itemAt rows (_drawJoint joint))
   else
     let low = floorfi range.0 in
@@ -119,7 +131,7 @@ let _functionOf = outlined (lam limit. lam joint : Potential. lam values : [Int]
     if isNew then snoc seen value else seen) in
   let size = length distinct in
   if size == 1 then Known (itemAt distinct 0)
-  else if size > _mostValues || int2float (size * length values) > limit
+  else if size > _mostValues || int2float (size * length values) > _affordable limit
   then Known (itemAt values (_drawJoint joint))
   else
     let table = tabulate (length values) size (lam k. lam state.

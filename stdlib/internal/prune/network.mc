@@ -9,7 +9,8 @@ type Variable = {born : Int, size : Int, cell : Ref Law}
 
 -- A table has a row for each joint state of the parents, of which the last changes fastest.
 con Given : {parents : [Variable], table : [Float], mark : Int} -> Law
-con Drawn : Int -> Law
+-- One is `abandoned` if it was drawn because summing it out cost too much.
+con Drawn : {state : Int, abandoned : Bool} -> Law
 
 type Potential = {over : [Variable], table : [Float]}
 
@@ -22,7 +23,8 @@ let setLaw = lam v : Variable. lam parents. lam table.
 let lawOf = lam v : Variable. match deref v.cell with Given law in law
 let isDrawn = lam v : Variable. match deref v.cell with Drawn _ then true else false
 let isRoot = lam v : Variable. match deref v.cell with Given law then null law.parents else false
-let drawnState = lam v : Variable. match deref v.cell with Drawn state then state else 0
+let drawnState = lam v : Variable. match deref v.cell with Drawn drawn then drawn.state else 0
+let isAbandoned = lam v : Variable. match deref v.cell with Drawn drawn then drawn.abandoned else false
 
 -- A Float, since it may be astronomical.
 let jointSize = lam variables. foldl (lam n. lam v : Variable. n * int2float v.size) 1.0 variables
@@ -71,7 +73,9 @@ let drawDownwards = outlined (lam v : Variable.
     match deref v.cell with Given law then
       let row = foldl (lam row. lam parent : Variable. row * parent.size + draw parent) 0 law.parents in
       let state = assume (Categorical (slice law.table (row * v.size) v.size)) in
-      modref v.cell (Drawn state);
+      modref v.cell (Drawn {state = state, abandoned = false});
       state
     else drawnState v
   in draw v)
+
+let abandon = lam v : Variable. modref v.cell (Drawn {state = drawDownwards v, abandoned = true})

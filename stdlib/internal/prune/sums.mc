@@ -29,6 +29,29 @@ let advanced = lam belief : Belief. lam rowAt : Int -> Row.
         (chanceTimes p (chanceIn row state))) in
   {low = 0, chances = loop (length belief.chances) [0.0] add}
 
+let _mixture = lam parts : ([Float], [Row]).
+  match parts with (chances, rows) in
+  let count = foldl (lam most. lam row : Row. if row.count > most then row.count else most) 1 rows in
+  let isPlain = foldl (lam so. lam row : Row. so && row.total > 1e-30 && row.total < 1e30) true rows in
+  let sums = thaw (create count (lam. 0.0)) in
+  iteri (lam i. lam row : Row.
+    let share = itemAt chances i / row.total in
+    if itemAt chances i < tiny then () else
+    loop row.count () (lam. lam j. bufferSet sums j (bufferGet sums j + share * itemAt row.weights j)))
+    rows;
+  create count (lam j.
+    let sum = bufferGet sums j in
+    if isPlain && sum > 1e20 * tiny then sum else
+    chanceSum (length rows) (lam i.
+      if itemAt chances i == 0.0 then 0.0 else chanceTimes (itemAt chances i) (chanceIn (itemAt rows i) j)))
+
+-- The same for many states, in plain arithmetic that runs in vector instructions. Only the sums
+-- that are too small for it are found again.
+let advancedWidely = lam belief : Belief. lam rowAt : Int -> Row.
+  let rows = mapi (lam i. lam p. if p == 0.0 then categoricalRow [1.0] else rowAt (belief.low + i))
+    belief.chances in
+  {low = 0, chances = outlined _mixture (belief.chances, rows)}
+
 -- Weights the particle by the mean of e^f. Impossible evidence changes no law, since a run may be
 -- told to go on at weight zero.
 let conditioned = lam belief : Belief. lam f.

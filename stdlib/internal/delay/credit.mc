@@ -1,0 +1,11 @@
+-- Each use of a delayed Gaussian variable earns credit, and moving it through the network spends it.
+-- Under `--delay auto`, a variable that is used with the credit overdrawn is then drawn.
+include "../machine.mc"
+
+-- In steps on one term, each of which takes a little longer than a plain run does for one variable.
+let _earnedByTerm = 50
+
+let earning = lam credit. lam terms. credit + _earnedByTerm * (terms + 1)
+
+-- Work that is done once for all particles is free.
+let spending = lam credit. lam steps : Int. if isCrowded () then credit - steps else credit
