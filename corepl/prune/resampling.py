@@ -87,14 +87,29 @@ def _ends_within_weighing(flow: Flow) -> bool:
     )
 
 
+def may_be_crowded(flow: Flow) -> bool:
+    """Whether each particle may make its own tables, and so be held to `CROWDED_LIMIT`."""
+    model = flow.program.main.stmts[begin_of(flow.program.main) + 1 :]
+    differ = _sure_to_draw(flow) or any(flow.effects.of(stmt) & IO for stmt in model)
+    return bool(differ) and table_limit(flow.sources) == UNMARKED_LIMIT
+
+
+def crowding_note(flow: Flow) -> str:
+    """What `explain` adds to the reason for pruning a variable that has parents or neighbours."""
+    if not may_be_crowded(flow):
+        return ""
+    return (
+        f"; a filter draws it instead of making tables of over {CROWDED_LIMIT} entries in every "
+        "particle, unless it is marked or its loop keeps no states"
+    )
+
+
 def _may_pass_the_limit(flow: Flow) -> set[Stmt]:
     found = {s for s in flow.sources if s.op != "prune" and flow.sizes.of(s) == math.inf}
     found.update(stmt for stmt, _ in flow.counted)
     states = max((n for n in map(flow.sizes.of, flow.sources) if n < math.inf), default=2)
     limit = table_limit(flow.sources)
-    model = flow.program.main.stmts[begin_of(flow.program.main) + 1 :]
-    may_be_crowded = _sure_to_draw(flow) or any(flow.effects.of(stmt) & IO for stmt in model)
-    if limit == UNMARKED_LIMIT and may_be_crowded:
+    if may_be_crowded(flow):
         limit = CROWDED_LIMIT
         children = (s for s in flow.sources if flow.comes_from.get((s, "parents")))
         found.update(stmt for stmt in children if flow.sizes.of(stmt) * states > limit)

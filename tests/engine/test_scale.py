@@ -36,7 +36,7 @@ for which in range(5):
     try:
         print(*set(model.run(2, threads=2, data={"which": which, "n": 10**6}).samples))
     except corepl.CoreplError as error:
-        print(error.place.line, error.message)
+        print(error.place.line, *error.message.split())
 try:
     model.run(10**8, data={"which": 3, "n": 1})
 except corepl.CoreplError as error:

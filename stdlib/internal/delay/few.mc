@@ -44,22 +44,33 @@ let sum = lam size. lam x : Plane. lam y : Plane.
 
 let difference = lam size. lam x. lam y. sum size x (negated size y)
 
--- Gives the law of a value that is Gaussian around `mean`, and the rows given that value.
-let conditioned = lam size. lam mean : Plane. lam sd. lam value.
-  let child = {constant = mean.constant, slopes = mean.slopes, sd = sd} in
-  unrolled size (child, []) (lam state : (Row, [Row]). lam done.
-    match state with (child, rows) in
+-- Folds `step` over the variables that `mean` depends on, last first, and puts each one's row in its
+-- place. Gives what is left of the mean, and the outcome.
+let climbed = lam size. lam mean : Plane. lam start. lam skip. lam step.
+  unrolled size (mean, start) (lam state. lam done.
+    match state with (left, outcome) in
+    let left : Plane = left in
     let index = size - 1 - done in
     let parent = rowOf mean.cell index in
-    let slope = itemAt child.slopes index in
-    if isConstant slope && slope == 0.0 then (child, cons parent rows) else
-    let learnt = learning slope parent.sd child.sd in
-    let mixed = lam add. lam a. lam b.
-      create index (lam i. add (a * itemAt parent.slopes i) (b * itemAt child.slopes i)) in
-    ({constant = child.constant + slope * parent.constant, slopes = mixed slopeSum slope 1.0,
-      sd = learnt.total},
+    let slope = itemAt left.slopes index in
+    if isConstant slope && slope == 0.0 then (left, skip outcome parent) else
+    let slope = if done > 0 && isResidue slope (itemAt mean.slopes index) then 0.0 else slope in
+    ({left with constant = left.constant + slope * parent.constant,
+                slopes = create index (lam i. slopeSum (slope * itemAt parent.slopes i) (itemAt left.slopes i))},
+     step outcome parent slope left index))
+
+-- Gives the law of a value that is Gaussian around `mean`, and the rows given that value.
+let conditioned = lam size. lam mean : Plane. lam sd. lam value.
+  let skip = lam so : (Float, [Row]). lam parent. (so.0, cons parent so.1) in
+  let step = lam so : (Float, [Row]). lam parent : Row. lam slope. lam child : Plane. lam index.
+    let learnt = learning slope parent.sd so.0 in
+    (learnt.total,
      cons {constant = learnt.kept * parent.constant + learnt.gain * (value - child.constant),
-           slopes = mixed addf learnt.kept (negf learnt.gain), sd = learnt.sd} rows))
+           slopes = create index (lam i.
+             learnt.kept * itemAt parent.slopes i - learnt.gain * itemAt child.slopes i),
+           sd = learnt.sd} so.1) in
+  match climbed size mean (sd, []) skip step with (top, (sd, rows)) in
+  ({constant = top.constant, sd = sd}, rows)
 
 let gaussian = lam size. lam. lam act. lam mean : Plane. lam sd.
   gaussianFamily.check mean.constant sd;
@@ -70,13 +81,11 @@ let gaussian = lam size. lam. lam act. lam mean : Plane. lam sd.
 
 let gaussianGap = lam size. onGap (gaussian size) (difference size)
 
+-- Each row's noise joins its constant. The slopes stay, so that huge values can cancel in them.
 let draw = lam size. lam. lam x : Plane.
-  let valueOf = lam constant. lam slopes. lam count. lam at.
-    loop count constant (lam sum. lam i. sum + scaledBy mulf (itemAt slopes i) (at i)) in
   (if (deref x.cell).isDrawn then () else
     let rows = unrolled size [] (lam rows : [Row]. lam index.
       let row = rowOf x.cell index in
-      let mean = valueOf row.constant row.slopes index (lam i. (itemAt rows i).constant) in
-      snoc rows (knownRow index (drawAround mean row.sd))) in
+      snoc rows {row with constant = drawAround row.constant row.sd}) in
     modref x.cell {rows = rows, isDrawn = true});
-  valueOf x.constant x.slopes size (lam i. (rowOf x.cell i).constant)
+  (climbed size x () (lam. lam. ()) (lam. lam. lam. lam. lam. ())).0.constant

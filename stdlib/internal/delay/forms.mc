@@ -12,7 +12,8 @@ type Unit
 con Absolute : () -> Unit
 con PerGamma : Ref (Float, Float) -> Unit
 
-type Clock = Ref {time : Int, credit : Int}
+-- `narrowest` is the least standard deviation of any node or observation so far.
+type Clock = Ref {time : Int, credit : Int, narrowest : Float, pins : Int}
 
 -- Parents have smaller stamps than their children. A node with stamp 0 has left the network and
 -- equals its mean, as a drawn one does. `uses` counts its children so far. The clock is the
@@ -23,6 +24,10 @@ con Node : Ref State -> Node
 let cellOf = lam term : Term. match term.node with Node cell in cell
 let stateOf = lam term. deref (cellOf term)
 let stampOf = lam term. (stateOf term).stamp
+
+-- A pinned node is a constant that stays a term, above all others; see `network.mc`.
+let pinnedStamp = negi (slli 1 62)
+let isPinned = lam term. stampOf term == pinnedStamp
 
 let constantForm = lam constant : Float. {constant = constant, terms = []}
 let withSlope = lam term : Term. lam slope : Float. {id = term.id, slope = slope, node = term.node}
@@ -83,3 +88,8 @@ let substituted = outlined (lam form : Form.
 
 -- The same form, in nodes that are still in the network.
 let settled = lam form. if isSettled form then form else substituted form
+
+-- The value of a form whose nodes are constants.
+let valueOf = lam form : Form.
+  foldl (lam sum. lam term : Term. sum + term.slope * (stateOf term).mean.constant)
+    form.constant form.terms

@@ -1,4 +1,5 @@
 -- Gaussian variables that meet, as affine forms over the nodes of a network.
+include "./drawing.mc"
 include "./rebasing.mc"
 include "./uses.mc"
 

@@ -1,14 +1,45 @@
--- A Gaussian Bayesian network: adding a node, conditioning on a child, and drawing.
+-- A Gaussian Bayesian network: adding a node, and conditioning on a child.
 include "./order.mc"
 
+-- Each widens the network for good.
+let _mostPins = 32
+
+-- A node may be a small difference of huge ones, as under vague priors, and their values would lose
+-- it to rounding. So a constant that dwarfs `sd` is *pinned*: it becomes a term, which can cancel
+-- in the slopes of the nodes that depend on it.
+let pinnedIfHuge = lam clock : Clock. lam unit. lam form : Form. lam sd.
+  if absf form.constant <= 1e11 * sd || (deref clock).pins == _mostPins then form else
+  modref clock {deref clock with pins = (deref clock).pins + 1};
+  let pin = {mean = constantForm form.constant, sd = 0.0, unit = unit, stamp = pinnedStamp, uses = 1,
+             clock = clock} in
+  {constant = 0.0, terms = snoc form.terms {id = tick clock, slope = 1.0, node = Node (ref pin)}}
+
 let newNode = lam clock. lam mean. lam sd. lam unit.
-  let mean = settled mean in
+  let mean = pinnedIfHuge clock unit (settled mean) sd in
   iter countUse mean.terms;
   lift mean.terms;
-  earn clock mean.terms;
+  noteChild clock mean.terms sd;
   let id = tick clock in
   let state = {mean = mean, sd = sd, unit = unit, stamp = id, uses = 0, clock = clock} in
   {constant = 0.0, terms = [{id = id, slope = 1.0, node = Node (ref state)}]}
+
+-- Goes up from a form until `step mean sd index` has taken out all its terms. Gives the law that
+-- is left, the number of steps, the most terms in any, and the terms in all.
+let climbed = lam step. lam start : Form. lam sd.
+  let steepest = foldl (lam most. lam term : Term. atLeast most (absf term.slope)) 0.0 start.terms in
+  let isLeftOver = lam term : Term.
+    isResidue term.slope steepest &&
+      anyTerm (lam first. first.id == term.id && isResidue term.slope first.slope) start.terms in
+  recursive let climb = lam mean : Form. lam sd. lam steps. lam width. lam work.
+    let index = nextUp mean.terms in
+    if index < 0 then {mean = valueOf mean, sd = sd, steps = steps, width = width, work = work} else
+    let size = length mean.terms in
+    match
+      if isLeftOver (itemAt mean.terms index) then ({mean with terms = without mean.terms index}, sd)
+      else step mean sd index
+    with (above, sd) in
+    climb above sd (steps + 1) (larger width size) (work + size)
+  in climb start sd 0 0 0
 
 -- Conditions on a value that is Gaussian around the form. Gives its predictive mean and standard
 -- deviation. If the way to the top was long and narrow, the form's nodes move there.
@@ -16,31 +47,24 @@ let conditioned = outlined (lam value. lam mean : Form. lam sd.
   let mean = settled mean in
   let members = mean.terms in
   let withValue = lam form : Form. lam gain. {form with constant = form.constant + gain * value} in
-  recursive let climb = lam mean : Form. lam sd. lam steps. lam width. lam work.
-    if null mean.terms then
-      (if null members then ()
-       else let clock = (stateOf (head members)).clock in earn clock members; spend clock work);
-      (if steps > 2 * width + 2 then lift members else ());
-      (mean.constant, sd)
-    else
-      match reversed withValue mean sd (nextUp mean.terms) with (above, sd) in
-      climb above sd (steps + 1) (larger width (length mean.terms)) (work + length above.terms + 1)
-  in
   -- A filter's new state would have to move up at the next step anyway.
   (if anyTerm (lam term. usesOf term > 0) members then () else lift members);
   iter (lam term. countUse term; promote term) members;
-  climb mean sd 0 0 0)
+  let top = climbed (reversed withValue) mean sd in
+  (if top.steps > 2 * top.width + 2 then lift members else ());
+  (if null members then () else
+   let clock = (stateOf (head members)).clock in
+   noteChild clock members sd; spend clock top.work);
+  (top.mean, top.sd))
 
 -- The same, where the value is not known yet; no node changes its distribution.
 let predicted = outlined (lam mean : Form. lam sd.
-  recursive let climb = lam mean : Form. lam sd.
-    if null mean.terms then (mean.constant, sd) else
-    let index = nextUp mean.terms in
+  let sumOut = lam mean : Form. lam sd. lam index.
     let term = itemAt mean.terms index in
     let parent = stateOf term in
-    climb (mix 1.0 {mean with terms = without mean.terms index} term.slope parent.mean)
-      (hypotenuse (term.slope * parent.sd) sd)
-  in climb (settled mean) sd)
+    (mix 1.0 {mean with terms = without mean.terms index} term.slope parent.mean,
+     hypotenuse (term.slope * parent.sd) sd) in
+  match climbed sumOut (settled mean) sd with top in (top.mean, top.sd))
 
 -- `around act mean sd` is a value of the predictive distribution.
 let childOf = lam act. lam around. lam mean. lam sd.
@@ -54,35 +78,3 @@ let childOf = lam act. lam around. lam mean. lam sd.
 
 let replaceBy = lam term. lam form. modref (cellOf term)
   {stateOf term with mean = form, sd = 0.0, stamp = 0, uses = 1}
-
--- The value of a form. `drawNode` is called on each of its nodes that is still in the network.
-let drawForm = lam drawNode. lam form : Form.
-  let form = settled form in
-  foldl (lam sum. lam term : Term.
-    (if stampOf term == 0 then () else drawNode term);
-    sum + term.slope * (stateOf term).mean.constant) form.constant form.terms
-
--- `sample` draws a node that has no parents.
-let drawRootNode = lam sample. lam term. replaceBy term (constantForm (sample (stateOf term)))
-
--- Draws the form's own nodes, and no others.
-let drawAlone = lam sample. drawForm (lam term. gather [term]; drawRootNode sample term)
-
--- Draws its ancestors too, which reverses no arc.
-let drawWithAncestors = lam sample.
-  recursive let drawAll = lam terms : [Term]. lam waiting.
-    if null terms then match waiting with Top (terms, waiting) then drawAll terms waiting else ()
-    else if stampOf (head terms) == 0 then drawAll (tail terms) waiting
-    else
-      refresh (cellOf (head terms));
-      let parents = (stateOf (head terms)).mean.terms in
-      if null parents then drawRootNode sample (head terms); drawAll (tail terms) waiting
-      else drawAll parents (Top (terms, waiting))
-  in drawForm (lam term. drawAll [term] (Bottom ()))
-
--- `drawLast` draws a form with its ancestors, which leaves the network thin.
-let economiseWith = lam drawLast. lam form : Form.
-  if null form.terms then () else
-  let clock = (stateOf (head form.terms)).clock in
-  if (deref clock).credit >= 0 then ()
-  else modref clock {deref clock with credit = 0}; drawLast form; ()

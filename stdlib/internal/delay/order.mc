@@ -13,12 +13,15 @@ type Stack
 con Top : ([Term], Stack) -> Stack
 con Bottom : () -> Stack
 
-let newClock = lam. ref {time = 0, credit = 0}
+let newClock = lam. ref {time = 0, credit = 0, narrowest = inf, pins = 0}
 let tick = lam clock : Clock.
   modref clock {deref clock with time = (deref clock).time + 1}; (deref clock).time
 
-let earn = lam clock : Clock. lam terms : [Term].
-  modref clock {deref clock with credit = earning (deref clock).credit (length terms)}
+-- Notes a child of these terms.
+let noteChild = lam clock : Clock. lam terms : [Term]. lam sd.
+  match deref clock with {credit = credit, narrowest = narrowest} in
+  modref clock {deref clock with credit = earning credit (length terms), narrowest = atMost narrowest sd}
+
 let spend = lam clock : Clock. lam steps.
   modref clock {deref clock with credit = spending (deref clock).credit steps}
 
@@ -37,7 +40,7 @@ let refresh = outlined (lam cell : Ref State.
     else ()
   else ())
 
--- The index of the latest term that is not among `members`, or -1.
+-- The index of the latest term that is neither among `members` nor pinned, or -1.
 let latestOutside = outlined (lam terms : [Term]. lam members : [Term].
   recursive let scan = lam i. lam j. lam best. lam latest.
     if i == length terms then best
@@ -46,8 +49,8 @@ let latestOutside = outlined (lam terms : [Term]. lam members : [Term].
     then scan (i + 1) (j + 1) best latest
     else
       let stamp = stampOf (itemAt terms i) in
-      if best < 0 || stamp > latest then scan (i + 1) j i stamp else scan (i + 1) j best latest
-  in scan 0 0 -1 0)
+      if stamp > latest then scan (i + 1) j i stamp else scan (i + 1) j best latest
+  in scan 0 0 -1 pinnedStamp)
 
 -- A child is Gaussian around `mean`. Conditions the term at `index` on it, and gives the child's
 -- mean and standard deviation without that term. `withChild form gain` adds the child to a form.
@@ -88,6 +91,8 @@ let raiseAll = lam members : [Term].
 -- without adding an arc.
 let gather = outlined (lam members : [Term].
   recursive let setsAbove = lam sets. lam members : [Term].
+    let members =
+      if anyTerm isPinned members then termsWhere (lam term. !(isPinned term)) members else members in
     let lowest = loop (length members) -1 (lam lowest. lam i.
       let member = itemAt members i in
       refresh (cellOf member);
@@ -102,9 +107,11 @@ let gather = outlined (lam members : [Term].
     match sets with Top (members, below) then raiseAll members; raiseEach below else () in
   raiseEach (setsAbove (Bottom ()) members))
 
--- The index of the latest term, whose node it brings up to date.
+-- The index of the latest term, whose node it brings up to date; -1 if all are pinned.
 let nextUp = lam terms : [Term].
-  let index = latestOutside terms [] in refresh (cellOf (itemAt terms index)); index
+  let index = latestOutside terms [] in
+  (if index < 0 then () else refresh (cellOf (itemAt terms index)));
+  index
 
 let isHub = lam uses. lam otherUses. uses > 2 * otherUses + 4
 let hasParent = lam holds. lam term. anyTerm holds (stateOf term).mean.terms
@@ -118,8 +125,8 @@ let lift = outlined (lam members : [Term].
   let most = foldl (lam most. lam term. larger most (usesOf term)) 0 members in
   let stays = lam term. stampOf term != 0 && isHub (usesOf term) most in
   recursive let withHubs = lam found. lam front.
-    if null front then found else
     let index = nextUp front in
+    if index < 0 then found else
     let term = itemAt front index in
     withHubs (if stays term then mixTerms 1.0 found 1.0 [term] else found)
       (mixTerms 1.0 (without front index) 1.0 (stateOf term).mean.terms)

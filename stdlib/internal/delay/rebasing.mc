@@ -7,12 +7,6 @@ let sizeOf = lam form : Form.
     size + absf term.slope * (absf (stateOf term).mean.constant + (stateOf term).sd))
     (absf form.constant) form.terms
 
--- Whether subtraction could not find a term of this size again, so that it is better drawn. The
--- nodes' values are as large as their ancestors make them.
-let isLostIn = lam form : Form. lam size.
-  size <= 1e-9 * sizeOf form ||
-    (match predicted form 0.0 with (mean, sd) in size <= 1e-11 * (absf mean + sd))
-
 -- `link unit form` makes the form's nodes agree with the unit. `draw` draws a form.
 let rebasedWith = lam link. lam draw. lam form : Form.
   let newest = loop (length form.terms) -1 (lam newest. lam i.
@@ -20,7 +14,8 @@ let rebasedWith = lam link. lam draw. lam form : Form.
   if length form.terms <= 2 || newest < 0 then form else
   let noise = itemAt form.terms newest in
   let rest = {form with terms = without form.terms newest} in
-  if isLostIn form (absf noise.slope * (stateOf noise).sd) then
+  if absf noise.slope * (stateOf noise).sd <= 1e-9 * sizeOf form then
+    -- Subtraction could not find so small a term again, and drawing it costs next to nothing.
     {rest with constant = rest.constant + draw {constant = 0.0, terms = [noise]}}
   else
     link (stateOf noise).unit rest;

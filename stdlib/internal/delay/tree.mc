@@ -73,8 +73,8 @@ let drawGiven = lam cell. lam mean. lam sd.
 let drawRoot = lam cell : Ref Law.
   match deref cell with law in if law.sd == 0.0 then () else drawGiven cell law.constant law.sd
 
-let valueOf = lam x : Line Law. drawRoot x.cell; x.slope * (deref x.cell).constant + x.offset
-let draw = lam. lam x : Line Law. momentsOf x.cell; valueOf x
+let rootValue = lam x : Line Law. drawRoot x.cell; x.slope * (deref x.cell).constant + x.offset
+let draw = lam. lam x : Line Law. momentsOf x.cell; rootValue x
 
 -- Draws its ancestors too, which reverses no arc.
 let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
@@ -82,7 +82,7 @@ let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
   match deref child with law in
   drawGiven child (law.constant + law.slope * (deref parent).constant) law.sd))
 
-let drawLast = lam. lam x : Line Law. drawAncestry x.cell; valueOf x
+let drawLast = lam. lam x : Line Law. drawAncestry x.cell; rootValue x
 
 -- Drawing a variable cuts its tree in two, which shortens later walks.
 let economise = lam x : Line Law. if creditOf (deref x.cell) < 0 then drawRoot x.cell else ()
