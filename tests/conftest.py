@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from corepl.cli.main import main
+from corepl.runtime import session
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
@@ -65,3 +66,11 @@ def cli(write, capfd, monkeypatch):
         return Outcome(main([str(argument) for argument in arguments]), *capfd.readouterr())
 
     return command
+
+
+@pytest.fixture
+def small_heap(monkeypatch):
+    """`small_heap(megabytes)` makes a run on one thread fail if it keeps more than that."""
+    return lambda megabytes: monkeypatch.setattr(
+        session, "memory_limit", lambda: 4 * megabytes << 20
+    )

@@ -30,7 +30,9 @@ class Rewriter:
             self._clock = clock if self._needs_clock else NOTHING
             self._opening = Builder(None)
             if self._needs_clock and body in self._wiring.entries:
-                self._opening.bind([clock], [self._opening.apply(library("order", "newClock"), NOTHING)])
+                self._opening.bind(
+                    [clock], [self._opening.apply(library("order", "newClock"), NOTHING)]
+                )
             elif self._needs_clock:
                 body.params = [*body.params, clock]
             self._block(body)

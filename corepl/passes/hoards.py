@@ -17,7 +17,17 @@ from corepl.passes.carried import loops_of
 from corepl.passes.liveness import live_across
 
 CELL_OPS = frozenset(
-    {"ref", "deref", "modref", "sameRef", "thaw", "freeze", "bufferLength", "bufferGet", "bufferSet"}
+    {
+        "ref",
+        "deref",
+        "modref",
+        "sameRef",
+        "thaw",
+        "freeze",
+        "bufferLength",
+        "bufferGet",
+        "bufferSet",
+    }
 )
 _GROWING = frozenset({"snoc", "cons", "concat"})
 # These never look inside a cell, nor does anything outside the particle see what they are given.
@@ -37,7 +47,9 @@ def hoarded_cells(program: Program, effects: Effects) -> list[Type]:
     loops = [loop for loop in loops_of(program) if effects.of_block(loop.body) & CHECKPOINT]
     live.update(param for loop in loops for param in loop.params)
     kept = {inner for type_ in {var.type.find() for var in live} for inner in type_.reachable()}
-    inside = {cell: effects.written.intersection(cell.reachable()) for cell in kept & effects.written}
+    inside = {
+        cell: effects.written.intersection(cell.reachable()) for cell in kept & effects.written
+    }
     exposed, found = _exposed(program), set[Type]()
     for hoard in _hoards(program, effects, kept) if inside else ():
         for cell in (inside.keys() - found).intersection(hoard.reachable()):
@@ -72,7 +84,11 @@ def _hoards(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Typ
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     repeating = [s.blocks[0] for s in stmts if s.op == "for"] + [f.body for f in recursive]
     in_plain_loops = {
-        stmt for body in repeating if not is_filter(body) for stmt in walk(body) if stmt.op in _GROWING
+        stmt
+        for body in repeating
+        if not is_filter(body)
+        for stmt in walk(body)
+        if stmt.op in _GROWING
     }
     long = _long_collections(stmts, kept)
     for body in filter(is_filter, repeating):
@@ -92,7 +108,9 @@ def _made_afresh(step: list[Stmt], in_plain_loops: set[Stmt]) -> set[Type]:
         return {stmt.results[0].type.find() for stmt in step if stmt.op in ops}
 
     gathered = {stmt.results[0].type.find() for stmt in in_plain_loops.intersection(step)}
-    return gathered | made_by({"create", "freeze", "thaw"}) | (made_by({"slice"}) & made_by(_GROWING))
+    return (
+        gathered | made_by({"create", "freeze", "thaw"}) | (made_by({"slice"}) & made_by(_GROWING))
+    )
 
 
 def _in_frames(program: Program, function: Function) -> set[Var]:

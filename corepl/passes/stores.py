@@ -1,7 +1,8 @@
 """Moves hoarded cells into a store that resampled particles share until they write.
 
-    let cell = ref x in               let key = newEntry store (Cell x) in
-    modref cell (deref cell)    =>    setEntry store key (Cell (match entryAt store key with Cell x in x))
+    let cell = ref x in          let key = newEntry store (Cell x) in
+    modref cell y;         =>    setEntry store key (Cell y);
+    deref cell                   match entryAt store key with Cell z in z
 
 What held the cells now holds numbers, so resampling need not copy it. The store is in
 `internal/store.mc`. While a particle runs, its thread knows its store, so that only the innermost

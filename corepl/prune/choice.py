@@ -11,7 +11,7 @@ from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.flow import Flow
 from corepl.prune.places import Place
 from corepl.prune.plates import Plates
-from corepl.prune.resampling import made_while_resampling
+from corepl.prune.resampling import crowding_note, made_while_resampling
 from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes, table_limit
 
 _FEW_JOINED = 6
@@ -82,9 +82,10 @@ def overridden(fates: list[Fate], flow: Flow) -> list[Fate]:
         if stmt in joined:
             limit = (
                 f"if a table passes {table_limit(flow.sources):,} entries as the model runs, "
-                "the variables that it sums over are drawn"
+                f"the variables that it sums over are drawn{crowding_note(flow)}"
             )
             return Decision(PRUNED, f"{reason} jointly with others; {limit}", joined[stmt].span)
+        reason += crowding_note(flow) if flow.comes_from.get((stmt, "parents")) else ""
         return Decision(PRUNED, reason, weighed[stmt].span if stmt in weighed else None)
 
     decisions: dict[Span, Decision] = {}
