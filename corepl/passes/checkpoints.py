@@ -90,7 +90,7 @@ def pause_before_first_draws(program: Program) -> None:
         if begun:
             drawn |= stmt.op in DRAWS
             found = effects.of(stmt)
-            # A filter has most likely drawn, and a pause would keep what it gives in every particle.
+            # A filter has most likely drawn, and a pause would keep its result in every particle.
             if stmt.op in _REPEATING and found & CHECKPOINT and found & DRAW:
                 filtered = True
             elif stmt.op in _REPEATING and (found & WEIGHT or not filtered):

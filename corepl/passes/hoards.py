@@ -77,6 +77,8 @@ def _exposed(program: Program) -> set[Type]:
 
 
 def _hoards(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Type]:
+    """The types of what they hold."""
+
     def is_filter(body: Block) -> bool:
         return effects.of_block(body) & (CHECKPOINT | DRAW) == CHECKPOINT | DRAW
 
@@ -92,7 +94,8 @@ def _hoards(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Typ
     }
     long = _long_collections(stmts, kept)
     for body in filter(is_filter, repeating):
-        yield from long - _made_afresh(list(reached_from(body.stmts, program)), in_plain_loops)
+        for hoard in long - _made_afresh(list(reached_from(body.stmts, program)), in_plain_loops):
+            yield from hoard.parts.values()
     for function, cycle in recursive.items():
         calls = [stmt for stmt in walk(function.body) if stmt.op == "call" and stmt.attr in cycle]
         # A recursion that branches is shallow.
@@ -122,7 +125,7 @@ def _in_frames(program: Program, function: Function) -> set[Var]:
 
 
 def _long_collections(stmts: list[Stmt], kept: set[Type]) -> set[Type]:
-    """The classes of the sequences, buffers, lists and trees that can have more than a few items."""
+    """The classes of the sequences, buffers, lists and trees that can have many items."""
 
     def is_long(stmt: Stmt) -> bool:
         if stmt.op == "create":

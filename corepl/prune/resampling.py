@@ -99,8 +99,8 @@ def crowding_note(flow: Flow) -> str:
     if not may_be_crowded(flow):
         return ""
     return (
-        f"; a filter draws it if each particle's network would need a table of over {CROWDED_LIMIT} "
-        "entries, which marking it prevents"
+        "; a filter draws it if each particle's network would need a table of over "
+        f"{CROWDED_LIMIT} entries, which marking it prevents"
     )
 
 
