@@ -6,9 +6,10 @@ from typing import NamedTuple
 from corepl.core.ir import DRAWS, Block, Program, Stmt, walk
 from corepl.delay.dirichlets import short_dirichlets
 from corepl.delay.flow import Flow, bits
-from corepl.delay.gaussians import NETWORKS, SCALED, TREE, Gaussians
+from corepl.delay.gaussians import SCALED, Gaussians
 from corepl.delay.kinds import GAUSSIAN, KNOWN, is_prior
 from corepl.delay.order import drawn_at_once, drawn_before
+from corepl.delay.thrift import thrifty_children
 from corepl.delay.wiring import Position, Wiring
 from corepl.options import CompileOptions
 from corepl.passes.variation import Variation, parts_of
@@ -51,24 +52,15 @@ class Plan:
         self._drawn_before = drawn_before(self.flow)
         self.forms = self.gaussians.forms(in_registers, self._drawn_before)
         self.short_dirichlets = short_dirichlets(self.flow) if in_registers else 0
-        draws = any(
-            stmt.op in DRAWS and stmt not in self.flow.sites for stmt in wiring.statements
-        ) or any(self._drawn_before[stmt] for stmt in self.flow.used)
-        self._economises = draws and self.mode == "auto" and options.method != "mcmc-lightweight"
+        economises = self.mode == "auto" and options.method != "mcmc-lightweight"
+        self.thrifty = (
+            thrifty_children(self.flow, self.forms, self._drawn_before) if economises else set()
+        )
         # The library draws these itself where two of them meet.
         self._scales = 0
         for group, form in self.forms.items():
             if form == SCALED:
                 self._scales |= self.gaussians.scales(group.statements[0])
-
-    def is_thrifty(self, sites: int) -> bool:
-        """Whether these Gaussian variables are to be drawn where updating them costs too much.
-
-        That takes many of them, and a draw that makes each particle do the work for itself.
-        """
-        group = self.gaussians.group_of(sites)
-        repeats = any(s in self.flow.sites and s in self.wiring.repeated for s in group.statements)
-        return self._economises and repeats and self.forms[group] in (TREE, *NETWORKS)
 
     def may_be_drawn(self, stmt: Stmt, sites: int) -> bool:
         return bool(sites & (self._drawn_before[stmt] | self._scales))

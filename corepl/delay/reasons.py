@@ -86,7 +86,9 @@ class Reasons:
             reason += _FORMS.get(plan.forms[plan.gaussians.group_of(site)], "")
         if site & self._mixed:
             reason += "; it shares a place with other families, which are told apart at run time"
-        is_thrifty = stmt.attr == "Gaussian" and plan.is_thrifty(site)
+        is_thrifty = stmt.attr == "Gaussian" and not plan.thrifty.isdisjoint(
+            plan.gaussians.group_of(site).statements
+        )
         if draw := self._draws.get(site):
             line = f" on line {draw.span.line}" if draw.span and draw.op != EXIT else ""
             reason += f"; it is drawn from its posterior when {self._need(draw)}{line} needs it"

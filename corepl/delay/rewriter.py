@@ -181,7 +181,7 @@ class Rewriter:
             value = self._arithmetic(code, stmt, name, kind, sites, operands)
         else:
             value = forms.call(code, kind, sites, name, *context, *operands)
-        if rule.role == CHILD and kind == GAUSSIAN and self._plan.is_thrifty(sites):
+        if kind == GAUSSIAN and stmt in self._plan.thrifty:
             for index in rule.kept:
                 if kinds[index] == GAUSSIAN:
                     forms.call(code, kind, sites, "economise", values[index])

@@ -35,6 +35,8 @@ _POLL_SECONDS, _SHORTEST_POLL_SECONDS = 0.05, 0.001
 _RESERVE_SHARE, _LARGEST_RESERVE = 0.12, 512 * MEGABYTE
 # About the most that a thread can make resident.
 _BYTES_PER_SECOND = 10_000 * MEGABYTE
+# A program may have many models, each with its own.
+_MOST_HOLDERS = 8
 
 Progress = Callable[[int], None] | None
 
@@ -176,9 +178,9 @@ class Session:
             message += f"a thread may keep {in_units(self._room.region)} here"
         else:
             message += f"nearly all of the {in_units(memory_limit())} allowed is in use"
-        if self._image.holders:
-            message += "\n  ".join([". The particles hold:", *self._image.holders])
+        if holders := list(dict.fromkeys(self._image.holders))[:_MOST_HOLDERS]:
+            message += "\n  ".join([". The particles hold:", *holders])
         remedy = "Use fewer particles, or keep less in each"
         if self._room.side_by_side > 1:
             remedy += ". With --threads 1, the runs would take turns"
-        return ModelFault(message + ("\n" if self._image.holders else ". ") + remedy, place)
+        return ModelFault(message + ("\n" if holders else ". ") + remedy, place)
