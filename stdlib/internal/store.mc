@@ -29,7 +29,8 @@ let _leafAt = lam store. lam key.
     else node
   in find (deref store).root (deref store).shift
 
-let entryAt = lam store. lam key. match _leafAt store key with Leaf page in bufferGet page.items (_slot key 0)
+let entryAt = lam store. lam key.
+  match _leafAt store key with Leaf page in bufferGet page.items (_slot key 0)
 
 -- Makes the pages on the way to a key the particle's own. A new leaf starts full of `filler`.
 let _claim = lam store. lam key. lam filler.

@@ -9,3 +9,6 @@ let earning = lam credit. lam terms. credit + _earnedByTerm * (terms + 1)
 
 -- Work that is done once for all particles is free.
 let spending = lam credit. lam steps : Int. if isCrowded () then credit - steps else credit
+
+-- A network that has once cost too much would soon do so again, so it never earns its way back.
+let bankrupt = negi (slli 1 60)

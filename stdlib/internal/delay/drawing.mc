@@ -34,4 +34,5 @@ let drawWithAncestors = lam sample.
 let economiseWith = lam draw. lam form : Form.
   if null form.terms then () else
   let clock = (stateOf (head form.terms)).clock in
-  if (deref clock).credit >= 0 then () else modref clock {deref clock with credit = 0}; draw form; ()
+  if (deref clock).credit >= 0 then ()
+  else modref clock {deref clock with credit = bankrupt}; draw form; ()

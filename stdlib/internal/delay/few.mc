@@ -55,8 +55,9 @@ let climbed = lam size. lam mean : Plane. lam start. lam skip. lam step.
     let slope = itemAt left.slopes index in
     if isConstant slope && slope == 0.0 then (left, skip outcome parent) else
     let slope = if done > 0 && isResidue slope (itemAt mean.slopes index) then 0.0 else slope in
-    ({left with constant = left.constant + slope * parent.constant,
-                slopes = create index (lam i. slopeSum (slope * itemAt parent.slopes i) (itemAt left.slopes i))},
+    let slopes = create index (lam i.
+      slopeSum (slope * itemAt parent.slopes i) (itemAt left.slopes i)) in
+    ({left with constant = left.constant + slope * parent.constant, slopes = slopes},
      step outcome parent slope left index))
 
 -- Gives the law of a value that is Gaussian around `mean`, and the rows given that value.

@@ -20,7 +20,8 @@ let tick = lam clock : Clock.
 -- Notes a child of these terms.
 let noteChild = lam clock : Clock. lam terms : [Term]. lam sd.
   match deref clock with {credit = credit, narrowest = narrowest} in
-  modref clock {deref clock with credit = earning credit (length terms), narrowest = atMost narrowest sd}
+  modref clock
+    {deref clock with credit = earning credit (length terms), narrowest = atMost narrowest sd}
 
 let spend = lam clock : Clock. lam steps.
   modref clock {deref clock with credit = spending (deref clock).credit steps}

@@ -16,7 +16,8 @@ type Descent
 con Step : (Ref Law, Descent) -> Descent
 con Arrived : () -> Descent
 
-let rootLaw = lam credit. lam mean. lam sd. {constant = mean, slope = 0.0, sd = sd, parent = Root credit}
+let rootLaw = lam credit. lam mean. lam sd.
+  {constant = mean, slope = 0.0, sd = sd, parent = Root credit}
 let creditOf = lam law : Law. match law.parent with Root credit then credit else 0
 
 -- Calls `step parent child` on each arc from the root down to the cell.
@@ -34,7 +35,8 @@ let stepsOfReversal = 2
 let reverseArc = lam parent : Ref Law. lam child : Ref Law.
   match (deref parent, deref child) with (above, below) in
   let mean = below.constant + below.slope * above.constant in
-  if above.sd == 0.0 || below.slope == 0.0 then modref child (rootLaw 0 mean below.sd) else
+  if above.sd == 0.0 || below.slope == 0.0
+  then modref child (rootLaw (if creditOf above < bankrupt / 2 then bankrupt else 0) mean below.sd) else
   let learnt = learning below.slope above.sd below.sd in
   modref parent {constant = learnt.kept * above.constant - learnt.gain * below.constant,
                  slope = learnt.gain, sd = learnt.sd, parent = Parent child};
@@ -85,4 +87,6 @@ let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
 let drawLast = lam. lam x : Line Law. drawAncestry x.cell; rootValue x
 
 -- Drawing a variable cuts its tree in two, which shortens later walks.
-let economise = lam x : Line Law. if creditOf (deref x.cell) < 0 then drawRoot x.cell else ()
+let economise = lam x : Line Law.
+  if creditOf (deref x.cell) >= 0 then ()
+  else drawRoot x.cell; modref x.cell {deref x.cell with parent = Root bankrupt}

@@ -173,7 +173,8 @@ let largestPage = 65536
 -- Gives the system back the pages in a range.
 let release = lam low. lam bytes.
   let first = roundUp low largestPage in
-  callNamed "madvise" first ((low + bytes - first) / largestPage * largestPage) (abi "madvise.release") 0 0 0;
+  let pages = (low + bytes - first) / largestPage in
+  callNamed "madvise" first (pages * largestPage) (abi "madvise.release") 0 0 0;
   ()
 
 let oldIsDue = lam population.

@@ -43,7 +43,8 @@ let _mixture = lam parts : ([Float], [Row]).
     let sum = bufferGet sums j in
     if isPlain && sum > 1e20 * tiny then sum else
     chanceSum (length rows) (lam i.
-      if itemAt chances i == 0.0 then 0.0 else chanceTimes (itemAt chances i) (chanceIn (itemAt rows i) j)))
+      if itemAt chances i == 0.0 then 0.0
+      else chanceTimes (itemAt chances i) (chanceIn (itemAt rows i) j)))
 
 -- The same for many states, in plain arithmetic that runs in vector instructions. Only the sums
 -- that are too small for it are found again.
