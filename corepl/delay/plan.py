@@ -9,6 +9,7 @@ from corepl.delay.flow import Flow, bits
 from corepl.delay.gaussians import SCALED, Gaussians
 from corepl.delay.kinds import GAUSSIAN, KNOWN, is_prior
 from corepl.delay.order import drawn_at_once, drawn_before
+from corepl.delay.thrift import thrifty_children
 from corepl.delay.wiring import Position, Wiring
 from corepl.options import CompileOptions
 from corepl.passes.variation import Variation, parts_of
@@ -51,6 +52,10 @@ class Plan:
         self._drawn_before = drawn_before(self.flow)
         self.forms = self.gaussians.forms(in_registers, self._drawn_before)
         self.short_dirichlets = short_dirichlets(self.flow) if in_registers else 0
+        economises = self.mode == "auto" and options.method != "mcmc-lightweight"
+        self.thrifty = (
+            thrifty_children(self.flow, self.forms, self._drawn_before) if economises else set()
+        )
         # The library draws these itself where two of them meet.
         self._scales = 0
         for group, form in self.forms.items():

@@ -3,7 +3,7 @@
 from corepl.core.ir import DISTRIBUTION_OPS, Stmt
 from corepl.delay import plan as plans
 from corepl.delay.flow import bits
-from corepl.delay.gaussians import FEW, JOINT, SCALED
+from corepl.delay.gaussians import FEW, JOINT, SCALED, TREE
 from corepl.delay.kinds import is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reuse import DRAWING
@@ -18,9 +18,13 @@ _REASONS = {
     plans.OTHER_SCALE: "it is the variance of some jointly Gaussian variables but not of all",
 }
 _FORMS = {
-    **dict.fromkeys((FEW, JOINT), ", jointly with the Gaussian variables that it meets"),
+    **dict.fromkeys((FEW, TREE, JOINT), ", jointly with the Gaussian variables that it meets"),
     SCALED: ", jointly with its unknown variance",
 }
+_THRIFT = (
+    "; if updating it costs each particle about a hundred times as much as sampling, "
+    "it is drawn, which --delay static prevents"
+)
 _OPERATIONS = {
     **dict.fromkeys(("eqf", "neqf", "ltf", "leqf", "gtf", "geqf"), "a comparison"),
     **dict.fromkeys(("addf", "addAnyOrder"), "a sum"),
@@ -81,11 +85,16 @@ class Reasons:
             reason += _FORMS.get(plan.forms[plan.gaussians.group_of(site)], "")
         if site & self._mixed:
             reason += "; it shares a place with other families, which are told apart at run time"
+        is_thrifty = stmt.attr == "Gaussian" and not plan.thrifty.isdisjoint(
+            plan.gaussians.group_of(site).statements
+        )
         if draw := self._draws.get(site):
             line = f" on line {draw.span.line}" if draw.span and draw.op != EXIT else ""
             reason += f"; it is drawn from its posterior when {self._need(draw)}{line} needs it"
-        else:
+        elif not is_thrifty:
             reason += "; it is never drawn"
+        if is_thrifty:
+            reason += _THRIFT
         dynamic = plan.mode == "dynamic" or site & self._mixed
         return Decision(
             DELAYED_DYNAMICALLY if dynamic else DELAYED_STATICALLY, reason, (child or stmt).span

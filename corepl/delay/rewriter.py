@@ -6,8 +6,8 @@ from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.delay.censoring import Censoring
 from corepl.delay.forms import Forms, library, unreachable
-from corepl.delay.gaussians import FEW, LONE, NETWORKS, Group
-from corepl.delay.kinds import ARITHMETIC, CHILD, ITEM, KNOWN, PRIOR, Rule, has_rules
+from corepl.delay.gaussians import FEW, LINES, NETWORKS, Group
+from corepl.delay.kinds import ARITHMETIC, CHILD, GAUSSIAN, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
 from corepl.delay.sums import noise_operand, running_sums
 from corepl.delay.wiring import TOP, WHOLE, Position
@@ -30,7 +30,9 @@ class Rewriter:
             self._clock = clock if self._needs_clock else NOTHING
             self._opening = Builder(None)
             if self._needs_clock and body in self._wiring.entries:
-                self._opening.stmts.append(Stmt("ref", [clock], [Const(0)]))
+                self._opening.bind(
+                    [clock], [self._opening.apply(library("order", "newClock"), NOTHING)]
+                )
             elif self._needs_clock:
                 body.params = [*body.params, clock]
             self._block(body)
@@ -147,11 +149,11 @@ class Rewriter:
         file = self._forms.file(kind, sites)
         if file in NETWORKS and stmt in self._running_sums:
             return self._forms.call(code, kind, sites, "rebased", call(name, *operands))
-        noise = noise_operand(self._flow, stmt) if file == LONE else None
+        noise = noise_operand(self._flow, stmt) if file in LINES else None
         if noise is None:
             return call(name, *operands)
         terms = [operands[0], call("negated", operands[1])] if name == "difference" else operands
-        return call("absorbing", terms[1 - noise], terms[noise])
+        return self._forms.call(code, kind, sites, "absorbing", terms[1 - noise], terms[noise])
 
     def _ruled(
         self, code: Builder, stmt: Stmt, rule: Rule, kinds: tuple[str, ...], values: list[Atom]
@@ -179,6 +181,10 @@ class Rewriter:
             value = self._arithmetic(code, stmt, name, kind, sites, operands)
         else:
             value = forms.call(code, kind, sites, name, *context, *operands)
+        if kind == GAUSSIAN and stmt in self._plan.thrifty:
+            for index in rule.kept:
+                if kinds[index] == GAUSSIAN:
+                    forms.call(code, kind, sites, "economise", values[index])
         if not stmt.results:
             return NOTHING
         result = stmt.results[0]

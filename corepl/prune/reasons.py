@@ -8,6 +8,7 @@ from corepl.errors import Place, Span
 from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.choice import FEW_JOINED, Choice, Why, reached
 from corepl.prune.plates import Plates, sequence_read
+from corepl.prune.resampling import crowding_note
 from corepl.prune.sites.survey import Hindrance, Obstacle
 from corepl.prune.sizes import FEW_STATES, table_limit
 
@@ -112,6 +113,8 @@ class Reasons:
                 "runs, the variables that it sums over are drawn"
             )
             reason, at = f"{reason} jointly with others; {limit}", self._joined[stmt].span
+        if stmt in self._joined or plates.flow.comes_from.get((stmt, "parents")):
+            reason += crowding_note(plates.flow)
         return Decision(PRUNED, reason, at)
 
     def _split(self, source: Stmt, why: Why) -> tuple[str, Span | None] | None:

@@ -1,4 +1,5 @@
 -- Gaussian variables that meet, as affine forms over the nodes of a network.
+include "./drawing.mc"
 include "./rebasing.mc"
 include "./uses.mc"
 
@@ -35,3 +36,4 @@ let drawAbsoluteLast = outlined (lam x. drawWithAncestors sampleAbsolute x)
 let draw = lam. drawAbsolute
 let drawLast = lam. drawAbsoluteLast
 let rebased = outlined (lam x. rebasedWith (lam. lam. ()) drawAbsolute x)
+let economise = economiseWith drawAbsoluteLast

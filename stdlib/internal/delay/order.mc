@@ -4,6 +4,7 @@
 -- A node is Gaussian given its parents. The nodes in use are kept near the top, so that old nodes
 -- point at new ones and are freed once the program drops them. Above them go the hubs, which are
 -- used far more: a node above a hub would be linked to all the hub's neighbours.
+include "./credit.mc"
 include "./forms.mc"
 include "./gamma.mc"
 
@@ -12,7 +13,18 @@ type Stack
 con Top : ([Term], Stack) -> Stack
 con Bottom : () -> Stack
 
-let tick = lam clock. modref clock (deref clock + 1); deref clock
+let newClock = lam. ref {time = 0, credit = 0, narrowest = inf, pins = 0}
+let tick = lam clock : Clock.
+  modref clock {deref clock with time = (deref clock).time + 1}; (deref clock).time
+
+-- Notes a child of these terms.
+let noteChild = lam clock : Clock. lam terms : [Term]. lam sd.
+  match deref clock with {credit = credit, narrowest = narrowest} in
+  modref clock
+    {deref clock with credit = earning credit (length terms), narrowest = atMost narrowest sd}
+
+let spend = lam clock : Clock. lam steps.
+  modref clock {deref clock with credit = spending (deref clock).credit steps}
 
 let usesOf = lam term. (stateOf term).uses
 let countUse = lam term. modref (cellOf term) {stateOf term with uses = usesOf term + 1}
@@ -29,7 +41,7 @@ let refresh = outlined (lam cell : Ref State.
     else ()
   else ())
 
--- The index of the latest term that is not among `members`, or -1.
+-- The index of the latest term that is neither among `members` nor pinned, or -1.
 let latestOutside = outlined (lam terms : [Term]. lam members : [Term].
   recursive let scan = lam i. lam j. lam best. lam latest.
     if i == length terms then best
@@ -38,8 +50,8 @@ let latestOutside = outlined (lam terms : [Term]. lam members : [Term].
     then scan (i + 1) (j + 1) best latest
     else
       let stamp = stampOf (itemAt terms i) in
-      if best < 0 || stamp > latest then scan (i + 1) j i stamp else scan (i + 1) j best latest
-  in scan 0 0 -1 0)
+      if stamp > latest then scan (i + 1) j i stamp else scan (i + 1) j best latest
+  in scan 0 0 -1 pinnedStamp)
 
 -- A child is Gaussian around `mean`. Conditions the term at `index` on it, and gives the child's
 -- mean and standard deviation without that term. `withChild form gain` adds the child to a form.
@@ -62,16 +74,16 @@ let earliestFirst = lam terms : [Term].
 
 -- Reverses arcs until the members have no other parents. Those parents must be at the top.
 let raiseAll = lam members : [Term].
-  recursive let raise = lam member : Term.
+  recursive let raise = lam work. lam member : Term.
     let state = stateOf member in
     let index = latestOutside state.mean.terms members in
-    if index < 0 then () else
+    if index < 0 then (if work > 0 then spend state.clock work else ()) else
     let withMember = lam form. lam gain. including form (withSlope member gain) in
     match reversed withMember state.mean state.sd index with (mean, sd) in
     modref (cellOf member) {state with mean = mean, sd = sd};
-    raise member in
+    raise (work + length mean.terms + 1) member in
   let ordered = earliestFirst members in
-  iter raise ordered;
+  iter (raise 0) ordered;
   foldr (lam member. lam.
     let state = stateOf member in
     modref (cellOf member) {state with stamp = negi (tick state.clock)}) () ordered
@@ -80,6 +92,8 @@ let raiseAll = lam members : [Term].
 -- without adding an arc.
 let gather = outlined (lam members : [Term].
   recursive let setsAbove = lam sets. lam members : [Term].
+    let members =
+      if anyTerm isPinned members then termsWhere (lam term. !(isPinned term)) members else members in
     let lowest = loop (length members) -1 (lam lowest. lam i.
       let member = itemAt members i in
       refresh (cellOf member);
@@ -94,9 +108,11 @@ let gather = outlined (lam members : [Term].
     match sets with Top (members, below) then raiseAll members; raiseEach below else () in
   raiseEach (setsAbove (Bottom ()) members))
 
--- The index of the latest term, whose node it brings up to date.
+-- The index of the latest term, whose node it brings up to date; -1 if all are pinned.
 let nextUp = lam terms : [Term].
-  let index = latestOutside terms [] in refresh (cellOf (itemAt terms index)); index
+  let index = latestOutside terms [] in
+  (if index < 0 then () else refresh (cellOf (itemAt terms index)));
+  index
 
 let isHub = lam uses. lam otherUses. uses > 2 * otherUses + 4
 let hasParent = lam holds. lam term. anyTerm holds (stateOf term).mean.terms
@@ -110,8 +126,8 @@ let lift = outlined (lam members : [Term].
   let most = foldl (lam most. lam term. larger most (usesOf term)) 0 members in
   let stays = lam term. stampOf term != 0 && isHub (usesOf term) most in
   recursive let withHubs = lam found. lam front.
-    if null front then found else
     let index = nextUp front in
+    if index < 0 then found else
     let term = itemAt front index in
     withHubs (if stays term then mixTerms 1.0 found 1.0 [term] else found)
       (mixTerms 1.0 (without front index) 1.0 (stateOf term).mean.terms)
