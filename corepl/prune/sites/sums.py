@@ -78,6 +78,9 @@ class _Sums:
     def _is_compound(self, maker: Stmt | None, atom: Atom) -> bool:
         if not (maker and maker.op in ("if", "for", "call") and self._outline.has_variables(maker)):
             return False
+        # A branch that chooses a law, or is in a table already, would then have to draw its test.
+        if maker.blocks and self._outline.flow.roots_of(maker.args[:1]):
+            return False
         return maker.op != "for" or self._only_adds(maker, _position(atom, maker))
 
     def weigh(self, at: _Weighing, atom: Atom, scale: _Scale, is_only_use: bool) -> None:
