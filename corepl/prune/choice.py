@@ -127,7 +127,7 @@ def choose(program: Program, mode: str) -> Choice:
         plates, sources = Plates(flow), flow.sources
         split = reached(flow, splitters(plates))
         choice.splitters |= {source: split[source] for source in sources if source in split}
-        whole = plates.makers().keys() - split.keys()
+        whole = plates.makers() - split.keys()
         useful = reached(flow, flow.weighed, parents=True)
         # A growing record of them would be copied at every checkpoint, unless it is a plate.
         collected = reached(flow, flow.collected)

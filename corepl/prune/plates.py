@@ -16,7 +16,7 @@ from corepl.core.types import ITEM, Type
 from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import DISCRETE, LOOKS, is_discrete
+from corepl.prune.places import DISCRETE, LOOKS, Place, is_discrete
 
 _FINDING = LOOKS - {"slice"} | {"deref", "sameRef", "bufferGet", "bufferLength"}
 
@@ -74,7 +74,7 @@ class Plates:
             loop.loop: loop for loop in found if self._fits(loop) and self._uses_any(loop)
         }
         for loop in self.loops.values():
-            flow.tabulate_whole(loop.loop, [part(type_of(s)) for s in self.held_in(loop)])
+            flow.tabulate_whole(loop.loop, self._items_read(loop))
 
     def is_plate(self, atom: Atom) -> bool:
         return not self.flow.plain.has(atom) and type_of(atom).find() in self.classes
@@ -100,11 +100,20 @@ class Plates:
         ):
             self.classes = kept
 
-    def makers(self) -> dict[Stmt, Stmt]:
-        """For each pruned variable that is made as a plate, the loop that does so."""
-        return {
-            s: loop for loop in self.loops for s in walk(loop.blocks[0]) if s in self.flow.sources
-        }
+    def makers(self) -> set[Stmt]:
+        """The pruned variables that are made as plates."""
+        return {stmt for loop in self.loops for stmt in walk(loop.blocks[0])} & self.flow.sources
+
+    def tying_many(self) -> list[tuple[Stmt, list[Place]]]:
+        """The loops that have three or more plates in one table, and the items of those."""
+        return [
+            (loop.loop, self._items_read(loop))
+            for loop in self.loops.values()
+            if len(self.held_in(loop)) + (loop.work is Work.DRAWS) > 2
+        ]
+
+    def _items_read(self, loop: PlateLoop) -> list[Place]:
+        return [part(type_of(sequence)) for sequence in self.held_in(loop)]
 
     def _work_of(self, loop: Stmt) -> Work | None:
         flow = self.flow

@@ -64,6 +64,7 @@ class Reasons:
             self._joined = reached(flow, flow.joined, parents=True)
             self._weighed = reached(flow, flow.weighed, parents=True)
             self._makers = plates.makers()
+            self._among_many = reached(flow, plates.tying_many())
 
     def decisions(self) -> dict[Place, Decision]:
         choice, found = self._choice, dict[Place, Decision]()
@@ -104,9 +105,18 @@ class Reasons:
             return Decision(PRUNED, f"{reason}, but slowly, since {split[0]}", split[1])
         at = self._weighed[stmt].span if stmt in self._weighed else None
         if stmt in self._makers:
+            reason += " as a whole plate"
             otherwise = "drawn" if self._choice.may_draw_plates else "split into single variables"
-            limit = f"plates that turn out not to form a tree are {otherwise}"
-            return Decision(PRUNED, f"{reason} as a whole plate; {limit}", at)
+            if stmt not in self._among_many:
+                return Decision(
+                    PRUNED, f"{reason}, if the plates form a tree; else it is {otherwise}", at
+                )
+            warning = (
+                "one table ties it to two or more others, and if that closes a cycle it is "
+                f"{otherwise}; to keep it whole, make a value that all share, such as a site's "
+                "rate, part of each state"
+            )
+            return Decision(PRUNED, f"{reason}; {warning}", self._among_many[stmt].span)
         if stmt in self._joined:
             limit = (
                 f"if a table passes {table_limit(plates.flow.sources):,} entries as the model "

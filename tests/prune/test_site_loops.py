@@ -94,6 +94,11 @@ def test_explain_names_the_line_that_splits_a_plate(write, use, cause, remedy):
 
 def test_explain_says_that_a_plate_is_whole(write):
     assert "as a whole plate" in reason(write, PLATE + "iter2 score xs codes; head xs").reason
+    tied = "let ys = create n new in let rates = create n new in\n"
+    tied += "repeati (lam i. score (get xs i) (get ys i * get rates i)) n"
+    fate = reason(write, PLATE + tied)
+    assert "part of each state" in fate.reason
+    assert fate.decided_at.line == LINE + 2
 
 
 @pytest.mark.parametrize(
