@@ -177,14 +177,14 @@ class Rewriter:
             horizon = self._censoring.horizon(code, stmt.results[0])
             if horizon is not None:
                 name, operands = "censoredExponential", [*operands, horizon]
+        for index in rule.kept if stmt in self._plan.thrifty else ():
+            if kinds[index] == GAUSSIAN:
+                sites_drawn = self._flow.sites_of(stmt.args[index], GAUSSIAN)
+                forms.call(code, GAUSSIAN, sites_drawn, "economise", values[index])
         if rule.role == ARITHMETIC:
             value = self._arithmetic(code, stmt, name, kind, sites, operands)
         else:
             value = forms.call(code, kind, sites, name, *context, *operands)
-        if kind == GAUSSIAN and stmt in self._plan.thrifty:
-            for index in rule.kept:
-                if kinds[index] == GAUSSIAN:
-                    forms.call(code, kind, sites, "economise", values[index])
         if not stmt.results:
             return NOTHING
         result = stmt.results[0]

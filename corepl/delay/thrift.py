@@ -13,7 +13,7 @@ from corepl.delay.gaussians import NETWORKS, TREE, Group
 def thrifty_children(
     flow: Flow, forms: dict[Group, str], drawn_before: dict[Stmt, int]
 ) -> set[Stmt]:
-    """The observations and draws after which their parents may be drawn."""
+    """The observations and draws before which their parents may be drawn."""
     wiring = flow.wiring
     samples = any(stmt.op in DRAWS and stmt not in flow.sites for stmt in wiring.statements)
     if not samples and not any(drawn_before[stmt] for stmt in flow.used):

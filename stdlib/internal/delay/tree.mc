@@ -88,5 +88,6 @@ let drawLast = lam. lam x : Line Law. drawAncestry x.cell; rootValue x
 
 -- Drawing a variable cuts its tree in two, which shortens later walks.
 let economise = lam x : Line Law.
+  descendTo reverseArc x.cell;
   if creditOf (deref x.cell) >= 0 then ()
   else drawRoot x.cell; modref x.cell {deref x.cell with parent = Root bankrupt}
