@@ -275,7 +275,12 @@ class Statements:
         self.out.set("store", store[0])
 
     def op_isCrowded(self, stmt: Stmt) -> Value:
-        return [self.out.get(stmt.op)]
+        # Once the particle that goes ahead has drawn, its work will be thrown away.
+        out = self.out
+        start = out.get("pioneerRandom")
+        has_drawn = out.binary("icmp ne", out.get("random0"), start)
+        is_wasted = out.binary("and", out.binary("icmp ne", start, 0), has_drawn)
+        return [out.binary("or", out.get(stmt.op), self.as_word(is_wasted))]
 
     op_isFiltered = op_isCrowded
 

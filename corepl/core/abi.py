@@ -40,6 +40,7 @@ CONTEXT_FIELDS = (
     "idle",  # the request of a team that this thread may borrow
     *("chain", "draw"),  # where the model's draws come from, under MCMC and nested SMC
     *("isCrowded", "isFiltered"),  # see `internal/machine.mc`
+    "pioneerRandom",  # `random0` before the step of the particle that goes ahead, or else 0
     *("store", "generation"),  # see `internal/store.mc`
     "laneWeights",  # then, like it a word for each lane, the four words of `laneRandom`
 )

@@ -84,7 +84,6 @@ let raiseAll = lam members : [Term].
     raise (work + length mean.terms + 1) member in
   let ordered = earliestFirst members in
   iter (raise 0) ordered;
-  spend (stateOf (head members)).clock (length members * length members);
   foldr (lam member. lam.
     let state = stateOf member in
     modref (cellOf member) {state with stamp = negi (tick state.clock)}) () ordered
@@ -130,7 +129,6 @@ let lift = outlined (lam members : [Term].
     let index = nextUp front in
     if index < 0 then found else
     let term = itemAt front index in
-    spend (stateOf term).clock (length front + length found);
     withHubs (if stays term then mixTerms 1.0 found 1.0 [term] else found)
       (mixTerms 1.0 (without front index) 1.0 (stateOf term).mean.terms)
   in gather (if anyTerm (hasParent stays) members then withHubs members members else members))

@@ -39,7 +39,9 @@ let sendPioneer = lam population. lam initial. lam initialWeight.
     let unused = (own "random0", own "laneRandom") in
     setBlockSizes 1 1;
     setOwn "running" 0;
+    setOwn "pioneerRandom" unused.0;
     advance population ahead (peek population ofInPlace) ahead logWeight 1;
+    setOwn "pioneerRandom" 0;
     own "random0" == unused.0 && own "laneRandom" == unused.1) in
   -- `behind` counts the steps that the pioneer has taken since `kept` was copied from it.
   recursive let go = lam keptWeight. lam behind. lam isCheap.
