@@ -20,7 +20,7 @@ _DECLINED = {
     Why.COUNTED: "it feeds a count, which could have too many values" + _MARK,
     Why.CROWDED: f"it meets over {FEW_JOINED - 1} others in one table" + _MARK,
     Why.UNOBSERVED: "no weight depends on it, so nothing would be gained",
-    Why.HOARDED: "the filter would copy a growing record of such variables" + _MARK,
+    Why.HOARDED: "each particle of the filter would keep tables for all its steps" + _MARK,
 }
 
 # What splits a plate, and what would keep it whole.
