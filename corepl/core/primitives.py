@@ -12,14 +12,14 @@ from corepl.core.types import BOOL, BUFFER, CHAR, FLOAT, INT, REF, SEQUENCE
 # What the letters in a primitive's type stand for; those of sequences give the kind of item.
 SCALAR_LETTERS = {"I": INT, "F": FLOAT, "B": BOOL, "C": CHAR}
 CONTAINER_LETTERS = {"s": SEQUENCE, "r": REF, "b": BUFFER}
-SEQUENCE_LETTERS = {"T": CHAR, "V": FLOAT, "N": INT}
+SEQUENCE_LETTERS = {"T": CHAR, "N": INT}
 
 # Effects, as bits.
 FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit in range(8))
 
 
 class Primitive(NamedTuple):
-    """Types are letters: Int, Float, Bool, Char, Unit, Text, Vector of floats, Numbers.
+    """Types are letters: Int, Float, Bool, Char, Unit, Text, Numbers.
 
     `a` is any type, and `s`, `r` and `b` its sequence, ref and buffer. `fold` raises where there
     is no value.
@@ -113,8 +113,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "snoc": Primitive("sa", "s"),
     "concat": Primitive("ss", "s"),
     # A remembered number is only ever a shortcut, so keeping it is not a write.
-    "recall": Primitive("V", "F", READ),
-    "remember": Primitive("VF", "", FAULT),
+    "recall": Primitive("s", "F", READ),
+    "remember": Primitive("sF", "", FAULT),
     "tally": Primitive("s", "N"),
     "ref": Primitive("a", "r", NEW_CELL),
     "deref": Primitive("r", "a", READ),

@@ -10,9 +10,9 @@ external loop : all a. Int -> a -> (a -> Int -> a) -> a
 external itemAt : all a. [a] -> Int -> a
 external slice : all a. [a] -> Int -> Int -> [a]
 
--- One remembered number per sequence, such as its sum. `recall` gives NaN when there is none.
-external recall : [Float] -> Float
-external remember : [Float] -> Float -> ()
+-- One remembered number per sequence, such as the sum of Floats. `recall` gives NaN when there is none.
+external recall : all a. [a] -> Float
+external remember : all a. [a] -> Float -> ()
 
 -- The distinct values in data of Ints or Bools, each followed by how often it occurs. It is empty
 -- when that is not worth knowing.

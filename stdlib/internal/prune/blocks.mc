@@ -10,12 +10,18 @@ include "./messages.mc"
 type Block
 
 -- A plate that is a function of another shares its cell, and has a `view`: its own value for each
--- of the cell's values from `low` on.
-type Plate = {count : Int, cell : Ref Block, view : [{low : Int, values : [Int]}]}
+-- of the cell's values from `low` on. Other plates have no such values.
+type Plate = {count : Int, cell : Ref Block, view : Ref {low : Int, values : [Int]}}
 
-let _plateWith = lam count. lam block. {count = count, cell = ref block, view = []}
+let _plateWith = lam count. lam block.
+  {count = count, cell = ref block, view = once (lam. ref {low = 0, values = []})}
+
+let _isView = lam plate : Plate. !(null (deref plate.view).values)
 let seenThrough = lam plate : Plate. lam value.
-  match plate.view with [view] then itemAt view.values (value - view.low) else value
+  if _isView plate then itemAt (deref plate.view).values (value - (deref plate.view).low) else value
+
+let seenAll = outlined (lam plate : Plate. lam values.
+  if _isView plate then map (seenThrough plate) values else values)
 
 type Memo = Ref (Ref [[Float]])
 
@@ -47,8 +53,7 @@ let _listed = lam handles. _plateWith (length handles) (Listed handles)
 let plainPlate = lam values. _plateWith (length values) (Plain values)
 
 let plainValues = outlined (lam plate : Plate.
-  match deref plate.cell with Plain values
-  then [if null plate.view then values else map (seenThrough plate) values] else [])
+  match deref plate.cell with Plain values then [seenAll plate values] else [])
 
 -- Plain values cost nothing to copy at a checkpoint, and a loop can take them all at once.
 let plateOf = outlined (lam handles : [Handle].
@@ -141,19 +146,20 @@ let _heldAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
     case Plain values then Known (itemAt values site)
     case Split split then
       _kept (_kept split.pages (site / _pageSize) (lam. _vacant _pageSize)) (site % _pageSize) (lam.
-        _siteOf (lam parent. find isLast parent site) isLast split.whole site)
+        _siteOf (lam parent. find isLast (opaque parent) site) isLast split.whole site)
     case _ then _split plate; find isLast plate site
     end
-  in find isLast plate site)
+  in find isLast (opaque plate) site)
 
 let _handleThrough = outlined (lam plate : Plate. lam handle.
-  if null plate.view then handle else
+  if !(_isView plate) then handle else
   switch handle
   case Known value then Known (seenThrough plate value)
-  case Hidden h then hidden h.variable (map (seenThrough plate) h.values)
+  case Hidden h then hidden h.variable (seenAll plate h.values)
   end)
 
-let handleAt = lam isLast. lam plate. lam site. _handleThrough plate (_heldAt isLast plate site)
+let handleAt = lam isLast. lam plate. lam site.
+  let plate = opaque plate in _handleThrough plate (_heldAt isLast plate site)
 
 let checkedHandleAt = lam isLast. lam plate : Plate. lam site.
   checkSite plate.count site; handleAt isLast plate site
@@ -168,7 +174,7 @@ let handlesOf = outlined (lam plate : Plate.
       modref plate.cell (Listed handles);
       handles
     end in
-  if null plate.view then held else map (_handleThrough plate) held)
+  if _isView plate then map (_handleThrough plate) held else held)
 
 -- Draws every site from its exact conditional law.
 let drawPlate = lam plate : Plate.

@@ -7,8 +7,7 @@ type Coding = {codes : [Int], values : [[Int]], used : [Bool], isBySite : Bool}
 
 let flags = outlined (lam count. lam flag : Bool. create count (lam. flag))
 
-let _oneRow = lam data : [[Int]].
-  {codes = [], values = map (lam keys. slice keys 0 1) data, used = [true], isBySite = false}
+let _oneRow = lam data : [[Int]]. {codes = [], values = data, used = flags 1 true, isBySite = false}
 
 let _eachSite = lam count. lam data.
   {codes = countingFrom 0 count, values = data, used = flags count true, isBySite = true}
@@ -24,12 +23,12 @@ let _mostRows = 256
 
 -- Each combination of keys that occurs gets the next code.
 let _byCombination = lam count. lam data : [[Int]].
-  let ranges = map (_overKeys (lam range : (Int, Int). lam key.
+  let ranges = map (foldl (lam range : (Int, Int). lam key.
     (if key < range.0 then key else range.0, if key > range.1 then key else range.1))
     (srli -1 1, slli 1 63)) data in
-  let size = foldl (lam n. lam r : (Int, Int). n * (int2float r.1 - int2float r.0 + 1.0)) 1.0 ranges in
-  let isExact = foldl (lam so. lam r : (Int, Int). so && r.0 > -1000000000 && r.1 < 1000000000) true ranges in
-  if !isExact || size > atMost _mostCombinations (int2float (16 * count)) then _eachSite count data else
+  let size = foldl (lam n. lam r : (Int, Int).
+    if r.1 - r.0 < 0 then inf else n * (int2float (r.1 - r.0) + 1.0)) 1.0 ranges in
+  if size > atMost _mostCombinations (int2float (16 * count)) then _eachSite count data else
   let numbers = loop (length data) (create count (lam. 0)) (lam numbers. lam j.
     match (itemAt data j, itemAt ranges j) with (keys, (low, high)) in
     mapi (lam site. lam number. number * (high - low + 1) + itemAt keys site - low) numbers) in

@@ -4,8 +4,8 @@
 -- joint state of the plates, of which the last changes fastest. The plates are free.
 include "./links.mc"
 
-let sizeOf = lam plate : Plate.
-  match deref plate.cell with Attached link then length link.tie.below else stateCount (blockOf plate)
+let sizeOf = outlined (lam plate : Plate.
+  match deref plate.cell with Attached link then length link.tie.below else stateCount (blockOf plate))
 
 let lowOf = lam plate : Plate.
   match deref plate.cell with Attached link then link.low else (blockOf plate).low
@@ -16,16 +16,11 @@ let strideOf = lam sizes. lam j. productOf (slice sizes (j + 1) (length sizes - 
 
 let areOnes = outlined (lam chances. foldl (lam so. lam p. so && p == 1.0) true chances)
 
-let _follow = outlined (lam plate : Plate. lam codes : [Int].
-  if null codes || agreeWith (blockOf plate).recipe.patterns (lam i. lam j.
-    xori (itemAt codes i) (itemAt codes j))
-  then () else unmerge plate)
-
 -- For one plate or two.
 let multiplyFew = outlined (lam plates : [Plate]. lam codes : [Int]. lam chances.
   let plate = itemAt plates 0 in
   if areOnes chances then 0.0 else
-  _follow plate codes;
+  (if null codes || codesAgreeWith (blockOf plate).recipe.patterns codes then () else unmerge plate);
   if length plates == 2 then link plate (itemAt plates 1) codes chances
   else if null codes then addTilt plate chances
   else addTerm plate (Coded {codes = codes, table = chances}) (arePositive chances))

@@ -2,11 +2,10 @@
 include "./chances.mc"
 
 -- `firsts` has a site for each column. The last columns stand for several sites, as many as
--- `repeats` says. `twins` pairs each other site with the first of its column. All four are empty
--- if each site is its own column.
-type Patterns = {columns : [Int], firsts : [Int], repeats : [Float], twins : [(Int, Int)]}
+-- `repeats` says. All three are empty if each site is its own column. `stamp` is a hash of them.
+type Patterns = {columns : [Int], firsts : [Int], repeats : [Float], stamp : Float}
 
-let unmerged = lam. once (lam. ref {columns = [], firsts = [], repeats = [], twins = []})
+let unmerged = lam. once (lam. ref {columns = [], firsts = [], repeats = [], stamp = 0.0})
 let areMerged = lam patterns : Ref Patterns. !(null (deref patterns).firsts)
 
 let columnOf = lam patterns : Patterns. lam site.
@@ -21,8 +20,14 @@ let byColumn = outlined (lam patterns : Ref Patterns. lam codes : [Int].
 
 -- Patterns are a guess, made before the run. All that is weighed must agree with them.
 let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
-  foldl (lam bits. lam twin : (Int, Int). ori bits (difference twin.0 twin.1)) 0
-    (deref patterns).twins == 0
+  match deref patterns with {columns = columns, firsts = firsts} in
+  0 == loop (length columns) 0 (lam bits. lam site.
+    ori bits (difference site (itemAt firsts (itemAt columns site))))
+
+let codesAgreeWith = outlined (lam patterns : Ref Patterns. lam codes : [Int].
+  recall codes == (deref patterns).stamp ||
+  (agreeWith patterns (lam i. lam j. xori (itemAt codes i) (itemAt codes j)) &&
+   (remember codes (deref patterns).stamp; true)))
 
 let bySite = outlined (lam patterns : Ref Patterns. lam rows : [[Float]].
   seldom ();
@@ -56,8 +61,7 @@ let _patternsOf = lam count. lam sequences.
     bufferSet places site (length found.0);
     (snoc found.0 site, if times > 1 then snoc found.1 (int2float times) else found.1)) in
   {columns = map (bufferGet places) alike, firsts = found.0, repeats = found.1,
-   twins = loop count [] (lam twins. lam site.
-     if itemAt alike site == site then twins else snoc twins (site, itemAt alike site))}
+   stamp = int2float (srli (foldl mixedIn count alike) 11)}
 
 -- A repeated column costs a logarithm, so a few are not worth merging.
 let _areFew = lam columns. lam sites. 5 * columns <= 4 * sites

@@ -11,7 +11,7 @@ let _rowsAgree = lam chances : [Float]. lam width. lam i. lam j.
     ori bits (xori (floatBits (itemAt chances (i * width + k))) (floatBits (itemAt chances (j * width + k)))))
 
 -- A table with a row for each site shrinks to one row, or one for each column, if those agree.
-let _shortened = outlined (lam plate : Plate. lam request : Request. lam needed : [Bool]. lam chances.
+let _shortened = outlined (lam plate : Plate. lam codes. lam needed : [Bool]. lam chances.
   let width = length chances / plate.count in
   let patterns = (blockOf plate).recipe.patterns in
   let rowsAt = lam sites. lam table.
@@ -22,22 +22,22 @@ let _shortened = outlined (lam plate : Plate. lam request : Request. lam needed 
     let firsts = (deref patterns).firsts in
     {codes = (deref patterns).columns, needed = flags (length firsts * width) true,
      chances = rowsAt firsts chances}
-  else {codes = request.codes, needed = needed, chances = chances})
+  else {codes = codes, needed = needed, chances = chances})
 
 -- An entry that is not needed is made 1, so that the table rules out only what the model does.
 let _padded = outlined (lam needed : [Bool]. lam chances.
   mapi (lam k. lam p. if itemAt needed k then p else 1.0) chances)
 
-let _multiplied = lam multiply. lam plates : [Plate]. lam request : Request. lam needed. lam chances.
-  let table =
-    if request.step == 0 then {codes = request.codes, needed = needed, chances = chances}
-    else _shortened (itemAt plates 0) request needed chances in
-  multiply plates table.codes table.needed table.chances
-
-let _few = lam plates. lam codes. lam. lam chances. multiplyFew plates codes chances
-
--- A table is simple if it cannot have more than two axes, and then much less code is compiled.
-let _multiplierFor = lam axes. if axes <= 2 then _few else multiplyMany
+-- Gives the function that multiplies plates by a loop's table. What the loop cannot need is left
+-- out, which saves much compiling.
+let _multiplierFor = lam axes. lam readsSite.
+  let multiply =
+    if axes + (if readsSite then 1 else 0) > 2 then multiplyMany
+    else lam plates. lam codes. lam. lam chances. multiplyFew plates codes chances in
+  if !readsSite then multiply else
+  lam plates : [Plate]. lam codes. lam needed. lam chances.
+    let table = _shortened (itemAt plates 0) codes needed chances in
+    multiply plates table.codes table.needed table.chances
 
 let _ofDataAlone = outlined (lam count. lam codes : [Int]. lam products.
   let logs = map logOfProduct products in
@@ -68,18 +68,16 @@ let _answer = outlined (lam multiply. lam count. lam request : Request. lam prod
   let before = map (lam plate : Plate. deref plate.cell) changed in
   let due =
     match request.purpose with OfLink _ then _tightened last chances
-    else _multiplied multiply plates request request.needed chances in
+    else multiply plates request.codes request.needed chances in
   (if due == impossible then iteri (lam j. lam plate : Plate. modref plate.cell (itemAt before j)) changed
    else ());
   due + scale * int2float count)
-
-let _axisCount = lam plates. lam readsSite. length plates + (if readsSite then 1 else 0)
 
 let weighSites = lam rules : Rules. lam count. lam plates : [Plate]. lam readsSite. lam f.
   let whole = wholeRequest rules count plates readsSite false in
   loop (if null whole then count else 1) () (lam. lam site.
     let request = if null whole then siteRequest rules.limit plates site else itemAt whole 0 in
-    weight (_answer (_multiplierFor (_axisCount plates readsSite)) count request
+    weight (_answer (_multiplierFor (length plates) readsSite) count request
       (tabulated request zeroProduct (lam site. lam value. checkedProduct (f site value)))))
 
 -- New plates
@@ -105,7 +103,7 @@ let _plateBelow = outlined (lam multiply. lam rules : Rules. lam count. lam requ
       (itemAt rows (if null request.codes then 0 else itemAt request.codes site)).low))] else
   if length parents == 1 && isSure && null request.codes then
     let parent = itemAt parents 0 in
-    [{parent with view = [{low = lowOf parent, values = map (lam row : Row. row.low) rows}]}] else
+    [{parent with view = ref {low = lowOf parent, values = map (lam row : Row. row.low) rows}}] else
   let range = spanOf rows (itemAt request.needed) in
   let size = range.1 - range.0 in
   if size < 1.0 || size * int2float (if length parents < 2 then 1 else request.width) > sqrt rules.limit
@@ -121,14 +119,14 @@ let _plateBelow = outlined (lam multiply. lam rules : Rules. lam count. lam requ
       entry (at / size * request.width + column) (low + at % size)) in
   let needed = byEntry (lam k. lam. itemAt request.needed k) in
   let chances = byEntry (lam k. lam value. let row = itemAt rows k in chanceIn row (value - row.low)) in
-  weight (_multiplied multiply (cons plate parents) request needed (_padded needed chances));
+  weight (multiply (cons plate parents) request.codes needed (_padded needed chances));
   [plate])
 
 let _plateFrom = lam rules : Rules. lam count. lam plates : [Plate]. lam readsSite. lam rowAt. lam single.
   checkLength count;
   let made =
     match wholeRequest rules count plates readsSite true with [request] then
-      _plateBelow (_multiplierFor (_axisCount plates readsSite + 1)) rules count request
+      _plateBelow (_multiplierFor (length plates + 1) readsSite) rules count request
         (tabulated request (certainRow 0) rowAt)
     else [] in
   match made with [plate] then plate

@@ -45,17 +45,18 @@ let _bornAt = lam plate : Plate.
   case _ then -1
   end
 
-let _placeAmong = lam plates : [Plate]. lam plate : Plate.
-  loop (length plates) -1 (lam place. lam j. if sameRef (itemAt plates j).cell plate.cell then j else place)
+let _isPlain = lam plate : Plate. match deref plate.cell with Plain _ then true else false
+
+let _placeAmong = outlined (lam plates : [Plate]. lam cell.
+  loop (length plates) -1 (lam place. lam j. if sameRef (itemAt plates j).cell cell then j else place))
 
 -- The plates that have pruned values, once each and the newest first.
-let _hiddenAmong = lam plates : [Plate].
+let _hiddenAmong = outlined (lam plates : [Plate].
   foldl (lam hidden : [Plate]. lam plate : Plate.
-    let isPlain = match deref plate.cell with Plain _ then true else false in
-    if isPlain || _placeAmong hidden plate >= 0 then hidden else
+    if _isPlain plate || _placeAmong hidden plate.cell >= 0 then hidden else
     let newer = foldl (lam n. lam other. if _bornAt other > _bornAt plate then n + 1 else n) 0 hidden in
     create (length hidden + 1) (lam j.
-      if j == newer then plate else itemAt hidden (if j < newer then j else j - 1))) [] plates
+      if j == newer then plate else itemAt hidden (if j < newer then j else j - 1))) [] plates)
 
 let _isOpenUnder = outlined (lam plate. lam parent : Plate.
   match openLink plate with [link] then sameRef link.parent.cell parent.cell else false)
@@ -102,48 +103,63 @@ let _possible = outlined (lam count. lam coding : Coding. lam hidden : [Plate].
 let _isFull = lam plate : Plate.
   match deref plate.cell with Attached link then _allowsAll link else (blockOf plate).full
 
+-- A plate's value in each of the joint states. It multiplies, since dividing would take most of a
+-- small table's time; that is exact for numbers below 2^20.
+let _statesIn = lam width. lam low. lam stride. lam size.
+  let over = lam divisor. let inverse = slli 1 40 / divisor + 1 in lam k. srli (k * inverse) 40 in
+  match (over stride, over size) with (overStride, overSize) in
+  create width (lam k. let n = overStride k in low + n - size * overSize n)
+
 let _request = lam count. lam plates : [Plate]. lam coding : Coding. lam purpose. lam hidden.
   let sizes = sizesOf hidden in
   let width = productOf sizes in
-  let axes = foldl (lam made : ([Axis], Int). lam plate : Plate.
-    let j = _placeAmong hidden plate in
-    if plate.count == 0 then (snoc made.0 {values = create width (lam. 0), isData = false}, made.1)
-    else if j < 0 then (snoc made.0 {values = itemAt coding.values made.1, isData = true}, made.1 + 1)
+  let axes = mapi (lam at. lam plate : Plate.
+    let j = _placeAmong hidden plate.cell in
+    if j < 0 && plate.count > 0 then
+      let earlier = loop at 0 (lam n. lam k.
+        let other = itemAt plates k in if other.count > 0 && _isPlain other then n + 1 else n) in
+      {values = itemAt coding.values earlier, isData = true}
     else
-      match (lowOf plate, strideOf sizes j, itemAt sizes j) with (low, stride, size) in
-      let values = create width (lam k. seenThrough plate (low + k / stride % size)) in
-      (snoc made.0 {values = values, isData = false}, made.1))
-    ([], 0) plates in
+      match if j < 0 then (0, 1, 1) else (lowOf plate, strideOf sizes j, itemAt sizes j)
+      with (low, stride, size) in
+      let values = if size == width then countingFrom low size else _statesIn width low stride size in
+      {values = seenAll plate values, isData = false})
+    plates in
   let needed =
-    if foldl (lam so. lam plate. so && _isFull plate) true hidden
-    then tabulate (length coding.used) width (lam row. lam. itemAt coding.used row)
-    else _possible count coding hidden in
-  {purpose = purpose, codes = coding.codes, axes = axes.0, width = width, needed = needed, site = 0,
+    if !(foldl (lam so. lam plate. so && _isFull plate) true hidden) then _possible count coding hidden
+    else if foldl (lam so. lam is. so && is) true coding.used then flags (length coding.used * width) true
+    else tabulate (length coding.used) width (lam row. lam. itemAt coding.used row) in
+  {purpose = purpose, codes = coding.codes, axes = axes, width = width, needed = needed, site = 0,
    step = if coding.isBySite then 1 else 0}
+
+let _attempt = outlined (lam limit. lam count. lam plates : [Plate]. lam readsSite. lam makes.
+  let hidden = _hiddenAmong plates in
+  let data = foldl (lam data. lam plate : Plate.
+    match plainValues plate with [values] then
+      if plate.count < count then data else snoc data (slice values 0 count)
+    else data) [] plates in
+  let fit = foldl (lam so. lam plate : Plate. so && (plate.count == 0 || plate.count >= count)) true plates &&
+    foldl (lam so. lam plate : Plate. so && plate.count == count) true hidden in
+  if count <= 0 || !fit then [] else
+  let coding = codingOf count data readsSite in
+  let linked = if null coding.codes && !makes then _onALink hidden else [] in
+  let areSmall = lam.
+    length hidden <= 2 || foldl (lam n. lam p. n * int2float (sizeOf p)) 1.0 hidden <= sqrt limit in
+  if null linked && !(_areFreed hidden && areSmall ()) then [] else
+  match if null linked then (OfPlates hidden, hidden) else (OfLink linked, linked) with (purpose, hidden) in
+  [_request count plates coding purpose hidden])
+
+-- Says whether there was one to draw.
+let _drawOldest = outlined (lam plates : [Plate].
+  seldom ();
+  match _hiddenAmong plates with _ ++ [oldest] then freed oldest; drawPlate oldest; true else false)
 
 -- One request for all the sites, or none if the plates cannot stay whole. An empty plate stands for
 -- a sequence that the loop does not reach. One that `makes` a plate needs room for that too.
-let wholeRequest = outlined (lam rules : Rules. lam count. lam plates : [Plate]. lam readsSite. lam makes.
-  recursive let attempt = lam.
-    let hidden = _hiddenAmong plates in
-    let data = foldl (lam data. lam plate : Plate.
-      match plainValues plate with [values] then
-        if plate.count < count then data else snoc data (slice values 0 count)
-      else data) [] plates in
-    let isShort = exists (length plates) (lam j.
-      let plate = itemAt plates j in 0 < plate.count && plate.count < count) in
-    if count <= 0 || isShort then [] else
-    let coding = codingOf count data readsSite in
-    let fit = foldl (lam so. lam plate : Plate. so && plate.count == count) true hidden in
-    let linked = if fit && null coding.codes && !makes then _onALink hidden else [] in
-    if !(null linked) || (fit && _areFreed hidden &&
-      (length hidden <= 2 || foldl (lam n. lam plate. n * int2float (sizeOf plate)) 1.0 hidden <= sqrt rules.limit))
-    then
-      match if null linked then (OfPlates hidden, hidden) else (OfLink linked, linked)
-      with (purpose, hidden) in
-      [_request count plates coding purpose hidden]
-    else if rules.mayBeDrawn then
-      let oldest = itemAt hidden (length hidden - 1) in
-      freed oldest; drawPlate oldest; attempt ()
-    else []
-  in attempt ())
+let wholeRequest = lam rules : Rules. lam count. lam plates : [Plate]. lam readsSite. lam makes.
+  -- What is known of them would only make the specialiser copy the functions that take them.
+  let plates = opaque plates in
+  let attempt = lam. _attempt rules.limit count plates readsSite makes in
+  if !rules.mayBeDrawn then attempt () else
+  loop (opaque (length plates)) (attempt ()) (lam found. lam.
+    if null found && count > 0 && _drawOldest plates then attempt () else found)
