@@ -30,6 +30,7 @@ class Checker:
         self._scope = context.scope
         self._applied = False  # whether the `let` being checked calls anything outside a lambda
         self._numbers: list[Type] = []
+        self._found: dict[int, Type] = {}  # of arms and of steps before a `;`, by identity
 
     def top_level(self, step: tree.Step) -> None:
         """The library's definitions are values and stand alone, whoever uses them."""
@@ -62,7 +63,7 @@ class Checker:
             case tree.Let():
                 self._let(step, is_value)
             case tree.Effect():
-                self.infer(step.value)
+                self._found[id(step)] = self.infer(step.value)
             case tree.Recursive():
                 self._recursive(step)
             case tree.TypeDeclaration():
@@ -279,7 +280,6 @@ class Checker:
 
     def _lambda(self, node: tree.Lambda, hint: Type | None) -> Type:
         context = self.context
-        indentation.check_lambda(node, context.source)
         hint = hint if hint and hint.head == FUNCTION else None
         if node.annotation is None:
             parameter = hint.parts[0] if hint else context.fresh()
@@ -302,18 +302,28 @@ class Checker:
 
     def _branch(self, body: Expression, earlier: Type | None, hint: Type | None) -> Type:
         if hint and hint.head != VARIABLE:
-            return self._check(body, hint)
-        return self._check(body, earlier, _OTHER_BRANCH) if earlier else self.infer(body)
+            found = self._check(body, hint)
+        else:
+            found = self._check(body, earlier, _OTHER_BRANCH) if earlier else self.infer(body)
+        self._found[id(body)] = found
+        return found
+
+    def _choice(self, node: tree.If | tree.Match, hint: Type | None) -> Type:
+        """Indentation can mislead only where the types would also allow what it suggests."""
+        strays = indentation.strays(node, self.context.source)
+        try:
+            return self._if(node, hint) if isinstance(node, tree.If) else self._match(node, hint)
+        finally:  # also after a type error, of which this is then the likely cause
+            for stray in strays:
+                first, last = (self._found.get(id(arm)) for arm in (stray.first_arm, stray.after))
+                if first is None or (last is not None and types.look_alike(first, last)):
+                    raise stray.error
 
     def _if(self, node: tree.If, hint: Type | None) -> Type:
-        indentation.check_else(node, self.context.source)
         self._check(node.condition, types.BOOL)
         return self._branch(node.otherwise, self._branch(node.then, None, hint), hint)
 
     def _match(self, node: tree.Match, hint: Type | None) -> Type:
-        if node.cases:
-            indentation.check_else(node, self.context.source)
-            indentation.check_last_case(node, self.context.source)
         subject = self.infer(node.subject)
         result = None
         for case in node.cases:
@@ -378,8 +388,8 @@ _INFER: dict[type, Callable[[Checker, Any, Type | None], Type]] = {
     tree.Operation: Checker._operation,
     tree.Lambda: Checker._lambda,
     tree.Steps: Checker._steps,
-    tree.If: Checker._if,
-    tree.Match: Checker._match,
+    tree.If: Checker._choice,
+    tree.Match: Checker._choice,
     tree.Sequence: Checker._sequence,
     tree.Record: Checker._record,
     tree.Update: Checker._update,

@@ -101,6 +101,15 @@ def unify(expected: Type, found: Type, done: set[tuple[Type, Type]] | None = Non
                 unify(part, found.parts[key], done)
 
 
+def look_alike(first: Type, second: Type) -> bool:
+    """Whether they may be one type, as far as their outermost forms show."""
+    first, second = first.find(), second.find()
+    heads = {first.head, second.head}
+    if VARIABLE in heads or (NUMBER in heads and heads <= {NUMBER, INT.head, FLOAT.head}):
+        return True
+    return len(heads) == 1 and first.parts.keys() == second.parts.keys()
+
+
 def _field_difference(expected: Type, found: Type) -> str:
     missing = [label for label in expected.parts if label not in found.parts]
     extra = [label for label in found.parts if label not in expected.parts]

@@ -3,11 +3,12 @@
     if m < 100.0 then () else weight (negf inf);
     observe y (Gaussian m 1.0)
 
-An `else`, a `lam` and a `case` reach as far right as they can, so this observes only in the `else`.
+An `else` and a `case` reach as far right as they can, so this observes only in the `else`.
 """
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corepl.errors import CompileError, Source, Span
 from corepl.syntax import tree
@@ -17,60 +18,66 @@ from corepl.syntax.tree import Expression
 # A line's indentation, and what else may stand before the statement that starts it.
 _MARGIN = re.compile(r"([ \t]*+)[;( \t]*+")
 
+_Outside = Iterator[tuple[tree.Effect, CompileError]]
 
-def check_else(node: tree.If | tree.Match, source: Source) -> None:
+
+class Stray(NamedTuple):
+    """A statement that seems to be outside its arm."""
+
+    first_arm: Expression
+    after: tree.Effect  # with which the last arm seems to end
+    error: CompileError
+
+
+def strays(node: tree.If | tree.Match, source: Source) -> list[Stray]:
+    if isinstance(node, tree.Match) and not node.cases:
+        return []
+    found = *_after_else(node, source), *_after_last_case(node, source)
+    return [Stray(_first_arm(node), *outside) for outside in found]
+
+
+def _after_else(node: tree.If | tree.Match, source: Source) -> _Outside:
     first, arm = _first_arm(node), node.otherwise
     if arm is None or _is_guard(node) or not _may_swallow(arm, node, source):
         return
     between = tokens(source.text[first.end : arm.start])
-    word = first.end + next(start for kind, _, start, _ in between if kind == "else")
+    at = first.end + next(start for kind, _, start, _ in between if kind == "else")
     is_chained = _is_after("else", node.start, source)
     edge = _indentation(node.start, source) if is_chained else _column(node.start, source)
     whole = "if" if isinstance(node, tree.If) else "match"
-    repair = f"put the whole `{whole}` in parentheses"
-    _check(arm, min(edge, _column(word, source)), Span(source, word, word + len("else")), repair)
+    word, repair = Span(source, at, at + len("else")), f"put the whole `{whole}` in parentheses"
+    yield from _first_outside(arm, min(edge, _column(at, source)), word, repair)
 
 
-def check_last_case(node: tree.Match, source: Source) -> None:
-    last = node.cases[-1]
-    if source.text.startswith("switch", node.start) and _may_swallow(last.body, last, source):
+def _after_last_case(node: tree.If | tree.Match, source: Source) -> _Outside:
+    if isinstance(node, tree.If) or not source.text.startswith("switch", node.start):
+        return
+    if _may_swallow((last := node.cases[-1]).body, last, source):
         word = Span(source, last.start, last.start + len("case"))
-        _check(last.body, _column(last.start, source), word, "put the `end` before it")
+        edge = _column(last.start, source)
+        yield from _first_outside(last.body, edge, word, "put the `end` before it")
 
 
-def check_lambda(node: tree.Lambda, source: Source) -> None:
-    if _is_after(".", node.start, source):  # a further parameter
-        return
-    body = node.body
-    while isinstance(body, tree.Lambda):
-        body = body.body
-    if not _may_swallow(body, node, source):
-        return
-    # The reader sees where `(lam x. a;` ends, and it sets no indentation to leave.
-    if not _is_after("(", node.start, source) or _starts_line(body.start, source):
-        word = Span(source, node.start, node.start + len("lam"))
-        _check(body, _indentation(node.start, source), word, "end the function before it")
-
-
-def _check(arm: Expression, edge: int, word: Span, repair: str) -> None:
+def _first_outside(arm: Expression, edge: int, word: Span, repair: str) -> _Outside:
     """A statement is outside if it is left of the arm's others, and not right of `edge`."""
     source = word.source
     level = _column(arm.start, source)
     if _starts_line(arm.start, source):
         level = _indentation(arm.start, source)
-    for statement, is_optional in _later_statements(arm, source):
+    for statement, before in _later_statements(arm, source):
         if not _starts_line(statement.start, source):
             continue
         column = _indentation(statement.start, source)
-        if not is_optional:
+        if not isinstance(before, tree.Effect):  # the arm could have ended only at a `;`
             level = min(level, column)
         elif column < level and column <= edge:
-            raise CompileError(
+            problem = (
                 f"this is inside the `{source.text[word.start : word.end]}` on line {word.line}, "
                 f"but indented as if it were outside; {repair}, or indent this to show that it "
-                "belongs inside",
-                Span(source, statement.start, statement.end),
+                "belongs inside"
             )
+            yield before, CompileError(problem, Span(source, statement.start, statement.end))
+            return
 
 
 def _may_swallow(arm: Expression, holder: tree.Node, source: Source) -> bool:
@@ -79,20 +86,20 @@ def _may_swallow(arm: Expression, holder: tree.Node, source: Source) -> bool:
     return arm.end == holder.end and any(_starts_line(s.start, source) for s, _ in later)
 
 
-def _later_statements(arm: Expression, source: Source) -> Iterator[tuple[tree.Node, bool]]:
-    """All but the first, and whether the arm could have ended before each: after a `;`."""
+def _later_statements(arm: Expression, source: Source) -> Iterator[tuple[tree.Node, object]]:
+    """All but the first, each with the step before it, if any."""
     end = arm.end
     while arm.end == end:
         if isinstance(arm, tree.Steps):
             following: list[tree.Node] = [*arm.steps[1:], arm.result]
-            yield from zip(following, (isinstance(s, tree.Effect) for s in arm.steps), strict=True)
+            yield from zip(following, arm.steps, strict=True)
             arm = arm.result
         elif isinstance(arm, tree.Match) and _is_binding(arm, source):
             arm = arm.cases[0].body
-            yield arm, False
+            yield arm, None
         elif isinstance(arm, tree.If | tree.Match) and arm.otherwise and _is_guard(arm):
             arm = arm.otherwise
-            yield arm, False
+            yield arm, None
         else:
             return
 

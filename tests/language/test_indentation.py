@@ -31,9 +31,9 @@ SWALLOWING = [
     ("else", "a; if c then a else b;\nhere"),
     ("else", "match Some a with Some x then x else b;\nhere"),
     ("else", "match Some a with Some x then\n  x\nelse\n  b;\nhere"),
-    ("lam", "let f = lam x. lam y. a;\nhere in f a b"),
-    ("lam", "let f = lam x.\n  a;\nhere in f a"),
-    ("lam", "iter (lam x.\n  x;\nhere) [a]"),
+    ("else", "if c then a else b;\nhere; 1.0"),
+    ("else", "let f = lam x. x + 1 in\nif c then f 1 else f 2;\nhere; f 3"),
+    ("else", "let f = lam g. if c then g 1 else g 2;\n        here; g 3 in a"),
     ("case", "switch c\ncase true then a\ncase false then b;\nhere\nend"),
     ("case", "switch c\n  case true then a\n  case false then\n    b;\nhere\nend"),
 ]
@@ -51,6 +51,14 @@ FREE = [
     'if c then error "no" else ();\nhere',
     "match (a, b) with (x, _) in x;\nhere",
     "let f = lam x. a;\n  here in f a",
+    "let f =\n  lam x. lam y. a;\n  here\nin f a b",
+    'let f = lam x.\n  a;\nprint "x";\n  here in f a',
+    "iter (lam x.\n  x;\nhere) [a]",
+    "if c then 1 else weight 0.0;\n2",
+    "if c then\n  weight 0.0; false\nelse\n  weight 1.0;\ntrue",
+    "let f = lam sum.\n  if c then sum else b;\n  (1, 2) in f",
+    "match Some 1 with Some x then x\nelse b;\n3",
+    "switch c\ncase true then 1\ncase false then b;\n2\nend",
     "let f = lam x.\n        lam y. a;\n  here in f a b",
     "let f = lam x.\na;\nhere in f a",
     "iter\n  (lam x. a;\n  here) [a]",
@@ -68,3 +76,8 @@ def test_swallowed(word, text):
 @pytest.mark.parametrize("text", FREE)
 def test_free(text):
     assert load(Source("m.mc", HEADER + text)).program.main.results
+
+
+def test_a_harmless_layout_does_not_hide_another_error():
+    with pytest.raises(CompileError, match="`hear`"):
+        load(Source("m.mc", HEADER + "if c then 1 else b;\nhear; 2"))
