@@ -81,7 +81,8 @@ def _transform_model(
     program: Program, options: CompileOptions, uses_kernels: bool
 ) -> tuple[Program, list[Fate]]:
     gather_model(program)
-    ignore_seeds(program)
+    if ignore_seeds(program):
+        program = specialise(program)
     program = settle_kernels(program, uses_kernels)
     if promote_cells(program):
         program = specialise(program)

@@ -1,6 +1,7 @@
 """Writing open Core, for passes that replace statements by calls into the library."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from corepl.core.ir import Atom, Block, Builtin, Const, Program, Stmt, Var
@@ -45,7 +46,20 @@ class Builder:
         self.stmts.append(Stmt("copy", list(results), list(values), None, (), self.span))
 
 
-def rewrite(program: Program, replace: Callable[[Stmt], list[Stmt] | None]) -> None:
+def copied(block: Block, change: Callable[[Stmt], list[Stmt] | None]) -> Block:
+    """With statements replaced at any depth; None keeps one."""
+    stmts: list[Stmt] = []
+    for stmt in block.stmts:
+        if (changed := change(stmt)) is not None:
+            stmts += changed
+        elif stmt.blocks:
+            stmts.append(replace(stmt, blocks=[copied(inner, change) for inner in stmt.blocks]))
+        else:
+            stmts.append(stmt)
+    return replace(block, stmts=stmts)
+
+
+def rewrite(program: Program, change: Callable[[Stmt], list[Stmt] | None]) -> None:
     """Replaces statements in place, inner ones first; None keeps a statement."""
 
     def rewrite_block(block: Block) -> None:
@@ -53,7 +67,7 @@ def rewrite(program: Program, replace: Callable[[Stmt], list[Stmt] | None]) -> N
         for stmt in block.stmts:
             for inner in stmt.blocks:
                 rewrite_block(inner)
-            replacement = replace(stmt)
+            replacement = change(stmt)
             stmts += [stmt] if replacement is None else replacement
         block.stmts = stmts
 

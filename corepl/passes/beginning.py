@@ -1,9 +1,11 @@
 """Decides what of the included files belongs to the model, which starts at `begin`."""
 
-from corepl.core.builder import rewrite
+from dataclasses import replace
+
+from corepl.core.builder import copied
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, begin_of, reached_from
-from corepl.core.ir import DRAWS, Block, Program, Stmt, Var
+from corepl.core.ir import DRAWS, Block, Function, Program, Stmt, Var
 from corepl.core.primitives import CHECKPOINT, READ, WEIGHT, WRITE
 
 # Plain draws, such as `gaussianSample`, are not among these. The last two stand for `assumeDrift`.
@@ -36,9 +38,23 @@ def gather_model(program: Program) -> None:
     main.stmts[: begin + 1] = [*shared, main.stmts[begin], *own]
 
 
-def ignore_seeds(program: Program) -> None:
-    """A seed set in the model would make all its particles alike."""
-    main = program.main
-    model = Block([], main.stmts[begin_of(main) :], [])
-    rewrite(Program(model, program.library), lambda stmt: [] if stmt.op == "reseed" else None)
-    main.stmts[begin_of(main) :] = model.stmts
+def ignore_seeds(program: Program) -> bool:
+    """A seed set in the model would make all its particles alike. Gives whether there was one.
+
+    The model gets its own copies of functions, as code that runs once may call them too.
+    """
+    main, begin = program.main, begin_of(program.main)
+    model = Block([], main.stmts[begin:], [])
+    if not any(stmt.op == "reseed" for stmt in reached_from(model.stmts, program)):
+        return False
+    copies = {old: replace(old) for old in Program(model, program.library).functions()}
+
+    def unseeded(stmt: Stmt) -> list[Stmt] | None:
+        if isinstance(stmt.attr, Function):
+            return [replace(stmt, attr=copies[stmt.attr])]
+        return [] if stmt.op == "reseed" else None
+
+    for function in copies.values():
+        function.body = copied(function.body, unseeded)
+    main.stmts[begin:] = copied(model, unseeded).stmts
+    return True

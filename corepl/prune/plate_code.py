@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from corepl.core.builder import NOTHING, Builder
+from corepl.core.builder import NOTHING, Builder, copied
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.prune.conversion import plain_plate
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.patterns import pattern_finder
 from corepl.prune.plates import PlateLoop, Plates, Work
-from corepl.prune.tables import copied, law_of_block, weight_product
+from corepl.prune.tables import law_of_block, weight_product
 
 _FUNCTIONS = {Work.WEIGHS: "weighSites", Work.DRAWS: "childPlate", Work.COMPUTES: "derivedPlate"}
 

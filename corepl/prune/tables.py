@@ -1,7 +1,6 @@
 """Turns statements into the pure code that the library runs for each state."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from corepl.core.builder import Builder
 from corepl.core.families import family_code
@@ -16,19 +15,6 @@ _ROWS = {
     "Bernoulli": "bernoulliRow",
     "UniformDiscrete": "uniformRow",
 }
-
-
-def copied(block: Block, change: Callable[[Stmt], list[Stmt] | None]) -> Block:
-    """With statements replaced at any depth; None keeps one."""
-    stmts: list[Stmt] = []
-    for stmt in block.stmts:
-        if (changed := change(stmt)) is not None:
-            stmts += changed
-        elif stmt.blocks:
-            stmts.append(replace(stmt, blocks=[copied(inner, change) for inner in stmt.blocks]))
-        else:
-            stmts.append(stmt)
-    return replace(block, stmts=stmts)
 
 
 def log_weight(code: Builder, stmts: Sequence[Stmt]) -> Atom:

@@ -80,3 +80,14 @@ def test_a_seed_fixes_a_program_but_not_the_particles_of_its_models(capfd):
         model.run(seed=seed)
     first, second = map(float, capfd.readouterr().out.split())
     assert first == second == pytest.approx(10 / 14, abs=4 * SD / 30)
+
+
+# Too large to be inlined at each of its calls.
+SIMULATE = "let simulate = lam seed. setSeed seed; 0.0" + " + gaussianSample 0.0 1.0" * 150
+SIMULATIONS = "[" + ", ".join(["simulate 1"] * 20) + "]"
+
+
+def test_a_function_keeps_its_seed_outside_the_model_that_also_calls_it(write):
+    model = compiled(write, f"{SIMULATE} let fixed = {SIMULATIONS}", f"(fixed, {SIMULATIONS})")
+    fixed, own = zip(*model.run(5, seed=1).samples, strict=True)
+    assert (len(np.unique(fixed)), len(np.unique(own))) == (1, 5 * 20)

@@ -12,14 +12,13 @@ step, and on those that stay the same.
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from corepl.core.builder import Builder, rewrite
+from corepl.core.builder import Builder, copied, rewrite
 from corepl.core.graph import ends, is_guard, recursive_functions
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, walk
 from corepl.core.types import INT, SEQUENCE
 from corepl.prune.library import call
 from corepl.prune.sites.linear import ONE, Linear, combined
 from corepl.prune.sites.outline import Outline
-from corepl.prune.tables import copied
 
 _OPPOSITES = {
     "eqi": "neqi",

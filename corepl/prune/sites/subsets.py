@@ -1,6 +1,6 @@
 """Writes a loop over some of the sites as a loop over all of them."""
 
-from corepl.core.builder import NOTHING, Builder, rewrite
+from corepl.core.builder import NOTHING, Builder, copied, rewrite
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import FAULT
 from corepl.core.values import Node
@@ -9,7 +9,6 @@ from corepl.prune.dependence import Role
 from corepl.prune.library import call
 from corepl.prune.plates import sequence_read
 from corepl.prune.sites.outline import Outline
-from corepl.prune.tables import copied
 from corepl.specialise.shapes import SHORT
 
 

@@ -9,13 +9,12 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from corepl.core.builder import Builder, rewrite
+from corepl.core.builder import Builder, copied, rewrite
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, FAULT, IO, WEIGHT
 from corepl.core.types import INT
 from corepl.prune.library import call
 from corepl.prune.sites.outline import Outline
-from corepl.prune.tables import copied
 
 # The sign of each operand.
 _SUMS = {
