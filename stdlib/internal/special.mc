@@ -88,5 +88,14 @@ let logRising = lam x. lam d.
   if isModest x then logGammaOf (x + d) - logGammaOf x
   else (x - 0.5) * log1p (d / x) + d * (log (x + d) - 1.0) + stirlingError (x + d) - stirlingError x
 
--- log (1 + z^2), also where the square overflows.
-let logOnePlusSquare = lam z. if absf z > 1e150 then 2.0 * log (absf z) else log1p (z * z)
+-- |x| / scale. The reciprocal can leave a loop that does not change the scale, but that of a
+-- subnormal one overflows, so both are enlarged first. `atMost` keeps the factors from regrouping.
+let scaledSize = lam x. lam scale.
+  let isTiny = scale < smallestNormal in
+  let size = if isTiny then atMost largestFloat (absf x * 1e20) else absf x in
+  size * (1.0 / (if isTiny then scale * 1e20 else scale))
+
+-- log (1 + (x / scale)^2), also where the square or the ratio overflows.
+let logOnePlusSquare = lam x. lam scale.
+  let z = scaledSize x scale in
+  if z > 1e150 then 2.0 * (log (absf x) - log scale) else log1p (z * z)

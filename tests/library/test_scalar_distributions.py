@@ -223,6 +223,30 @@ def test_observations_at_an_edge(observation, expected):
     assert log_z == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("family", "law"),
+    [
+        ("Gaussian", stats.norm),
+        ("Laplace", stats.laplace),
+        ("Cauchy", stats.cauchy),
+        ("StudentT 4.0", stats.t(4)),
+    ],
+)
+def test_a_tiny_scale(family, law):
+    model = corepl.compile_source(f"""external xs : [Float] external scale : Float mexpr
+    let one = assume (Uniform 1.0 1.0000000001) in
+    iter (lam x. observe x ({family} 0.0 (scale * one))) xs""")
+    steps = np.arange(-10, 11)
+    for scale in 5e-324, 1e-310, 1e-200:
+        found = model.run(16, data={"xs": steps * scale, "scale": scale}).log_z
+        assert found == pytest.approx((law.logpdf(steps) - math.log(scale)).sum())
+
+
+def test_a_heavy_tail_far_from_a_tiny_scale():
+    log_z = corepl.compile_source("mexpr observe 2.0 (Cauchy 0.0 1e-320)").run(1).log_z
+    assert log_z == pytest.approx(math.log(1e-320) - math.log(4 * math.pi))
+
+
 @pytest.mark.parametrize("number", range(len(LITERALS)))
 def test_literal_parameters_give_the_same_law(number):
     check_law(len(CASES) + number, *LITERALS[number])

@@ -7,7 +7,7 @@ let cauchyFamily = {
     finiteDraw "Cauchy: the location and scale must be finite"
       (location + scale * tan (halfTurn * (unitUniform () - 0.5))),
   logDensity = lam location. lam scale. lam x.
-    negf ((log scale + log halfTurn) + logOnePlusSquare ((x - location) * (1.0 / scale))),
+    negf ((log scale + log halfTurn) + logOnePlusSquare (x - location) scale),
   mean = lam location : Float. lam scale : Float. nan
 }
 

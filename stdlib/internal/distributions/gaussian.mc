@@ -10,8 +10,7 @@ let gaussianFamily = {
     let residual = x - mean in
     let exponent =
       if isConstant sd && sd > 1e-100 && sd < 1e100 then residual * residual * (-0.5 / (sd * sd))
-      -- The reciprocal can leave a loop that does not change sd.
-      else let z = residual * (1.0 / sd) in -0.5 * (z * z) in
+      else let z = scaledSize residual sd in -0.5 * (z * z) in
     exponent - (log sd + logSqrtTwoPi),
   mean = lam mean : Float. lam sd : Float. mean
 }

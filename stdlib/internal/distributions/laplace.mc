@@ -7,7 +7,7 @@ let laplaceFamily = {
     finiteDraw "Laplace: the location and scale must be finite"
       (location + scale * log (unitUniform () / unitUniform ())),
   logDensity = lam location. lam scale. lam x.
-    negf (absf (x - location) * (1.0 / scale) + (log scale + log 2.0)),
+    negf (scaledSize (x - location) scale + (log scale + log 2.0)),
   mean = lam location : Float. lam scale : Float. location
 }
 

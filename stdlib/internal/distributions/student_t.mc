@@ -9,9 +9,9 @@ let studentTFamily = {
     finiteDraw "StudentT: the location and scale must be finite"
       (location + spread * standardGaussian ()),
   logDensity = lam df. lam location. lam scale. lam x.
-    let width = atLeast smallestNormal (scale * sqrt df) in
-    logRising (0.5 * df) 0.5 - log (width * sqrt halfTurn) -
-    0.5 * (df + 1.0) * logOnePlusSquare ((x - location) * (1.0 / width)),
+    let width = atLeast 5e-324 (scale * sqrt df) in
+    logRising (0.5 * df) 0.5 - (log width + 0.5 * log halfTurn) -
+    0.5 * (df + 1.0) * logOnePlusSquare (x - location) width,
   mean = lam df. lam location. lam scale : Float. if df > 1.0 then location else nan
 }
 
