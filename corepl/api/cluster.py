@@ -1,5 +1,7 @@
 """Runs on the workers of a Dask cluster, which need no shared disk."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -31,6 +33,8 @@ CONNECT_SECONDS = 10
 PIECES_PER_THREAD = 4
 # Workers may still be queued, so work is cut up for at least this many threads.
 EXPECTED_THREADS = 16
+# A shorter piece costs more to send than to run.
+PIECE_SECONDS = 0.05
 
 
 class ClusterError(CoreplError):
@@ -73,7 +77,7 @@ def run_all(
     try:
         if model.method in BATCHED_METHODS and runs < _width(client):
             # Too few runs to go round, so their filters are shared out.
-            run_batch = partial(_run_batch, client, spread)
+            run_batch = _Batches(client, spread).run
             for index in range(runs):
                 finished[index] = run_in_batches(model.image, settings, index, run_batch)
                 bar.finished(index)
@@ -112,19 +116,35 @@ def _spread(
         raise ClusterError(f"a run was lost with every worker that tried it: {error}") from None
 
 
-def _run_batch(client: Any, spread: Callable[..., Iterator[Any]], order: Order) -> Batch:
-    pieces = PIECES_PER_THREAD * _width(client) if order.particles else 1
-    size = -(-len(order.draws) // pieces)
-    orders = [
-        tuple(order._replace(draws=order.draws[first : first + size], first=first))
-        for first in range(0, len(order.draws), size)
-    ]
-    _, draws, parcels = zip(*sorted(spread(_filter, orders), key=itemgetter(0)), strict=True)
-    living, memory = zip(*(parcel.unpack() for parcel in parcels), strict=True)
-    words = np.zeros((len(order.draws) * order.kept, living[0].shape[1]), np.int64)
-    batch = Batch(np.concatenate(draws), words, memory)
-    words[_alive(batch, order)] = np.concatenate(living)
-    return batch
+class _Batches:
+    """Cuts each batch of filters into as many tasks as the time of the last one makes worth it."""
+
+    def __init__(self, client: Any, spread: Callable[..., Iterator[Any]]) -> None:
+        self._client, self._spread = client, spread
+        self._particle_seconds = math.inf
+
+    def _pieces(self, order: Order) -> int:
+        if not order.particles:
+            return 1
+        seconds = self._particle_seconds * order.particles * len(order.draws)
+        return max(1, int(min(seconds / PIECE_SECONDS, PIECES_PER_THREAD * _width(self._client))))
+
+    def run(self, order: Order) -> Batch:
+        size = -(-len(order.draws) // self._pieces(order))
+        orders = [
+            tuple(order._replace(draws=order.draws[first : first + size], first=first))
+            for first in range(0, len(order.draws), size)
+        ]
+        done = sorted(self._spread(_filter, orders), key=itemgetter(0))
+        _, timed, parcels = zip(*done, strict=True)
+        draws, seconds = zip(*timed, strict=True)
+        if order.particles:
+            self._particle_seconds = sum(seconds) / (order.particles * len(order.draws))
+        living, memory = zip(*(parcel.unpack() for parcel in parcels), strict=True)
+        words = np.zeros((len(order.draws) * order.kept, living[0].shape[1]), np.int64)
+        batch = Batch(np.concatenate(draws), words, memory)
+        words[_alive(batch, order)] = np.concatenate(living)
+        return batch
 
 
 def _alive(batch: Batch, order: Order) -> NDArray[np.bool_]:
@@ -159,13 +179,15 @@ def _unpacked(
 
 def _filter(
     job: _Job, values: tuple[Any, ...], threads: int | None, fields: tuple[Any, ...]
-) -> tuple[list[Layout], Floats, Parcel]:
+) -> tuple[list[Layout], tuple[Floats, float], Parcel]:
     (model, settings, data), order = _unpacked(job, values, threads), Order(*fields)
-    batch = model.engine.run_batch(settings, data, _stop_if_cancelled, order)
-    layouts = model.image.layouts
+    engine = model.engine  # loading it is no part of a filter's time
+    started = time.perf_counter()
+    batch = engine.run_batch(settings, data, _stop_if_cancelled, order)
+    seconds, layouts = time.perf_counter() - started, model.image.layouts
     return (
         layouts,
-        batch.draws,
+        (batch.draws, seconds),
         pack(layouts, model.image.result, batch.words[_alive(batch, order)]),
     )
 

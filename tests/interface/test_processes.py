@@ -154,6 +154,16 @@ def test_filters_are_spread_over_workers_that_come_late(method):
         assert min(worker.state.executed_count for worker in cluster.workers.values()) > 2
 
 
+def test_short_batches_are_not_cut_up(monkeypatch):
+    monkeypatch.setattr("corepl.api.cluster.PIECE_SECONDS", 1e6)  # so that all are short
+    model = corepl.compile_source(WALK, method="pmcmc-pimh")
+    settings = {"particles": 10, "iterations": 64, "runs": 4, "seed": 1, "data": DATA}
+    with local_cluster(1, processes=False) as (cluster, client):
+        assert_same(model.run(client=client, **settings), model.run(**settings))
+        # The job, the first batch in pieces, and the other three whole.
+        assert cluster.workers[0].state.executed_count == 1 + 64 + 3
+
+
 def test_windows_is_told_to_use_wsl(cli, monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     outcome = cli("run", "model.mc")
