@@ -18,7 +18,7 @@ _SPACES = " \u00a0\u202f\u2009'\u2019"
 def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{grouping}{_SPACES}]\d{{3}})+"
     digits = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-    return re.compile(rf"[+-]?(?:{digits}(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+    return re.compile(rf"(?ai)[+−-]?(?:{digits}(?:e[+−-]?\d+)?|inf|infinity)")
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -37,22 +37,16 @@ class CellType(NamedTuple):
         return "Option " * self.optional + self.kind.capitalize()
 
 
-class Column(NamedTuple):
-    cells: Sequence[str]
-    type: CellType
+Column = tuple[Sequence[str], CellType]
 
 
 class BadCell(Exception):
     """Its arguments are the column, the row and the problem."""
 
 
-def _tidy(cell: str) -> str:
-    return cell.strip().replace("\u2212", "-")
-
-
 def could_be(cell: str, wanted: CellType) -> bool:
     """Tells data from a heading or a title."""
-    cell = _tidy(cell).lower()
+    cell = cell.strip().lower()
     if wanted.is_text or cell in MISSING:
         return True
     return cell in SPELLING if wanted.kind == "bool" else bool(_marks(cell))
@@ -65,32 +59,31 @@ def _marks(cell: str) -> list[str]:
 
 def convert(columns: list[Column], delimiter: str) -> list[Any]:
     """One decimal mark holds for all the columns."""
-    numeric = {i: c for i, c in enumerate(columns) if c.type.kind in ("int", "float")}
+    numeric = {i: c for i, c in enumerate(columns) if c[1].kind in ("int", "float")}
     mark = _decimal_mark(numeric, delimiter)
     converted = []
-    for index, column in enumerate(columns):
-        values = _plain_numbers(column, mark) if index in numeric else None
+    for index, (cells, wanted) in enumerate(columns):
+        values = _plain_numbers(cells, wanted, mark) if index in numeric else None
         if values is None:
-            meanings = dict.fromkeys(column.cells)
+            meanings = dict.fromkeys(cells)
             for cell in meanings:
                 try:
-                    meanings[cell] = _read(cell.strip(), column.type, mark)
+                    meanings[cell] = _read(cell.strip(), wanted, mark)
                 except ValueError as error:
-                    raise BadCell(index, column.cells.index(cell), str(error)) from None
-            values = list(map(meanings.__getitem__, column.cells))
+                    raise BadCell(index, cells.index(cell), str(error)) from None
+            values = list(map(meanings.__getitem__, cells))
         converted.append(values)
     return converted
 
 
-def _plain_numbers(column: Column, mark: str) -> Any:
+def _plain_numbers(cells: Sequence[str], wanted: CellType, mark: str) -> Any:
     """The common case, without a look at each cell."""
-    joined = "".join(column.cells)
-    if not joined.isascii() or "_" in joined or (mark == "," and "." in joined):
+    if not (joined := "".join(cells)).isascii() or "_" in joined or (mark == "," and "." in joined):
         return None
-    cells = (cell.replace(",", ".") for cell in column.cells) if mark == "," else column.cells
+    texts = (cell.replace(",", ".") for cell in cells) if mark == "," else cells
     with suppress(ValueError, OverflowError):
-        parse, dtype = (int, np.int64) if column.type.kind == "int" else (float, np.float64)
-        numbers = np.fromiter(map(parse, cells), dtype, len(column.cells))
+        parse, dtype = (int, np.int64) if wanted.kind == "int" else (float, np.float64)
+        numbers = np.fromiter(map(parse, texts), dtype, len(cells))
         return numbers if np.isfinite(numbers).all() else None
     return None
 
@@ -103,7 +96,7 @@ def _decimal_mark(columns: dict[int, Column], delimiter: str) -> str:
         # Whoever writes 850 for a whole number does not pad another to 1.250.
         is_unpadded = delimiter != "," and any(map(str.isdigit, cells))
         for cell in (cell for cell in cells if "," in cell or "." in cell):
-            text, is_int = _tidy(cell), wanted.kind == "int"
+            text, is_int = cell.strip(), wanted.kind == "int"
             marks, is_round = _marks(text), text.endswith("000" if is_int else "0")
             if len(marks) == 1 or (marks and is_int and usual not in text and not is_round):
                 return marks[0] if len(marks) == 1 else usual
@@ -129,7 +122,7 @@ def _read(text: str, wanted: CellType, mark: str) -> Any:
     elif wanted.kind == "bool":
         if pair := SPELLING.get(text.lower()):
             return text.lower() == pair[0]
-    elif (number := _number(_tidy(text), wanted.kind, mark)) is not None:
+    elif (number := _number(text, wanted.kind, mark)) is not None:
         return number
     elif _marks(text) and mark not in _marks(text):
         raise ValueError(f"found {text!r}, but other cells have a decimal {_NAMES[mark]}")
@@ -139,7 +132,7 @@ def _read(text: str, wanted: CellType, mark: str) -> Any:
 def _number(text: str, kind: str, mark: str) -> int | float | None:
     if not _NUMBERS[mark].fullmatch(text):
         return None
-    text = text.translate(_PLAIN[mark])
+    text = text.translate(_PLAIN[mark]).replace("−", "-")
     if kind == "float":
         return float(text)
     if not abs(float(text)) <= 2**63 or len(text) > 40:

@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -93,10 +93,9 @@ def _has_row_labels(heading: Row, below: list[Row], delimiter: str, is_text: boo
 
 def _matches(labels: list[str], headings: list[str]) -> list[list[int]]:
     """For each label the columns that it could name, by the strictest form that gives it any."""
-    forms: list[Callable[[str], str]] = [str.strip, fold_label]
-    forms.append(lambda heading: fold_label(re.split(r"[(\[]", heading)[0]))  # without its unit
     found: list[list[int]] = [[] for _ in labels]
-    for form in forms:
+    # The last form is without the unit.
+    for form in str.strip, fold_label, lambda text: fold_label(re.split(r"[(\[]", text)[0]):
         columns: dict[str, list[int]] = {}
         for index, heading in enumerate(headings):
             columns.setdefault(form(heading), []).append(index)
@@ -153,23 +152,38 @@ def _is_data(rows: list[Row], index: int, width: int, types: list[CellType]) -> 
     return not is_heading and all(could_be(cell, wanted) for cell, wanted in typed)
 
 
+def _is_numbered(rows: list[Row], types: list[CellType]) -> bool:
+    """Whether the first row has numbers unlike those below: years, or whole above fractions."""
+    typed = (zip(row.cells, itertools.cycle(types)) for row in rows)
+    top, *below = ([cell.strip() for cell, t in row if not t.is_text] for row in typed)
+    later = [cell.lstrip("-") for row in below for cell in row if cell.lower() not in MISSING]
+    are_fractions = bool(later) and not any(map(str.isdigit, later))
+    if all(re.fullmatch(r"(18|19|20)\d\d", cell) for cell in top) and later:
+        return (are_fractions or len(top) > 1) and not any(re.match(r"\d{4}", x) for x in later)
+    return are_fractions and len(top) > 1 and len(below) > 2 and all(map(str.isdigit, top))
+
+
 def _doubt(rows: list[Row], first: int, types: list[CellType], delimiter: str) -> str | None:
     """Why the top of the table can be read in two ways, if it can."""
     top, later = rows[0], [cell for row in rows[1:] for cell in row.cells]
-    if first > 1 and rows[first - 2].line + 1 == rows[first - 1].line and not rows[first].cells[1:]:
-        return (
-            f"{listed(rows[first - 1].cells)} below may be a value; if not, put # before this line"
-        )
-    if first or not later:
-        return None
+    above, width, is_quoted = rows[first - 1], len(rows[first].cells), rows[first].text[0] == '"'
+    is_second = first > 1 and rows[first - 2].line + 1 == above.line
+    if first and width == 1 and (is_second or re.match(r"-?\d{1,3}([.,]\d+)? ", above.text)):
+        return f"{listed(above.cells)} may be a value; mend it, or put # before titles"
+    short = width - 1 if is_quoted or len(above.cells) != width else 0  # as R's headings are
+    if first:
+        *earlier, last = (len(r.cells) == (short if r.cells[0] else width) for r in rows[:first])
+        is_hidden = any(earlier) and not last and width != len(types)
+        return "the rows may have labels; leave only the headings above them" if is_hidden else None
     whole = all(re.fullmatch(r"\s*-?\d+\s*", cell) or cell.lower() in MISSING for cell in later)
     quoted = [re.match(rf'"\d+"($|[{delimiter}][^"])?', row.text) for row in rows]
     if all(match and match[1] for match in quoted) and len(types) != len(top.cells):
         return "the first column may hold R's row labels; write the table with its headings"
     by_pandas = _counts(top.cells, 0) and (len(top.cells) > 1 or not whole)
     by_r = re.match(r'("?x"?$|"?V1\b)', top.text) and types[0].kind == "string"
+    by_r = by_r or (quoted[0] and not any(quoted[1:]))
     numbered = not top.cells[0] and not types[0].optional and "".join(top.cells).isdigit()
-    if by_pandas or by_r or numbered or (quoted[0] and not any(quoted[1:])):
+    if by_pandas or by_r or numbered or _is_numbered(rows, types):
         return f"{listed(top.cells)} may be headings or data; delete the row, or put headings above"
     return None
 
@@ -189,8 +203,8 @@ def by_position(source: Source, types: list[CellType]) -> Plan:
         raise DataError(f"{source.path}: the file has no rows")
     data = (index for index in range(len(rows)) if _is_data(rows, index, width, types))
     first = next(data, min(1, len(rows) - 1))
-    if doubt := _doubt(rows, first, types, delimiter):
-        raise DataError(f"{source.path}:{rows[max(first - 2, 0)].line}: {doubt}")
+    if rows[1:] and (doubt := _doubt(rows, first, types, delimiter)):
+        raise DataError(f"{source.path}:{rows[max(first - 1, 0)].line}: {doubt}")
     if delimiter != " ":  # the last columns may be empty further down
         used = max(len(row.cells) for row in rows[max(first - 1, 0) :])
         width = max(width, min(used, rows[first].padded_width))

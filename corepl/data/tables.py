@@ -3,14 +3,13 @@
 import csv
 import itertools
 import re
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from corepl.data import headings
-from corepl.data.cells import BadCell, CellType, Column, convert, could_be
+from corepl.data.cells import BadCell, CellType, convert, could_be
 from corepl.data.headings import Plan, filled, is_comment, listed
 from corepl.errors import DataError, Source
 from corepl.runtime.encode import Columns
@@ -106,7 +105,7 @@ def _rows(source: Source, plan: Plan, types: list[CellType]) -> Iterator[Row]:
                     gap = gap or line
                 continue
             if not len(filled(cells)) <= plan.width <= len(cells):
-                advice = "; quote a cell that holds the delimiter, and give each column a heading"
+                advice = "; quote delimiters, give each column a heading, and put # before a title"
                 problem = f"expected {plan.width} cells, found {len(cells)}: {listed(cells)}"
                 raise DataError(f"{source.path}:{line}: {problem}{advice}")
         if gap:
@@ -142,7 +141,8 @@ def _tidy_numbers(source: Source, plan: Plan, types: list[CellType]) -> list[Any
     if re.search(r"\.\d\d0\b", source.text):  # 1.250 is in doubt unless all rows are padded alike
         pairs = zip(plan.positions, types, strict=True)
         top = [lines[0].split(plan.delimiter)[at] for at, wanted in pairs if wanted.kind == "int"]
-        if "." in "".join(top) or len({line.count(".") for line in lines}) > 1:
+        is_csv = plan.delimiter == "," and plan.width > 1  # whose Floats are never in doubt
+        if "." in "".join(top) or (not is_csv and len({line.count(".") for line in lines}) > 1):
             return None
     columns = []
     for at, wanted in zip(plan.positions, types, strict=True):
@@ -160,24 +160,22 @@ def _columns(source: Source, plan: Plan, types: list[CellType]) -> list[Any]:
         return columns
     # Flat, since a million small lists would keep the garbage collector busy.
     flat: list[str] = []
-    foot: deque[int] = deque(maxlen=_FOOT)
+    lines = []
     for line, cells in _rows(source, plan, types):
         flat += cells[: plan.width]
-        foot.append(line)
-    for line, label in zip(foot, flat[-_FOOT * plan.width :: plan.width], strict=True):
+        lines.append(line)
+    for line, label in zip(lines[-_FOOT:], flat[-_FOOT * plan.width :: plan.width], strict=True):
         # In a column that is read, a word such as "mean" is likely to be data.
-        is_last = line == foot[-1] and plan.width > 1
+        is_last = line == lines[-1] and plan.width > 1
         if (word := _SUMMARY.fullmatch(label)) and (0 not in plan.positions or word[1] and is_last):
             raise DataError(f"{source.path}:{line}: this row sums up the others; delete it")
     delimiter = "\t" if (plan.delimiter, plan.width) == (",", 1) else plan.delimiter
     pairs = zip(plan.positions, types, strict=True)
     try:
-        return convert([Column(flat[at :: plan.width], cell) for at, cell in pairs], delimiter)
+        return convert([(flat[at :: plan.width], cell) for at, cell in pairs], delimiter)
     except BadCell as bad:
         index, row, problem = bad.args
-        line, _ = next(itertools.islice(_rows(source, plan, types), row, None))
-        at = plan.positions[index]
-        name = at - plan.width + len(plan.headings)
+        name = (at := plan.positions[index]) - plan.width + len(plan.headings)
         column = repr(plan.headings[name].strip()) if 0 <= name < len(plan.headings) else at + 1
-        where = f"{source.path}:{line}: row {row + 1}, column {column}"
+        where = f"{source.path}:{lines[row]}: row {row + 1}, column {column}"
         raise DataError(f"{where}: {problem}") from None
