@@ -170,23 +170,30 @@ def _band(result: Result, name: str, parts: list[Part], axes: Axes) -> None:
 
 
 def _tree(name: str, root: Branching, axes: Axes) -> None:
-    pending = [(root, 0, root.age)]  # a subtree, the row of its first tip, and its parent's age
-    for node, first, parent_age in pending:
+    is_dated = not math.isnan(root.age)
+
+    def height(node: Branching) -> float:
+        return node.age if is_dated else node.tips - 1
+
+    pending = [(root, 0, height(root))]  # a subtree, the row of its first tip, its parent's height
+    for node, first, above in pending:
         middle = first + (node.tips - 1) / 2
-        axes.plot([parent_age, node.age], [middle, middle], color="black", linewidth=1)
+        axes.plot([above, height(node)], [middle, middle], color="black", linewidth=1)
         label = f"{node.support:.2f}" if node.children else printable(node.name)
         shift: dict[str, Any] = {"xytext": (3, 0), "textcoords": "offset points", "va": "center"}
         if node is not root:  # every tree has the root's clade
             colour = BLUE if node.children else "black"
-            axes.annotate(label, (node.age, middle), color=colour, **shift)
+            axes.annotate(label, (height(node), middle), color=colour, **shift)
         middles = []
         for child in node.children:
-            pending.append((child, first, node.age))
+            pending.append((child, first, height(node)))
             middles.append(first + (child.tips - 1) / 2)
             first += child.tips
-        axes.plot([node.age] * len(middles), middles, color="black", linewidth=1)
+        axes.plot([height(node)] * len(middles), middles, color="black", linewidth=1)
     of = "" if name == ROOT else f" of {printable(name)}"
     axes.set(title=f"consensus{of}, with support", xlabel="age", yticks=[])
+    if not is_dated:
+        axes.set(xlabel="no branch lengths", xticks=[])
     axes.spines["left"].set_visible(False)
     axes.invert_xaxis()
     axes.invert_yaxis()

@@ -170,6 +170,7 @@ def test_an_input_is_not_overwritten_through_its_part(cli, write):
         (GENES.replace("c ACGA", "d ACGA"), "'d' is not among the taxlabels"),
         ("2 4\na  ACGT\nb  ACG\n", ":3: the sequence 'b' has 3 sites"),
         ("2 4\na  ACGT\n\nb  ACGA\n\nc  ACGA\n", ":6: more follows the last sequence"),
+        ("2 4\na  ACGT\nb  ACGA\n\nc  RCG-\n", ":5: more follows the last sequence"),
         ("1 4\na  ACGT\n\n1 4\na  TTGA\n", "more follows the last sequence"),
         ("2 4 G\na  ACGT\nb  ACGA\n", "the option 'G' is not supported"),
         ("2 4\na  AC.T\nb  ACGA\n", "a dot copies the first sequence"),

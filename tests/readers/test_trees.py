@@ -43,6 +43,10 @@ def nexus(trees):
         ("[&R]('a=''b''':1,c{1}[&x={1,2}]:1,\"d e\":1,f\\g:1)", ["a='b'", "c{1}", "d e", "f\\g"]),
         ("(a:1,A:1);", ["a", "A"]),
         (nexus("link characters = x; utree t = (1:1,2:1);"), ["a b", "c"]),
+        (nexus("stray link word; [c] link x; tree t = (1:1,2:1);"), ["a b", "c"]),
+        (nexus("[a comment] utree t = (1:1,2:1);"), ["a b", "c"]),
+        ("#NEXUS\nbegin trees; tree t = ('x;link':1,link:1); end;", ["x;link", "link"]),
+        ("('chr:1:2,':1[at 1:2:3,],b:1);", ["chr:1:2,", "b"]),
         (nexus("translate x a_b, y c; tree t = (x:1,y:1);"), ["a b", "c"]),
     ],
 )
@@ -75,6 +79,8 @@ def test_one_of_several_trees_is_chosen_by_name_or_number(read):
         ("((a:1,b:1):1,c:2;", "not valid Newick"),
         ("(a:1,a:1);", "same name, 'a'"),
         (nexus("tree t = (c:1,c:1);"), "same name"),
+        ("(a:2:90:0.5,b:2);", "several lengths, ':2:90:0.5'"),
+        (nexus("tree t = (c:100:1,1:1);"), "several lengths"),
         ("(a b:1,c:1);", "single quotes"),
         ("(a:1,b:1);\nnotes", "'notes' is not a tree"),
         ("(a:1,b:1);(a:2,b:2);", r"found 2; declare it \[Tree\].*file.txt#1"),
@@ -103,6 +109,12 @@ def test_a_tree_without_lengths_serves_until_one_is_needed(writer, write):
     assert result.trees["tree"].consensus == "((a,b)1.00,c)1.00;"
     with pytest.raises(corepl.CoreplError, match="needs branch lengths"):
         writer.run(1, data={"tree": path, "measure": True})
+
+
+def test_a_tree_without_lengths_is_plotted_by_its_shape(writer, write):
+    result = writer.run(1, data={"tree": write("t.nwk", "((a,b),c);"), "measure": False})
+    labels = {text.get_text(): text.xy[0] for text in result.plot().axes[0].texts}
+    assert labels == {"a": 0, "b": 0, "c": 0, "1.00": 1}
 
 
 def test_names_are_written_as_they_are_read(writer, write):

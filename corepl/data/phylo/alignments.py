@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corepl.data.phylo import nexus, phylip
 from corepl.data.phylo.common import CODES, Matrix, fault, folded, is_nexus
@@ -41,15 +42,29 @@ def read_alignment(source: Source, part: str, label: str, declared: str) -> Alig
         raise fault(source, None, f"expected DNA, but the datatype is {datatype}; {advice}")
     alignment = Alignment()
     for name, sequence in rows:
-        meanings: dict[str, Any] = dict.fromkeys(sequence)
-        for site in meanings:
+        distinct, indices = _indexed(sequence)
+        meanings = []
+        for site in distinct:
             try:
-                meanings[site] = _meaning(site, declared, datatype)
+                meanings.append(_meaning(site, declared, datatype))
             except ValueError as error:
                 where = f"sequence {name!r}, site {sequence.index(site) + 1}"
                 raise fault(source, None, f"{where}: {error}") from None
-        alignment.append({"name": name, label: _collected(sequence, meanings, declared)})
+        found: Any = np.array(meanings, np.int64 if declared == "[Int]" else object).take(indices)
+        if declared != "[Int]":
+            found = "".join(found.tolist()) if declared == "String" else found.tolist()
+        alignment.append({"name": name, label: found})
     return alignment
+
+
+def _indexed(sequence: Sequence[str]) -> tuple[list[str], NDArray[np.integer]]:
+    """The distinct sites in order of appearance, and which of them each site is."""
+    if isinstance(sequence, str) and sequence.isascii():  # without a look at each site
+        distinct = sorted((c for c in map(chr, range(128)) if c in sequence), key=sequence.find)
+        numbers = bytes.maketrans("".join(distinct).encode(), bytes(range(len(distinct))))
+        return distinct, np.frombuffer(sequence.encode().translate(numbers), np.uint8)
+    index = {site: number for number, site in enumerate(dict.fromkeys(sequence))}
+    return list(index), np.fromiter(map(index.__getitem__, sequence), np.int64, len(sequence))
 
 
 def _meaning(site: str, declared: str, datatype: str) -> int | str:
@@ -67,20 +82,13 @@ def _meaning(site: str, declared: str, datatype: str) -> int | str:
     raise ValueError(f"no letter stands for the set {{{site}}}; {_AS_SETS}")
 
 
-def _collected(sequence: Sequence[str], meanings: dict[str, Any], declared: str) -> Any:
-    sites = map(meanings.__getitem__, sequence)
-    if declared == "[Int]":
-        return np.fromiter(sites, np.int64, len(sequence))
-    return "".join(sites) if declared == "String" else list(sites)
-
-
 def _matrix(source: Source, part: str, wants_dna: bool) -> Matrix:
     if is_nexus(source):
         return nexus.read(source, part, wants_dna)
     if part:
         raise fault(source, None, f"only a NEXUS alignment has parts; leave out #{part}")
     if re.match(r"\s*+(?:;.*+\s*+)*+>", source.text):
-        records = re.split(r"^[ \t]*>", re.sub(r"(?m)^;.*", "", source.text), flags=re.MULTILINE)
+        records = re.split(r"\n[ \t]*>", re.sub(r"\n;.*", "", "\n" + source.text))
         parts = (record.partition("\n") for record in records[1:])
         return Matrix([(name.strip(), "".join(body.split()).upper()) for name, _, body in parts])
     if re.match(r"\s*\d{1,18}[ \t]+\d{1,18}\b", source.text):

@@ -101,7 +101,9 @@ def _check_notes(lines: list[Line], reading: _Reading) -> None:
         return
     letters = set().union(*(sequence for _, sequence in reading.rows))
     ends = (text.split(None, 1)[-1].replace(" ", "") for _, text in rest)
-    if rest[0][0] == lines[reading.lines - 1][0] + 1 or any(set(end) <= letters for end in ends):
+    sites = len(reading.rows[0][1])
+    is_more = any(set(end) <= letters or (len(end) == sites and end.isupper()) for end in ends)
+    if is_more or rest[0][0] == lines[reading.lines - 1][0] + 1:
         problem = "more follows the last sequence (put // before notes)"
         raise _Misfit(len(reading.rows), rest[0][0], problem)
 

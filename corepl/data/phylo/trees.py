@@ -1,11 +1,14 @@
 """Trees in Newick and NEXUS, read by DendroPy."""
 
+import io
 import math
 import re
 from collections import Counter
 from typing import Any
 
 import dendropy
+from dendropy.dataio.newickreader import NewickReader
+from dendropy.dataio.nexusreader import NexusReader
 
 from corepl.data.phylo.common import fault, folded, is_nexus, parsing
 from corepl.errors import Source, quote, suggestion
@@ -16,6 +19,9 @@ from corepl.runtime.encode import UNKNOWN
 ROUNDING = 1e-5
 
 _WORD = re.compile(r"""'[^']*'|\[[^\]]*\]|"([^"\n]*)"|([^\s(),:;\[]+)""")
+
+# As in `a:0.1:95`, of which DendroPy would keep the last.
+_SECOND_LENGTH = re.compile(r":[\d\s.eE+-]*+:[\d\s.eE+:-]*+[,)]")
 
 
 class Forest(list[Variant]):
@@ -29,6 +35,13 @@ class _Taxa(dendropy.TaxonNamespace):  # type: ignore[misc]
         spellings = dict.fromkeys((label, label.replace("_", " "), label.replace(" ", "_")))
         known = next(filter(None, map(self.get_taxon, spellings)), None)
         return known or super().require_taxon(label, is_case_sensitive)
+
+
+class _NexusReader(NexusReader):  # type: ignore[misc]
+    """DendroPy never returns from a `link` that it does not know."""
+
+    def _parse_link_statement(self) -> dict[str, str]:
+        return {}  # all trees share one set of taxa
 
 
 def read_trees(source: Source, part: str) -> Forest:
@@ -64,32 +77,31 @@ def _quoted(word: re.Match[str]) -> str:
 
 
 def _mended(nexus: str) -> str:
-    """DendroPy skips a `utree`, and never returns from an unknown `link` or an unfinished block."""
-    nexus = re.sub(r"(?i)(?<=[;\n])([ \t]*)u(?=tree\s)", r"\1", nexus)
-    nexus = re.sub(r"(?i)(;\s*)link\b", r"\1", nexus)
+    """DendroPy skips a `utree`, and never returns from an unfinished block."""
+    nexus = re.sub(r"(?i)(?<=[;\n\]])([ \t]*)u(?=tree\s)", r"\1", nexus)
     return nexus + "]" * (nexus.count("[") - nexus.count("]")) + ";end;"
 
 
 def _parse(source: Source) -> list[Any]:
+    options = {"preserve_underscores": True, "extract_comment_metadata": False}
     if is_nexus(source):
-        schema, text = "NEXUS", _mended(source.text)
+        schema, text, reader = "NEXUS", _mended(source.text), _NexusReader(**options)
     elif "(" in source.text:
         schema, text = "Newick", source.text + "\n;" * (not source.text.rstrip().endswith(";"))
         text = _WORD.sub(_quoted, text) if re.search(r'[={}\\"]', text) else text
+        # In NEXUS a tip may be a taxon's number. Newick's names are kept as written.
+        reader = NewickReader(suppress_leaf_node_taxa=True, **options)
     else:
         return []
+    if twice := _SECOND_LENGTH.search(re.sub(r"'[^']*'|\[[^\]]*\]", "", text)):
+        advice = "keep one, or put a name that holds a colon in single quotes"
+        raise fault(source, None, f"a branch has several lengths, {quote(twice[0][:-1])}; {advice}")
+    trees = dendropy.TreeList(taxon_namespace=_Taxa())
     with parsing(source, schema):
-        return list(
-            dendropy.TreeList.get(
-                data=text,
-                schema=schema.lower(),
-                taxon_namespace=_Taxa(),
-                preserve_underscores=True,
-                extract_comment_metadata=False,
-                # In NEXUS a tip may be a taxon's number. Newick's names are kept as written.
-                suppress_leaf_node_taxa=schema == "Newick",
-            )
+        reader.read_tree_lists(
+            io.StringIO(text), lambda *_, **__: trees.taxon_namespace, lambda *_, **__: trees
         )
+    return list(trees)
 
 
 def _name(tip: Any) -> str:
