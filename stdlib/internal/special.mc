@@ -97,5 +97,8 @@ let scaledSize = lam x. lam scale.
 
 -- log (1 + (x / scale)^2), also where the square or the ratio overflows.
 let logOnePlusSquare = lam x. lam scale.
-  let z = scaledSize x scale in
-  if z > 1e150 then 2.0 * (log (absf x) - log scale) else log1p (z * z)
+  let z = absf x * (1.0 / scale) in
+  if z <= 1e150 then log1p (z * z) else
+  let larger = atLeast scale (absf x) in
+  let ratio = atMost scale (absf x) / larger in
+  2.0 * (log larger - log scale) + log1p (ratio * ratio)
