@@ -38,6 +38,12 @@ def blocks_in(body: Block) -> list[Block]:
     return [body, *(block for stmt in walk(body) for block in stmt.blocks)]
 
 
+def bound_in(body: Block) -> set[Var]:
+    """Its parameters, and all the variables that are bound inside it."""
+    params = (param for block in blocks_in(body) for param in block.params)
+    return {*params, *(var for stmt in walk(body) for var in stmt.results)}
+
+
 def uses(body: Block) -> dict[Atom, list[Stmt | None]]:
     """The statements that take each variable; None stands for a block that gives it."""
     found: dict[Atom, list[Stmt | None]] = {}

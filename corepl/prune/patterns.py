@@ -8,19 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 
 from corepl.core.builder import Builder
-from corepl.core.graph import blocks_in, reached_from
+from corepl.core.graph import blocks_in, reached_from, uses
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of, walk
 from corepl.core.primitives import FAULT, IO
 from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALARS, SEQUENCE, VARIANT, Type
 from corepl.prune.conversion import by_case, mapped
 from corepl.prune.flow import Flow
 from corepl.prune.library import call, to_int
-from corepl.prune.places import LOOKS, SEQUENCE_MAKERS
+from corepl.prune.places import LOOKS, READS, SEQUENCE_MAKERS
 from corepl.prune.plates import Plates
 from corepl.prune.sizes import constants
-
-# What these give has been listed already.
-_NO_NEWS = LOOKS - {"slice"} | {"external"}
 
 Visit = Callable[[Builder, Atom, Atom, Type], Atom]
 
@@ -47,7 +44,7 @@ def pattern_finder(plates: Plates) -> Function | None:
             data += stmt.results
     computed = _computed_from_data(flow, listing.reaches)
     code.stmts += computed
-    data += [var for stmt in computed if stmt.op not in _NO_NEWS for var in stmt.results]
+    data += [var for stmt in computed if _is_news(stmt) for var in stmt.results]
     data = [atom for atom in data if listing.reaches(atom.type)]
     if not data:
         return None
@@ -58,6 +55,13 @@ def pattern_finder(plates: Plates) -> Function | None:
     return Function("once", Block([], code.stmts, [patterns]))
 
 
+def _is_news(stmt: Stmt) -> bool:
+    """Whether it may give sequences that are not among those that it was given."""
+    if stmt.op == "create":
+        return stmt.blocks[0].params[0] in uses(stmt.blocks[0])
+    return stmt.op not in LOOKS - {"slice"} | {"external"}
+
+
 def _classes_read(plates: Plates) -> set[Type]:
     """Those that loops over plates read, and those that such sequences are computed from."""
     program = plates.flow.program
@@ -66,7 +70,7 @@ def _classes_read(plates: Plates) -> set[Type]:
         return {
             type_of(stmt.args[0]).find()
             for stmt in reached_from(stmts, program)
-            if stmt.op == "slice" or (stmt.op in ("get", "itemAt") and type(stmt.args[1]) is Var)
+            if stmt.op == "slice" or (stmt.op in READS and type(stmt.args[1]) is Var)
         }
 
     sources: dict[Type, list[Stmt]] = defaultdict(list)

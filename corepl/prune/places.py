@@ -13,7 +13,8 @@ DISCRETE = (INT, BOOL, CHAR)
 STORES = frozenset({"record", "update", "construct", "sequence", "ref", "cons", "snoc"})
 SEQUENCE_MAKERS = frozenset({"sequence", "create", "cons", "snoc", "concat", "slice", "freeze"})
 SEQUENCE_OPS = SEQUENCE_MAKERS | {"length", "get", "itemAt", "thaw"}
-_ITEM_LOADS = frozenset({"get", "itemAt", "deref", "bufferGet"})
+READS = frozenset({"get", "itemAt"})
+_ITEM_LOADS = READS | {"deref", "bufferGet"}
 # These look into their first argument.
 LOOKS = frozenset({"get", "itemAt", "project", "payload", "is", "length", "slice"})
 # These are safe only after the guards that precede them.

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from corepl.core.builder import NOTHING, Builder, copied
+from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.prune.conversion import plain_plate
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.patterns import pattern_finder
+from corepl.prune.places import READS
 from corepl.prune.plates import PlateLoop, Plates, Work
 from corepl.prune.tables import law_of_block, weight_product
 
@@ -141,13 +143,12 @@ def _steps_to(found: PlateLoop, sequence: Atom) -> list[Stmt | Condition]:
     def paths(block: Block, so_far: tuple[Condition, ...]) -> list[tuple[Condition, ...]]:
         own = [so_far for stmt in block.stmts if found.reads.get(stmt) is sequence]
         for stmt in block.stmts:
-            is_known = stmt.op == "if" and stmt.args[0] in found.made_by.keys() | outer
+            is_known = stmt.op == "if" and stmt.args[0] not in unknown
             for side, inner in enumerate(stmt.blocks):
                 own += paths(inner, (*so_far, (stmt.args[0], not side)) if is_known else so_far)
         return own
 
-    inner = {var for stmt in walk(found.body) for var in stmt.results}
-    outer = {stmt.args[0] for stmt in walk(found.body) if stmt.op == "if"} - inner
+    unknown = bound_in(found.body) - found.made_by.keys()
     steps: dict[Stmt | Condition, None] = {}
 
     def add(atom: Atom) -> None:
@@ -170,7 +171,7 @@ def _precondition(code: Builder, step: Stmt | Condition) -> Atom | None:
         return code.branch(step[0], lambda _: Const(step[1]), lambda _: Const(not step[1]))
     if step.op == "payload":
         return code.op("is", step.args[0], attr=step.attr)
-    if step.op in ("get", "itemAt"):
+    if step.op in READS:
         return call(code, "loops", "hasItem", *step.args)
     if step.op == "bufferGet":
         return call(code, "loops", "hasSlot", *step.args)

@@ -10,13 +10,14 @@ Such a loop does one thing at each site, and `sites/` brings other loops to that
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import PRIMITIVES
 from corepl.core.types import ITEM, Type
 from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import DISCRETE, LOOKS, Place, is_discrete
+from corepl.prune.places import DISCRETE, LOOKS, READS, Place, is_discrete
 
 _FINDING = LOOKS - {"slice"} | {"deref", "sameRef", "bufferGet", "bufferLength"}
 
@@ -54,7 +55,7 @@ class PlateLoop:
 
 def sequence_read(stmt: Stmt, loop: Stmt) -> Atom | None:
     """The sequence, if the statement takes from it the item at the loop's index."""
-    at_index = stmt.op in ("get", "itemAt") and stmt.args[1] is loop.blocks[0].params[0]
+    at_index = stmt.op in READS and stmt.args[1] is loop.blocks[0].params[0]
     return stmt.args[0] if at_index else None
 
 
@@ -134,8 +135,7 @@ class Plates:
         if work is None:
             return None
         flow, found = self.flow, PlateLoop(loop, work)
-        inner: set[Atom] = {var for s in walk(found.body) for var in s.results}
-        inner.update(var for s in (loop, *walk(found.body)) for b in s.blocks for var in b.params)
+        inner = bound_in(found.body)
 
         def is_invariant(atom: Atom) -> bool:
             return atom not in inner or atom in found.made_by
@@ -171,11 +171,14 @@ class Plates:
         if not uses_site(found.body.stmts, found.body.results):
             return
         held, hidden = self.held_in(found), set[Var]()
-        by_site, rest = {site}, []
+        by_site, rest, has_weighed, is_too_late = {site}, [], False, False
         for stmt in found.body.stmts:
+            # What may fail must not overtake a weight that may be zero.
+            has_weighed |= not flow.is_pure(stmt)
+            is_too_late |= has_weighed and flow.is_pure(stmt) and bool(flow.effects.of(stmt))
             used = flow.free.of(stmt)
             reads_plate = any(found.reads.get(s) in held for s in walk(Block([], [stmt], [])))
-            if reads_plate or not flow.is_pure(stmt) or not hidden.isdisjoint(used):
+            if is_too_late or reads_plate or not flow.is_pure(stmt) or not hidden.isdisjoint(used):
                 hidden.update(stmt.results)
                 rest.append(stmt)
             else:

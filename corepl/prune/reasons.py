@@ -108,9 +108,8 @@ class Reasons:
             reason += " as a whole plate"
             otherwise = "drawn" if self._choice.may_draw_plates else "split into single variables"
             if stmt not in self._among_many:
-                return Decision(
-                    PRUNED, f"{reason}, if the plates form a tree; else it is {otherwise}", at
-                )
+                unless = "a loop stops short of its end or the plates do not form a tree"
+                return Decision(PRUNED, f"{reason}; it is {otherwise} if {unless}", at)
             warning = (
                 "one table ties it to two or more others, and if that closes a cycle it is "
                 f"{otherwise}; to keep it whole, make a value that all share, such as a site's "
@@ -133,10 +132,19 @@ class Reasons:
         if splitter is None:
             return None
         (cause, remedy), at = self._cause(splitter)
-        if why is Why.NEEDED and at is splitter:
+        if why is Why.NEEDED and (at is splitter or self._is_needed_beyond(source, at)):
             return None
         place = f"line {at.span.line}" if at.span else "the library"
         return f"{place} splits its plate: it {cause}; to keep it whole, {remedy}", at.span
+
+    def _is_needed_beyond(self, source: Stmt, loop: Stmt) -> bool:
+        """Whether what draws it lies outside the statement, which is then not the cause."""
+        need = (
+            self._choice.declined[source][1]
+            if source in self._choice.declined
+            else self._drawn[source]
+        )
+        return need not in set(reached_from([loop], self._choice.program))
 
     def _cause(self, splitter: Stmt) -> tuple[tuple[str, str], Stmt]:
         program, plates = self._choice.program, self._choice.plates
@@ -152,6 +160,8 @@ class Reasons:
             return _OUT_OF_STEP if around else _ONE_SITE, splitter
         if obstacle := self._obstacles.get(own[0].span):
             return _HINDRANCES[obstacle.hindrance], obstacle.at
+        if plates and not self._choice.declined.keys().isdisjoint(walk(own[0].blocks[0])):
+            return _HINDRANCES[Hindrance.DRAWS], own[0]
         is_tied = plates and plates.flow.roots_of(plates.flow.free.of(own[0]))
         return _TIED if is_tied else _MIXED_UP, own[0]
 

@@ -13,7 +13,7 @@ from corepl.prune.conversion import Drawing, Lifting
 from corepl.prune.dependence import Role
 from corepl.prune.library import call, lifted, to_int
 from corepl.prune.pending import Pending
-from corepl.prune.places import Place
+from corepl.prune.places import READS, Place
 from corepl.prune.plate_code import PlateWriter
 from corepl.prune.plates import Plates
 from corepl.prune.postponed import Names
@@ -208,7 +208,7 @@ class _BlockWriter:
             code.stmts.append(stmt)
         elif stmt.op == "length" and self._shared.plates.is_plate(stmt.args[0]):
             code.bind(stmt.results, [call(code, "blocks", "plateLength", stmt.args[0])])
-        elif stmt.op in ("get", "itemAt") and self._shared.plates.is_plate(stmt.args[0]):
+        elif stmt.op in READS and self._shared.plates.is_plate(stmt.args[0]):
             self._one_site(stmt)
         elif stmt.op in places.STRUCTURAL:
             self._structural(stmt)

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from pruning import build, exact_log_z
+from pruning import build, check_log_z, exact_log_z
 
 import corepl
 from corepl.api.compiling import explain
@@ -127,3 +127,66 @@ def test_explain_says_why_a_finite_variable_is_not_pruned(write, text, options, 
     fate = explain(write("model.mc", start + text), **options)[0]
     assert (fate.name, fate.fate) == ("x", "sampled")
     assert cause in fate.reason
+
+
+DATA = {"n": 5, "codes": [3, 1, 3, 3, 0], "picks": [4, 0, 4, 2, 1]}
+CODES = DATA["codes"]
+PLATE_OF_ARRAY = "let a = arrCreate n new in "
+
+# Loops that look as if they could be rewritten, and their log Z.
+TRAPS = {
+    "an item that is added before the test": (
+        PLATE + "iter (lam p : (Int, Int). score p.0 p.1) (foldl (lam kept. lam p : (Int, Int)."
+        " let more = snoc kept p in if p.1 > 1 then more else kept) [] (zip xs codes))",
+        log_z([3, 3, 3]),
+    ),
+    "a loop that runs itself again": (
+        "recursive let go = lam d. if d <= 0 then () else repeati (lam i. let x = new () in"
+        " score x i; go (d - 1); score x 1) (3 * d - 2) in go (n - 3)",
+        log_z([1, 2, 3, 4] + [1] * 4),
+    ),
+    "an array that the inner run writes too": (
+        PLATE_OF_ARRAY + "recursive let go = lam d. if d <= 0 then () else repeati (lam i."
+        " arrSetExn a i (arrGetExn a i + 1); go (d - 1)) n in go (n - 3);"
+        " iter2 score (create n new) codes; repeati (lam i. score (arrGetExn a i) 1) n",
+        log_z(CODES) + log_z([1] * 5) + 5 * 0.6,
+    ),
+    "a site that comes with another value": (
+        PLATE + "iter (lam p. match (if p > 1 then (p - 1, 3) else (p, p + 1)) with (i, k) in"
+        " score (get xs i) k) picks",
+        log_z([1, 5, 6]),
+    ),
+    "a read under a carried flag": (
+        PLATE + "iteri (lam i. lam x. score x (if foldl (lam f. lam p."
+        " if f then get codes i > p else p > x + 9) true picks then 1 else 2)) xs",
+        log_z([2] * 5),
+    ),
+    "a fault after a weight of zero": (
+        PLATE + "iteri (lam i. lam x. (if get codes i == 0 then weight (log 0.0) else ());"
+        " score x (i / get codes i)) xs",
+        -math.inf,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_rewrite_keeps_the_meaning(name):
+    text, expected = TRAPS[name]
+    assert exact_log_z(build(START + text), **DATA) == pytest.approx(expected)
+
+
+def test_a_discounted_sum_is_left_as_it_is():
+    text = """recursive let go = lam i. if i >= n then 0.0 else
+      0.1 * int2float (get xs i * get codes i) + 0.9 * go (i + 1) in weight (go 0)"""
+    result = build(START + PLATE + text).run(500, seed=1, runs=30, data=DATA)
+    check_log_z(result, math.exp(log_z([k * 0.9**i for i, k in enumerate(CODES)])))
+
+
+def test_a_loop_that_draws_keeps_its_checkpoints():
+    text = """let zs = zipWith (lam x. lam k. score x k; let z = assume (Bernoulli 0.5) in
+      observe z (Bernoulli 0.9); z) xs codes in
+    let most = foldl (lam sum. lam z. if z then sum + 1.0 else sum) 1.0 zs in
+    weight (0.0 * assume (Uniform 0.0 most))"""
+    model = build(START + PLATE + text, prune="auto")
+    result = model.run(40000, seed=1, runs=12, data=DATA | {"n": 40, "codes": [1] * 40})
+    check_log_z(result, math.exp(log_z([1] * 40)) * 0.5**40)

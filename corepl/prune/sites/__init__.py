@@ -49,7 +49,8 @@ class _Attempt:
     left_alone: set[Span | None]
     """Loops are known by their place in the source."""
     steps: int = 0
-    distributed: set[Span | None] = field(default_factory=set)
+    distributed: dict[Span | None, set[Span | None]] = field(default_factory=dict)
+    """The loops that were taken apart, each with the variables that it was taken to sum out."""
     obstacles: Obstacles = field(default_factory=dict)
 
 
@@ -68,7 +69,11 @@ def with_whole_plates(choice: Choice, mode: str) -> tuple[Choice, Obstacles]:
         if not attempt.steps:
             break
         normal = choose(attempt.program, mode)
-        if wasted := attempt.distributed - _taken_whole(normal):
+        whole, drawn = _taken_whole(normal), {stmt.span for stmt in normal.declined}
+        # A loop that draws after all needs the checkpoints that it has lost.
+        if wasted := {
+            at for at, own in attempt.distributed.items() if at not in whole or own & drawn
+        }:
             left_alone |= wasted
         elif normal.plates and normal.plates.loops:
             return normal, obstacles
@@ -118,7 +123,7 @@ def _distribute(outline: Outline, attempt: _Attempt) -> bool:
     for loop in sorted(inside, key=lambda loop: len(inside[loop])):
         only_gathers = loop.op == "create" and flow.is_pure(loop) and loop not in plates.loops
         is_around = not (taken | changes.keys()).isdisjoint(inside[loop] - {loop})
-        if only_gathers or is_around or loop.span in attempt.left_alone:
+        if only_gathers or is_around or outline.reenters(loop) or loop.span in attempt.left_alone:
             continue
         try:
             stmts = distributed(Survey(loop, flow))
@@ -127,7 +132,8 @@ def _distribute(outline: Outline, attempt: _Attempt) -> bool:
             continue
         if stmts is not None:
             changes[loop] = stmts
-            attempt.distributed.add(loop.span)
+            own = (stmt.span for stmt in inside[loop] & flow.sources)
+            attempt.distributed.setdefault(loop.span, set()).update(own)
             attempt.obstacles.pop(loop.span, None)
     rewrite(outline.program, changes.get)
     return bool(changes)

@@ -6,6 +6,7 @@ Every read of such arrays in a loop that writes one must be at the loop's index 
 """
 
 from corepl.core.builder import NOTHING, Builder, copied, rewrite
+from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import READ
 from corepl.core.types import BUFFER, Type
@@ -65,7 +66,11 @@ class _Arrays:
         writing = {loops.get(outline.block_of[s]) for s in self._uses if s.op == "bufferSet"}
         changes = {stmt: self._plain(stmt) for stmt in self._uses if stmt.op != "bufferSet"}
         for loop in writing:
-            if loop is None or not (stmts := self._writing(loop, changes)):
+            if (
+                loop is None
+                or outline.reenters(loop)
+                or not (stmts := self._writing(loop, changes))
+            ):
                 return {}
             changes[loop] = stmts
         return changes
@@ -102,7 +107,7 @@ class _Arrays:
         uses = [s for s in outline.reached(loop) if self._is_use(s) and s.op != "bufferLength"]
         writes = [stmt for stmt in body.stmts if stmt.op == "bufferSet" and stmt in uses]
         invariants = self._invariants(loop)
-        changing = {*body.params, *(var for s in own.difference(invariants) for var in s.results)}
+        changing = bound_in(body) - {var for stmt in invariants for var in stmt.results}
         at_site = all(
             stmt in own
             and (stmt.op == "bufferGet" or stmt in writes)

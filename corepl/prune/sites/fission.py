@@ -150,8 +150,7 @@ class _Writer(Postponed):
     def _weigh_over(self, roots: Sequence[Var], stmts: Sequence[Stmt]) -> None:
         self._loop(roots, stmts)
 
-    def _check_over(self, roots: Sequence[Var], stmts: Sequence[Stmt]) -> None:
-        self._loop(roots, stmts)
+    _check_over = _weigh_over
 
     def _column(self, atom: Atom) -> Var:
         """Its last statement binds the column."""

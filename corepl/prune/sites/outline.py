@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from corepl.core.graph import blocks_in, reached_from, uses
-from corepl.core.ir import Atom, Stmt, type_of, walk
+from corepl.core.ir import Atom, Block, Const, Stmt, type_of, walk
 from corepl.core.types import Type
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
 from corepl.prune.places import STRUCTURAL, Place, destinations
 from corepl.prune.sites.linear import LinearForms
+from corepl.specialise.shapes import SHORT
 
 
 class Outline:
@@ -21,11 +22,27 @@ class Outline:
         self.made_by: dict[Atom, Stmt] = {var: stmt for stmt in self.stmts for var in stmt.results}
         blocks = (block for body in bodies for block in blocks_in(body))
         self.block_of = {stmt: block for block in blocks for stmt in block.stmts}
+        self._owners = {block: stmt for stmt in self.stmts for block in stmt.blocks}
         self.users = {atom: users for body in bodies for atom, users in uses(body).items()}
         self.linear = LinearForms(self.made_by)
 
     def reached(self, stmt: Stmt) -> Iterator[Stmt]:
         return reached_from([stmt], self.program)
+
+    def reenters(self, loop: Stmt) -> bool:
+        """Whether its body can run the loop again, with other sites."""
+        return loop in reached_from(loop.blocks[0].stmts, self.program)
+
+    def scope_of(self, stmt: Stmt) -> Block:
+        """The body of the innermost loop of many steps around it, or else of its function."""
+        block = self.block_of[stmt]
+        owner = self._owners.get(block)
+        count = owner.args[0] if owner and owner.op in ("for", "create") else Const(1)
+        return (
+            self.scope_of(owner)
+            if owner and type(count) is Const and count.value <= SHORT
+            else block
+        )
 
     def has_variables(self, stmt: Stmt) -> bool:
         """Whether it makes pruned variables, or takes them from memory."""

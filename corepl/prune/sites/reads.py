@@ -16,7 +16,7 @@ from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, WEIGHT
 from corepl.core.types import FLOAT, INT, RECORD, VARIANT, Type
 from corepl.core.values import Value
 from corepl.prune.library import call
-from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
+from corepl.prune.places import READS, SEQUENCE_MAKERS, STRUCTURAL
 from corepl.prune.sites.linear import ONE, combined
 from corepl.prune.sites.outline import Outline
 from corepl.prune.sizes import constants, sequences_in
@@ -26,7 +26,6 @@ Trait = int | str
 """What all sequences of a flow class have in common: the number that they count up from, or that
 their items are `_ALIKE`."""
 _ALIKE = "alike"
-_READS = ("get", "itemAt")
 
 
 def read_directly(outline: Outline) -> bool:
@@ -34,7 +33,7 @@ def read_directly(outline: Outline) -> bool:
     changes = _Changes(outline)
     made = {var for loop in outline.loops if loop.op == "create" for var in loop.results}
     for loop in (stmt for stmt in outline.flow.roles if stmt.op in ("for", "create")):
-        read = (stmt.args[0] for stmt in walk(loop.blocks[0]) if stmt.op in _READS)
+        read = (stmt.args[0] for stmt in walk(loop.blocks[0]) if stmt.op in READS)
         writes = (stmt for stmt in loop.blocks[0].stmts if stmt.op == "bufferSet")
         if (
             loop in outline.loops
@@ -56,7 +55,7 @@ class _Changes:
 
     def simplify(self, loop: Stmt) -> None:
         site, linear = loop.blocks[0].params[0], self._outline.linear
-        reads = [s for s in self._outline.reached(loop) if s.op in _READS]
+        reads = [s for s in self._outline.reached(loop) if s.op in READS]
         for read in reads:
             if read not in self.made and read.results[0] in self._outline.users:
                 self._read(read, loop)
@@ -113,7 +112,7 @@ class _Changes:
             if maker.op != "create" or type_of(maker.blocks[0].results[0]).kind != FLOAT:
                 continue
             users = self._outline.users.get(maker.results[0], [])
-            reads = [s for s in users if s and s.op in _READS and type(s.args[1]) is Const]
+            reads = [s for s in users if s and s.op in READS and type(s.args[1]) is Const]
             if len(users) == len(reads) <= SHORT and not self._flow.effects.of(maker) & ~FAULT:
                 for read in reads:
                     self._inline(read, maker)

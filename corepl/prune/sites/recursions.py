@@ -150,7 +150,7 @@ class _Recursion:
         forms = ((form, exact) for form, exact in self._exits if ("length", sequence) in form)
         return any(
             form.keys() <= {("length", sequence), ONE}
-            and (ONE not in form or form[ONE] < 0 < 1 - exact)
+            and (ONE not in form or (form[ONE] < 0 and not exact))
             for form, exact in forms
         )
 

@@ -1,15 +1,16 @@
 """Writes a loop over some of the sites as a loop over all of them."""
 
 from corepl.core.builder import NOTHING, Builder, copied, rewrite
+from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import FAULT
 from corepl.core.values import Node
 from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.library import call
+from corepl.prune.places import READS
 from corepl.prune.plates import sequence_read
 from corepl.prune.sites.outline import Outline
-from corepl.specialise.shapes import SHORT
 
 
 def fuse_filters(outline: Outline) -> bool:
@@ -32,7 +33,7 @@ def _fused(loop: Stmt, outline: Outline) -> Stmt | None:
     if not (maker and reads.issuperset(outline.users.get(body.params[0], ()))):
         return None
     keeping = _keeping(maker, outline)
-    if keeping is None:
+    if keeping is None or outline.scope_of(maker) is not outline.scope_of(loop):
         return None
 
     def from_the_filter(stmt: Stmt) -> list[Stmt] | None:
@@ -72,14 +73,16 @@ def _keeping(maker: Stmt, outline: Outline) -> Stmt | None:
         return None
     snocs: list[Stmt] = []
     versions: list[Atom] = []
-    pending = list(body.results)
+    pending = [body]
     while pending:
-        versions.append(atom := pending.pop())
-        stmt = outline.made_by.get(atom)
+        block = pending.pop()
+        versions.append(atom := block.results[0])
+        # One that is made before the test is made for items that are not kept, too.
+        stmt = next((stmt for stmt in block.stmts if stmt.results == [atom]), None)
         if stmt and stmt.op == "snoc" and stmt.args[0] is body.params[1]:
             snocs.append(stmt)
-        elif stmt and stmt.op == "if" and stmt.results == [atom]:
-            pending += [block.results[0] for block in stmt.blocks]
+        elif stmt and stmt.op == "if":
+            pending += stmt.blocks
         elif atom is not body.params[1]:
             return None
     is_private = sum(len(outline.users[atom]) for atom in set(versions)) == len(versions) + 1
@@ -90,45 +93,36 @@ def group_by_site(outline: Outline) -> bool:
     """iter (lam r. score (get xs r.site) r) rows
       =>   iteri (lam i. lam x. iter (score x) (the rows whose site is i)) xs
 
-    That takes time in proportion to the plate, so the loop must run about once for each plate.
+    That takes time in proportion to the plate, so a plate must be made as often as the loop runs.
     Says whether the program changed.
     """
-    changes: dict[Stmt, list[Stmt]] = {}
-
-    def visit(block: Block, recent: set[Atom]) -> None:
-        for stmt in block.stmts:
-            if stmt in outline.loops and (stmts := _grouped(stmt, recent, outline)):
-                changes[stmt] = stmts
-                continue
-            count = stmt.args[0] if stmt.op in ("for", "create") else Const(1)
-            for inner in stmt.blocks:
-                visit(
-                    inner, set(recent) if type(count) is Const and count.value <= SHORT else set()
-                )
-            recent.update(stmt.results)
-
-    for body in outline.program.bodies():
-        visit(body, set())
+    makers = (s for s in outline.loops if s.op == "create" and not outline.flow.is_pure(s))
+    scopes = {outline.scope_of(maker) for maker in makers}
+    loops = (s for s in outline.loops if outline.scope_of(s) in scopes)
+    changes = {loop: stmts for loop in loops if (stmts := _grouped(loop, outline))}
     rewrite(outline.program, changes.get)
     return bool(changes)
 
 
-def _grouped(loop: Stmt, recent: set[Atom], outline: Outline) -> list[Stmt]:
+def _grouped(loop: Stmt, outline: Outline) -> list[Stmt]:
     flow, body = outline.flow, loop.blocks[0]
     if loop.op != "for" or not flow.only_weighs(loop):
         return []
     reads = [
         stmt
         for stmt in walk(body)
-        if stmt.op in ("get", "itemAt") and part(type_of(stmt.args[0])) in flow.handles
+        if stmt.op in READS and part(type_of(stmt.args[0])) in flow.handles
         if stmt not in flow.plain.stmts
     ]
-    first = next((stmt for stmt in reads if stmt.args[0] in recent and stmt in body.stmts), None)
+    inside = bound_in(body)
+    first = next(
+        (stmt for stmt in reads if stmt.args[0] not in inside and stmt in body.stmts), None
+    )
     if first is None or any(stmt.args[1] is not first.args[1] for stmt in reads):
         return []
     plate, site = first.args
     finding = outline.made_by.get(site)
-    if type(site) is not Var or finding not in body.stmts:
+    if type(site) is not Var or finding not in body.stmts or finding.results != [site]:
         return []
     before = body.stmts[: body.stmts.index(finding) + 1]
     if any(not flow.is_pure(stmt) or flow.roles[stmt] is not Role.ORDINARY for stmt in before):

@@ -111,7 +111,8 @@ class _Sums:
         """Weighs inside the statement that makes the atom, or inside a copy, if it can."""
         maker = self._outline.made_by[atom]
         is_constant = all(type(factor) is Const for factor in scale.factors)
-        if not self._is_compound(maker, atom) or (maker.op == "call" and not is_constant):
+        # A function is copied for each scale, of which a recursion could have ever more.
+        if not self._is_compound(maker, atom) or (maker.op == "call" and scale.factors):
             return False
         position = _position(atom, maker)
         if is_only_use and is_constant and self._can_weigh_early(maker, at):
