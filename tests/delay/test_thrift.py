@@ -44,3 +44,32 @@ def test_costly_updates(cli, write, model, covariance, n, count):
     assert 1e-4 < result.log_z_se < 0.2
     assert result.log_z == pytest.approx(log_z, abs=4 * result.log_z_se)
     assert "--delay static prevents" in cli("explain", write("m.mc", HEADER + SCALE + model)).out
+
+
+def assert_exact(text, data, covariance):
+    """Each observation is 1, with a standard deviation of 4."""
+    noise = 16 * np.eye(len(covariance))
+    log_z = stats.multivariate_normal(cov=covariance + noise).logpdf(np.ones(len(covariance)))
+    result = corepl.compile_source(text).run(10, seed=1, data=data)
+    assert result.log_z == pytest.approx(log_z, abs=1e-6)
+
+
+def test_a_row_of_few_terms_in_a_regression_is_no_reason_to_draw():
+    xs = np.random.default_rng(0).normal(size=(60, 35))
+    xs[10, :-1] = xs[20, 1:] = 0
+    text = f"""external xs : [[Float]] mexpr {SCALE}
+    let bs = map (lam. assume (Gaussian 0.0 1.0)) (head xs) in
+    let fit = lam x. foldl addf 0.0 (mapi (lam j. lam b. b * get x j) bs) in
+    iter (lam x. observe 1.0 (Gaussian (fit x) sd)) xs; 0"""
+    assert_exact(text, {"xs": xs}, xs @ xs.T)
+
+
+def test_drawing_one_variable_of_a_tree_leaves_the_others_delayed():
+    model = """let top = assume (Gaussian 0.0 1e-9) in
+    let groups = create n (lam. let group = new top in create n (lam. new group)) in
+    weight (1e-9 * sin top);
+    iter (lam p. observe 1.0 (Gaussian (get (get groups (head p)) (last p)) sd)) pairs; 0"""
+    pairs = np.random.default_rng(0).integers(0, 20, (60, 2))
+    same = pairs[:, None] == pairs
+    covariance = 0.01 * same[..., 0] * (1 + same[..., 1])
+    assert_exact(HEADER + SCALE + model, {"n": 20, "pairs": pairs}, covariance)

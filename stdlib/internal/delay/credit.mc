@@ -13,6 +13,7 @@ let spending = lam credit. lam steps : Int. if isCrowded () then credit - steps 
 -- A network that has once cost too much would soon do so again, so it never earns its way back.
 let bankrupt = negi (slli 1 60)
 
--- Savings may pay for a long way up, but not for a wide one: that leaves the network dense for good.
-let priceOfClimb = lam terms. lam steps. lam width.
-  if width > 2 * terms + 24 then slli 1 40 else steps
+-- Savings may pay for a long way up, but not for one that is far wider than the model's longest sum:
+-- that leaves the network dense for good.
+let priceOfClimb = lam mostTerms. lam steps. lam width.
+  if width > 2 * mostTerms + 24 then slli 1 40 else steps

@@ -12,8 +12,9 @@ type Unit
 con Absolute : () -> Unit
 con PerGamma : Ref (Float, Float) -> Unit
 
--- `narrowest` is the least standard deviation of any node or observation so far.
-type Clock = Ref {time : Int, credit : Int, narrowest : Float, pins : Int}
+-- Of all nodes and observations so far, `narrowest` is the least standard deviation, and `mostTerms`
+-- the length of the longest mean.
+type Clock = Ref {time : Int, credit : Int, narrowest : Float, mostTerms : Int, pins : Int}
 
 -- Parents have smaller stamps than their children. A node with stamp 0 has left the network and
 -- equals its mean, as a drawn one does. `uses` counts its children so far. The clock is the

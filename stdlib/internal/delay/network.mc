@@ -54,7 +54,8 @@ let conditioned = outlined (lam value. lam mean : Form. lam sd.
   (if top.steps > 2 * top.width + 2 then lift members else ());
   (if null members then () else
    let clock = (stateOf (head members)).clock in
-   noteChild clock members sd; spend clock (priceOfClimb (length members) top.work top.width));
+   noteChild clock members sd;
+   spend clock (priceOfClimb (deref clock).mostTerms top.work top.width));
   (top.mean, top.sd))
 
 -- The same, where the value is not known yet; no node changes its distribution.

@@ -13,22 +13,24 @@ type Stack
 con Top : ([Term], Stack) -> Stack
 con Bottom : () -> Stack
 
-let newClock = lam. ref {time = 0, credit = 0, narrowest = inf, pins = 0}
+let larger = lam a : Int. lam b. if a > b then a else b
+
+let newClock = lam. ref {time = 0, credit = 0, narrowest = inf, mostTerms = 0, pins = 0}
 let tick = lam clock : Clock.
   modref clock {deref clock with time = (deref clock).time + 1}; (deref clock).time
 
 -- Notes a child of these terms.
 let noteChild = lam clock : Clock. lam terms : [Term]. lam sd.
-  match deref clock with {credit = credit, narrowest = narrowest} in
-  modref clock
-    {deref clock with credit = earning credit (length terms), narrowest = atMost narrowest sd}
+  let was = deref clock in
+  modref clock {was with credit = earning was.credit (length terms),
+                         narrowest = atMost was.narrowest sd,
+                         mostTerms = larger was.mostTerms (length terms)}
 
 let spend = lam clock : Clock. lam steps.
   modref clock {deref clock with credit = spending (deref clock).credit steps}
 
 let usesOf = lam term. (stateOf term).uses
 let countUse = lam term. modref (cellOf term) {stateOf term with uses = usesOf term + 1}
-let larger = lam a : Int. lam b. if a > b then a else b
 
 -- Brings a node up to date with the draws of its parents and its unit.
 let refresh = outlined (lam cell : Ref State.

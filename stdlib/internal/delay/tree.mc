@@ -35,8 +35,9 @@ let stepsOfReversal = 2
 let reverseArc = lam parent : Ref Law. lam child : Ref Law.
   match (deref parent, deref child) with (above, below) in
   let mean = below.constant + below.slope * above.constant in
+  -- Each part of a tree that is cut may spend what the whole has earned.
   if above.sd == 0.0 || below.slope == 0.0
-  then modref child (rootLaw (if creditOf above < bankrupt / 2 then bankrupt else 0) mean below.sd) else
+  then modref child (rootLaw (creditOf above) mean below.sd) else
   let learnt = learning below.slope above.sd below.sd in
   modref parent {constant = learnt.kept * above.constant - learnt.gain * below.constant,
                  slope = learnt.gain, sd = learnt.sd, parent = Parent child};
@@ -70,7 +71,7 @@ let gaussian = lam. lam act. lam x : Line Law. lam sd.
 let gaussianGap = onGap gaussian difference
 
 let drawGiven = lam cell. lam mean. lam sd.
-  modref cell (rootLaw 0 (if sd == 0.0 then mean else drawAround mean sd) 0.0)
+  modref cell (rootLaw (creditOf (deref cell)) (if sd == 0.0 then mean else drawAround mean sd) 0.0)
 
 let drawRoot = lam cell : Ref Law.
   match deref cell with law in if law.sd == 0.0 then () else drawGiven cell law.constant law.sd
