@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -88,3 +89,33 @@ def test_collinear_regressors(form, seed):
         result = regression(form).run(PARTICLES, seed=1, data={"xs": xs, "ys": ys, "sd": 1e20})
         assert result.log_z == pytest.approx(log_z, abs=1e-4)
         assert_moments(np.asarray(result.samples), mean, sd)
+
+
+@pytest.mark.parametrize("form", ["few", "network"])
+@pytest.mark.parametrize("sd", [1e11, 1e20])
+def test_a_regressor_that_is_a_small_difference_of_others(form, sd):
+    random = np.random.default_rng(0)
+    u, v, w = random.integers(-400, 400, (3, 25)) / 64
+    one, start, ys = np.ones(25), 1.7e9 + 60 * np.arange(25), random.normal(size=25)
+    designs = (
+        [1e6 * u, v, 1e6 * u + v, one, w],
+        [1e6 * u, 2**20 * v, 1e6 * u + v, one, w],
+        [one, start, start + 640 * v, 640 * v, w],
+        # These are only nearly collinear.
+        [one, start, start + 64 * v, u, w],
+        [w, *((1990.0 + np.arange(25)) ** power for power in range(4))],
+    )
+    for columns in designs:
+        xs = np.array(columns).T
+        log_z, _, _ = exact_regression(xs, ys, sd)
+        for order in list(permutations(range(5)))[::7]:
+            data = {"xs": xs[:, order], "ys": ys, "sd": sd}
+            assert regression(form).run(1, data=data).log_z == pytest.approx(log_z, abs=1e-4)
+
+
+def test_a_tight_link_to_a_vague_variable_is_no_residue():
+    text = """mexpr let a = assume (Gaussian 0.0 1e20) in let b = assume (Gaussian a 1e-20) in
+    let c = assume (Gaussian b 1e-20) in observe 3.0 (Gaussian (c - 0.9999 * a) 1.0); 0"""
+    for delay in "auto", "dynamic":
+        log_z = corepl.compile_source(text, delay=delay).run(1).log_z
+        assert log_z == pytest.approx(-math.log(1e16 * math.sqrt(2 * math.pi)), abs=1e-6)

@@ -30,10 +30,6 @@ let learning = lam slope : Float. lam parentSd. lam noiseSd.
 -- information.
 let slopeSum = lam a. lam b. let sum = a + b in if absf sum < 1e-13 * absf a then 0.0 else sum
 
--- Whether a slope is only what rounding has left of the `first` one, after several such sums. That
--- is how collinear regressors end.
-let isResidue = lam slope. lam first. absf slope < 1e-11 * absf first
-
 -- Even an infinite factor leaves a term of 0 as it is.
 let scaledBy = lam operation. lam constant. lam c : Float.
   if constant == 0.0 then 0.0 else operation constant c

@@ -1,6 +1,6 @@
 -- Affine functions of a fixed few Gaussian variables, whose number the compiler passes first.
 -- Each is Gaussian given those before it, and all are drawn at once.
-include "./deviations.mc"
+include "./residues.mc"
 include "./unrolling.mc"
 include "./uses.mc"
 
@@ -45,8 +45,8 @@ let sum = lam size. lam x : Plane. lam y : Plane.
 let difference = lam size. lam x. lam y. sum size x (negated size y)
 
 -- Folds `step` over the variables that `mean` depends on, last first, and puts each one's row in its
--- place. Gives what is left of the mean, and the outcome.
-let climbed = lam size. lam mean : Plane. lam start. lam skip. lam step.
+-- place. `isError index slope` marks further residues. Gives what is left of the mean, and the outcome.
+let climbed = lam size. lam mean : Plane. lam isError. lam start. lam skip. lam step.
   unrolled size (mean, start) (lam state. lam done.
     match state with (left, outcome) in
     let left : Plane = left in
@@ -54,14 +54,38 @@ let climbed = lam size. lam mean : Plane. lam start. lam skip. lam step.
     let parent = rowOf mean.cell index in
     let slope = itemAt left.slopes index in
     if isConstant slope && slope == 0.0 then (left, skip outcome parent) else
-    let slope = if done > 0 && isResidue slope (itemAt mean.slopes index) then 0.0 else slope in
+    let isLeftOver =
+      done > 0 && or (isResidue slope (itemAt mean.slopes index)) (isError index slope) in
+    let slope = if isLeftOver then 0.0 else slope in
     let slopes = create index (lam i.
       slopeSum (slope * itemAt parent.slopes i) (itemAt left.slopes i)) in
     ({left with constant = left.constant + slope * parent.constant, slopes = slopes},
      step outcome parent slope left index))
 
+let _noErrors = lam. lam. false
+
+-- The error in the slope on each variable that the way up from `mean` gives.
+let _errors = lam size. lam mean : Plane. lam noiseSd.
+  let zeros = create size (lam. 0.0) in
+  -- It takes three regressors for one to be the difference of others.
+  if size < 3 then zeros else
+  let first = itemAt mean.slopes in
+  let gentlest = unrolled size inf (lam least. lam i. gentler least (first i)) in
+  let hasVague = unrolled (size - 2) false (lam so. lam i.
+    or so (isVague (rowOf mean.cell i).sd (first i) gentlest noiseSd)) in
+  if !hasVague then zeros else
+  let step = lam so : [(Float, Float)]. lam parent : Row. lam slope. lam. lam index.
+    let bulk = wholeBulk (itemAt so index).0 parent.sd noiseSd in
+    create size (lam i.
+      if i >= index then itemAt so i else
+      match (itemAt so i, itemAt parent.slopes i) with ((itsBulk, cancelled), link) in
+      (itsBulk + bulk * link * link, atLeast cancelled (cancelledFrom slope (first index) link))) in
+  let start = create size (lam. (0.0, 0.0)) in
+  let found = (climbed size mean _noErrors start (lam so. lam. so) step).1 in
+  create size (lam i. inheritedError (itemAt found i).0 (first i) (itemAt found i).1)
+
 -- Gives the law of a value that is Gaussian around `mean`, and the rows given that value.
-let conditioned = lam size. lam mean : Plane. lam sd. lam value.
+let conditioned = lam size. lam mean : Plane. lam sd. lam errors. lam value.
   let skip = lam so : (Float, [Row]). lam parent. (so.0, cons parent so.1) in
   let step = lam so : (Float, [Row]). lam parent : Row. lam slope. lam child : Plane. lam index.
     let learnt = learning slope parent.sd so.0 in
@@ -70,14 +94,16 @@ let conditioned = lam size. lam mean : Plane. lam sd. lam value.
            slopes = create index (lam i.
              learnt.kept * itemAt parent.slopes i - learnt.gain * itemAt child.slopes i),
            sd = learnt.sd} so.1) in
-  match climbed size mean (sd, []) skip step with (top, (sd, rows)) in
+  let isError = lam index. lam slope. index < size - 2 && absf slope < itemAt errors index in
+  match climbed size mean isError (sd, []) skip step with (top, (sd, rows)) in
   ({constant = top.constant, sd = sd}, rows)
 
 let gaussian = lam size. lam. lam act. lam mean : Plane. lam sd.
   gaussianFamily.check mean.constant sd;
-  let law = (conditioned size mean sd 0.0).0 in
+  let errors = _errors size mean sd in
+  let law = (conditioned size mean sd errors 0.0).0 in
   let y = act.from (predictive law.constant law.sd) in
-  modref mean.cell {rows = (conditioned size mean sd y).1, isDrawn = false};
+  modref mean.cell {rows = (conditioned size mean sd errors y).1, isDrawn = false};
   y
 
 let gaussianGap = lam size. onGap (gaussian size) (difference size)
@@ -89,4 +115,4 @@ let draw = lam size. lam. lam x : Plane.
       let row = rowOf x.cell index in
       snoc rows {row with constant = drawAround row.constant row.sd}) in
     modref x.cell {rows = rows, isDrawn = true});
-  (climbed size x () (lam. lam. ()) (lam. lam. lam. lam. lam. ())).0.constant
+  (climbed size x _noErrors () (lam. lam. ()) (lam. lam. lam. lam. lam. ())).0.constant

@@ -1,5 +1,6 @@
 -- A Gaussian Bayesian network: adding a node, and conditioning on a child.
 include "./order.mc"
+include "./residues.mc"
 
 -- Each widens the network for good.
 let _mostPins = 32
@@ -23,23 +24,42 @@ let newNode = lam clock. lam mean. lam sd. lam unit.
   let state = {mean = mean, sd = sd, unit = unit, stamp = id, uses = 0, clock = clock} in
   {constant = 0.0, terms = [{id = id, slope = 1.0, node = Node (ref state)}]}
 
+let _slopeOn = lam node : Term. lam terms : [Term].
+  foldl (lam slope. lam term : Term. if term.id == node.id then term.slope else slope) 0.0 terms
+
+-- The error in the slope on `goal` that the way up from `start` gives.
+let _errorAt = outlined (lam goal : Term. lam start : [Term]. lam noiseSd.
+  recursive let go = lam front : [Term]. lam bulks : [Term]. lam cancelled.
+    let index = nextUp front in
+    match (itemAt front index, (itemAt bulks index).slope) with (term, bulk) in
+    if term.id == goal.id then inheritedError bulk (_slopeOn goal start) cancelled else
+    match stateOf term with {mean = {terms = parents}, sd = sd} in
+    let squares = map (lam parent : Term. withSlope parent (parent.slope * parent.slope)) parents in
+    go (mixTerms 1.0 (without front index) term.slope parents)
+      (mixTerms 1.0 (without bulks index) (wholeBulk bulk sd noiseSd) squares)
+      (atLeast cancelled (cancelledFrom term.slope (_slopeOn term start) (_slopeOn goal parents)))
+  in go start (map (lam term. withSlope term 0.0) start) 0.0)
+
 -- Goes up from a form until `step mean sd index` has taken out all its terms. Gives the law that
 -- is left, the number of steps, the most terms in any, and the terms in all.
-let climbed = lam step. lam start : Form. lam sd.
+let climbed = lam step. lam start : Form. lam noiseSd.
   let steepest = foldl (lam most. lam term : Term. atLeast most (absf term.slope)) 0.0 start.terms in
-  let isLeftOver = lam term : Term.
-    isResidue term.slope steepest &&
-      anyTerm (lam first. first.id == term.id && isResidue term.slope first.slope) start.terms in
+  let gentlest = foldl (lam least. lam term : Term. gentler least term.slope) inf start.terms in
+  let isLeftOver = lam term : Term. lam sd.
+    (isResidue term.slope steepest && isResidue term.slope (_slopeOn term start.terms)) ||
+      (isVague (stateOf term).sd steepest 0.0 sd && term.slope != 0.0 &&
+       isVague (stateOf term).sd (_slopeOn term start.terms) gentlest sd &&
+       absf term.slope < _errorAt term start.terms noiseSd) in
   recursive let climb = lam mean : Form. lam sd. lam steps. lam width. lam work.
     let index = nextUp mean.terms in
     if index < 0 then {mean = valueOf mean, sd = sd, steps = steps, width = width, work = work} else
     let size = length mean.terms in
     match
-      if isLeftOver (itemAt mean.terms index) then ({mean with terms = without mean.terms index}, sd)
+      if isLeftOver (itemAt mean.terms index) sd then ({mean with terms = without mean.terms index}, sd)
       else step mean sd index
     with (above, sd) in
     climb above sd (steps + 1) (larger width size) (work + size)
-  in climb start sd 0 0 0
+  in climb start noiseSd 0 0 0
 
 -- Conditions on a value that is Gaussian around the form. Gives its predictive mean and standard
 -- deviation. If the way to the top was long and narrow, the form's nodes move there.
