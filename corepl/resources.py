@@ -17,10 +17,11 @@ from typing import NamedTuple
 MEGABYTE = 1 << 20
 
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_CACHE_ENTRIES = ("inactive_file", "active_file", "slab_reclaimable")
 # A file with a limit, that with the use, and the entries of `memory.stat` for use that is cache.
 _MEMORY_FILES = (
-    ("memory.max", "memory.current", ("inactive_file", "active_file")),
-    ("memory.high", "memory.current", ("inactive_file", "active_file")),
+    ("memory.max", "memory.current", _CACHE_ENTRIES),
+    ("memory.high", "memory.current", _CACHE_ENTRIES),
     (
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
@@ -109,17 +110,26 @@ def memory_limit() -> int:
     return min(_machine_memory(), _ulimit(resource.RLIMIT_RSS), *limits)
 
 
-def spare_memory() -> int:
-    """The bytes that it can take now, beyond what it and other processes have."""
+def resident_memory() -> int:
+    """The bytes that it has; while it is small, the most that it has had."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    in_groups = [group.spare() for group in _memory_groups()]
     if peak < _SMALL_PROCESS:
-        return min([memory_limit() - peak, *in_groups])
+        return peak
     import psutil
 
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
-    return min(memory_limit() - psutil.Process().memory_info().rss, free, *in_groups)
+    return int(psutil.Process().memory_info().rss)
+
+
+def spare_memory() -> int:
+    """The bytes that it can take now, beyond what it and other processes have."""
+    resident = resident_memory()
+    spare = min([memory_limit() - resident, *(group.spare() for group in _memory_groups())])
+    if resident < _SMALL_PROCESS:
+        return spare
+    import psutil
+
+    return min(spare, int(psutil.virtual_memory().available + psutil.swap_memory().free))
 
 
 def free_address_space() -> int:

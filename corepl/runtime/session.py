@@ -16,7 +16,14 @@ from corepl.core.abi import (
     float_bits,
 )
 from corepl.errors import ModelFault, Place
-from corepl.resources import MEGABYTE, free_address_space, in_units, memory_limit, spare_memory
+from corepl.resources import (
+    MEGABYTE,
+    free_address_space,
+    in_units,
+    memory_limit,
+    resident_memory,
+    spare_memory,
+)
 from corepl.runtime.host import Host
 from corepl.runtime.image import Image
 from corepl.runtime.mapping import Mapping
@@ -24,19 +31,24 @@ from corepl.runtime.native import Driver, Fields, NativeFunction
 from corepl.threads import start_thread
 
 _STACK_BYTES = 512 * MEGABYTE
-# The trace and other tables of the driver.
-_TABLE_BYTES = 160 * MEGABYTE
+# The trace and other tables of the driver. A run inside a run has no trace.
+_TABLE_BYTES, _INNER_TABLE_BYTES = 160 * MEGABYTE, 16 * MEGABYTE
 # Each thread has a nursery, two old regions, and three quarter regions for the collector.
 _REGIONS_PER_THREAD = 3.75
 # Below this, zeroing a huge page costs more than it saves.
 _HUGE_PAGE_PARTICLES = 4000
 _POLL_SECONDS, _SHORTEST_POLL_SECONDS = 0.05, 0.001
-# A run stops when less than this much of the memory limit is spare.
+# Memory is short when less than this much of the limit is spare.
 _RESERVE_SHARE, _LARGEST_RESERVE = 0.12, 512 * MEGABYTE
+# A run stops if the process then grows by this much. Until it does, the cause may lie elsewhere.
+_SLACK_SHARE, _LARGEST_SLACK = 0.03, 32 * MEGABYTE
 # About the most that a thread can make resident.
 _BYTES_PER_SECOND = 10_000 * MEGABYTE
 # A program may have many models, each with its own.
 _MOST_HOLDERS = 8
+
+# Held from measuring the free address space until a share of it is taken.
+_RESERVING = threading.Lock()
 
 Progress = Callable[[int], None] | None
 
@@ -66,7 +78,7 @@ class _Workspace:
     """A team's memory, its threads' contexts, and the request that describes them."""
 
     def __init__(self, room: Room, threads: int, table_bytes: int, fields: Table[str, int]) -> None:
-        size = int(_REGIONS_PER_THREAD * room.region * threads) + _TABLE_BYTES + table_bytes
+        size = int(_REGIONS_PER_THREAD * room.region * threads) + table_bytes
         huge_pages = room.particles >= _HUGE_PAGE_PARTICLES
         self.memory = Mapping(size + room.region, huge_pages)
         self._shared = Mapping(CONTEXT_BYTES * threads + WORD * len(REQUEST_FIELDS))
@@ -107,7 +119,10 @@ class Session:
             "host": self._host.address,
             "moreMemory": ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
         }
-        self._workspaces = [_Workspace(room, threads, 3 * WORD * room.particles, self._fields)]
+        # A batch keeps nothing itself: each of its filters is a run inside the run.
+        own = room._replace(region=MEGABYTE) if fields.get("drawCount") else room
+        tables = _TABLE_BYTES + 3 * WORD * room.particles
+        self._workspaces = [_Workspace(own, threads, tables, self._fields)]
         self.request = self._workspaces[0].request
 
     def __enter__(self) -> "Session":
@@ -120,11 +135,16 @@ class Session:
         del self._callback
 
     def _more_memory(self, _context: int, threads: int, *_: int) -> int:
+        """Every thread may ask for a workspace, so each gets one thread's share of what is left."""
+        all_threads = max(self.request["threads"], self.request["innerThreads"])
+        outer, fields = self._room, {**self._fields, "innerThreads": 1}
         try:
-            most_threads = max(threads, self.request["threads"])
-            region = room_for(0, 0, most_threads, self._room.side_by_side).region
-            room = self._room._replace(region=min(region, self._room.region))
-            workspace = _Workspace(room, threads, room.region, {**self._fields, "innerThreads": 1})
+            with _RESERVING:
+                left = room_for(0, 0, all_threads, outer.side_by_side)
+                room = outer._replace(
+                    stack=min(left.stack, outer.stack), region=min(left.region, outer.region)
+                )
+                workspace = _Workspace(room, threads, _INNER_TABLE_BYTES + room.region, fields)
         except ModelFault:
             return 0
         self._workspaces.append(workspace)
@@ -159,18 +179,26 @@ class Session:
         raise self._host.failure(leader)
 
     def _watch(self, finished: threading.Event, spare_at_first: int, progress: Progress) -> bool:
-        """Waits for the run to finish. Gives False at once if the process is short of memory.
+        """Waits for the run to finish. Gives False at once if it grows while memory is short.
 
         It looks the more often the nearer the limit is, so that the system never has to kill it.
         """
         reserve = min(_RESERVE_SHARE * memory_limit(), _LARGEST_RESERVE, spare_at_first / 2)
         rate = _BYTES_PER_SECOND * self.request["threads"] * self._room.side_by_side
-        while (room := spare_memory() - reserve) > 0:
+        slack, ceiling = min(_SLACK_SHARE * memory_limit(), _LARGEST_SLACK), math.inf
+        room = spare_at_first - reserve
+        while True:
+            if room > 0:
+                ceiling = math.inf
+            elif (resident := resident_memory()) > ceiling:
+                return False
+            else:
+                ceiling = min(ceiling, resident + slack)
             if finished.wait(min(_POLL_SECONDS, max(_SHORTEST_POLL_SECONDS, room / rate))):
                 return True
             if progress:
                 progress(self.request["progress"])
-        return False
+            room = spare_memory() - reserve
 
     def _out_of_memory(self, place: Place | None, in_one_thread: bool) -> ModelFault:
         message = "out of memory: "

@@ -80,12 +80,44 @@ def test_the_tightest_limit_is_found(confine, name):
 
 
 def test_what_others_use_is_not_spare_but_their_cache_is(confine):
-    statistics = f"anon {2800 * MB}\ninactive_file {60 * MB}\nactive_file {30 * MB}"
+    statistics = f"anon {2800 * MB}\ninactive_file {60 * MB}\nactive_file {20 * MB}"
+    statistics += f"\nslab_reclaimable {10 * MB}"
     files = {"memory.max": 3000 * MB, "memory.current": 2990 * MB, "memory.stat": statistics}
     confine("0::/", files)
     assert resources.spare_memory() == 100 * MB
     assert memory.fits(70 * MB, None)
     assert not memory.fits(110 * MB, None)
+
+
+WALK = """mexpr let sd = assume (Gamma 2.0 1.0) in
+foldl (lam x. lam. let x = assume (Laplace x sd) in observe 0.0 (Gaussian x 1.0); x)
+  0.0 (make 500 ())"""
+
+
+def test_a_small_run_is_not_blamed_for_a_full_group(confine):
+    model = corepl.compile_source(WALK)
+    log_z = model.run(2000, seed=1, threads=2).log_z
+    confine("0::/", {"memory.high": 3000 * MB, "memory.current": 3001 * MB})
+    assert model.run(2000, seed=1, threads=2).log_z == log_z
+
+
+NESTED = """
+import os, resource, sys
+import corepl
+program = corepl.compile(sys.argv[1], delay="none")
+filters = corepl.compile_source(sys.argv[2], method="smc-nested")
+used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+resource.setrlimit(resource.RLIMIT_AS, (used + (4 << 30),) * 2)
+program.run(20_000, seed=1, threads=8)
+filters.run(20, iterations=50, seed=1, threads=8)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_runs_inside_runs_share_a_limited_address_space():
+    command = [sys.executable, "-c", NESTED, Path(__file__).parents[1] / "methods/infer.mc", WALK]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 CONFINED = """
