@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from corepl.core.graph import reached_from
-from corepl.core.ir import Stmt, walk
+from corepl.core.ir import Stmt, type_of, walk
+from corepl.core.types import SEQUENCE
 from corepl.errors import Place, Span
 from corepl.fates import PRUNED, SAMPLED, Decision, Fate, random_variables
 from corepl.prune.choice import FEW_JOINED, Choice, Why, reached
@@ -46,7 +47,11 @@ _MIXED_UP = (
     "use each site's value in `observe`, `cancel` or `weight`",
 )
 _ONE_SITE = "reads one site", "read single sites only after the last weight"
-_IN_A_TENSOR = "puts it in a tensor", "keep it in a sequence"
+_IN_A_TENSOR = (
+    "puts it in a tensor or array that is also used otherwise",
+    "give it a sequence, or an array, of its own",
+)
+_BY_SITE = "keeps a sequence of states for each site", "keep a sequence of sites for each node"
 _RESHAPED = (
     "cuts or joins the sequence",
     "make each part with `create` or `map`, at its full length",
@@ -151,8 +156,10 @@ class Reasons:
         stmts = (stmt for body in program.bodies() for stmt in walk(body))
         loops = [stmt for stmt in stmts if stmt.op in ("for", "create")]
         around = [loop for loop in loops if splitter in reached_from([loop], program)]
-        if splitter.op == "thaw":
+        if splitter.op in ("thaw", "bufferSet"):
             return _IN_A_TENSOR, splitter
+        if splitter.op == "create" and type_of(splitter.blocks[0].results[0]).kind == SEQUENCE:
+            return _BY_SITE, splitter
         if splitter.op not in ("get", "itemAt", "create"):
             return _RESHAPED, splitter
         own = [loop for loop in around if loop is splitter or sequence_read(splitter, loop)]

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Sequence
 
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Stmt, Var, type_of, walk
+from corepl.core.types import SEQUENCE
 from corepl.passes.variation import part
 from corepl.prune.flow import Flow
 from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS, Place
-from corepl.prune.plates import Plates
+from corepl.prune.plates import Plates, sequence_read
 
 
 def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
@@ -34,11 +35,27 @@ def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
     indices = {stmt.blocks[0].params[0] for stmt in flow.roles if stmt.op in ("for", "create")}
     found.sort(key=lambda use: use[0].args[-1] in indices)
     found += [(stmt, [part(stmt.results[0].type)]) for stmt in made]
-    return [
+    return _never_whole(flow) + [
         (stmt, items)
         for stmt, items in found
         if items[0] in flow.handles and stmt not in whole and stmt not in flow.last
     ]
+
+
+def _never_whole(flow: Flow) -> list[tuple[Stmt, list[Place]]]:
+    """Where a loop's variables go one by one into an array, or into a sequence for each site."""
+    found: list[tuple[Stmt, list[Place]]] = []
+    for loop in (
+        stmt for stmt in flow.roles if stmt.op in ("for", "create") and stmt not in flow.last
+    ):
+        stmts = loop.blocks[0].stmts
+        made: list[Place] = [stmt.results[0] for stmt in stmts if stmt in flow.sources]
+        found += [(s, [s.args[2]]) for s in stmts if s.op == "bufferSet" and s.args[2] in made]
+        if loop.op == "create" and type_of(loop.blocks[0].results[0]).kind == SEQUENCE:
+            read = (sequence_read(stmt, loop) for stmt in stmts)
+            if any(rows and flow.holds(type_of(rows)) for rows in read):
+                found.append((loop, made))
+    return found
 
 
 def _passed_on(flow: Flow, starts: Sequence[Atom]) -> set[Hashable]:

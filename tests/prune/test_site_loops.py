@@ -92,6 +92,27 @@ def test_explain_names_the_line_that_splits_a_plate(write, use, cause, remedy):
     assert fate.decided_at.line == LINE + 1
 
 
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        (
+            "let a = arrMake (2 * n) 0 in repeati (lam i. arrSetExn a (n + i) (new ())) n;"
+            " iter (lam i. score (arrGetExn a i) 1) picks",
+            "of its own",
+        ),
+        (
+            "foldl (lam columns. lam k. map (lam column. let x = new () in"
+            " score x (last column); snoc column x) columns) (make n [1]) codes",
+            "a sequence of sites for each node",
+        ),
+    ],
+)
+def test_explain_says_why_variables_never_become_a_plate(write, text, remedy):
+    fate = reason(write, text)
+    assert f"line {LINE} splits its plate" in fate.reason
+    assert remedy in fate.reason
+
+
 def test_explain_says_that_a_plate_is_whole(write):
     assert "as a whole plate" in reason(write, PLATE + "iter2 score xs codes; head xs").reason
     tied = "let ys = create n new in let rates = create n new in\n"
