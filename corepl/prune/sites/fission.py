@@ -108,9 +108,10 @@ class _Shared(Names):
 
 
 class _Writer(Postponed):
-    def __init__(self, shared: _Shared, block: Block) -> None:
+    def __init__(self, shared: _Shared, block: Block, unchecked: Sequence[Stmt] = ()) -> None:
         self.code = Builder(shared.survey.loop.span)
         super().__init__(shared, self.code)
+        self._unchecked += unchecked
         self._shared, self._survey, self._block = shared, shared.survey, block
 
     def block(self, given: Sequence[Place | None]) -> Block:
@@ -187,8 +188,6 @@ class _Writer(Postponed):
             else:
                 self._shared.has_moved_code = True
                 if stmt.op != "resample":
-                    is_compound = bool(stmt.blocks) or stmt.op == "call"
-                    self.prepare_for(stmt, is_compound and stmt in survey.opened)
                     self._ordinary(stmt)
 
     def _read(self, stmt: Stmt) -> None:
@@ -202,15 +201,21 @@ class _Writer(Postponed):
         self.code.stmts += code.stmts
 
     def _ordinary(self, stmt: Stmt) -> None:
-        shared, code = self._shared, self.code
-        if stmt not in self._survey.opened:
+        shared, code, is_opened = self._shared, self.code, stmt in self._survey.opened
+        unchecked: list[Stmt] = []
+        if is_opened and stmt.op == "if":
+            # Either side's loops can make the checks as they go, which saves a loop.
+            self.weigh()
+            unchecked, self._unchecked = self._unchecked, []
+        self.prepare_for(stmt, is_opened and (bool(stmt.blocks) or stmt.op == "call"))
+        if not is_opened:
             code.stmts.append(stmt)
             for var in filter(self._survey.holds, stmt.results):
                 code.bind([shared.stand_in[var]], [shared.at_every_site(code, var, var.type)])
             return
         targets, given = places.destinations(stmt), places.block_destinations(stmt)
         args = [self._passed(arg, to) for arg, to in zip(stmt.args, targets, strict=True)]
-        blocks = [_Writer(shared, block).block(given) for block in stmt.blocks]
+        blocks = [_Writer(shared, block, unchecked).block(given) for block in stmt.blocks]
         results = list(map(shared.name, stmt.results))
         written = replace(stmt, results=results, args=args, blocks=blocks)
         if stmt.op == "call":

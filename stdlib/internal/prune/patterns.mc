@@ -1,11 +1,15 @@
 -- Sites at which all the data agree have one posterior, so a plate keeps one column for them.
 include "./chances.mc"
 
+type Condensed = {hash : Float, byColumn : [Int]}
+
 -- `firsts` has a site for each column. The last columns stand for several sites, as many as
 -- `repeats` says. All three are empty if each site is its own column. `stamp` is a hash of them.
-type Patterns = {columns : [Int], firsts : [Int], repeats : [Float], stamp : Float}
+-- `known` is a hash table of the sequences that they were found from, each by column.
+type Patterns = {columns : [Int], firsts : [Int], repeats : [Float], stamp : Float,
+                 known : [[Condensed]]}
 
-let unmerged = lam. once (lam. ref {columns = [], firsts = [], repeats = [], stamp = 0.0})
+let unmerged = lam. once (lam. ref {columns = [], firsts = [], repeats = [], stamp = -1.0, known = []})
 let areMerged = lam patterns : Ref Patterns. !(null (deref patterns).firsts)
 
 let columnOf = lam patterns : Patterns. lam site.
@@ -14,9 +18,20 @@ let columnOf = lam patterns : Patterns. lam site.
 let columnCount = lam patterns : Patterns. lam sites.
   if null patterns.firsts then sites else length patterns.firsts
 
+-- A sequence remembers the hash of its items if patterns were found from it, which is positive, and
+-- else the stamp of the last ones that it agreed with, which is negative.
+let _knownByColumn = lam patterns : Patterns. lam codes : [Int].
+  let hash = recall codes in
+  if !(hash > 0.0) || null patterns.known then [] else
+  foldl (lam found. lam entry : Condensed.
+    if entry.hash == hash then entry.byColumn else found)
+    [] (itemAt patterns.known (floorfi hash % length patterns.known))
+
 let byColumn = outlined (lam patterns : Ref Patterns. lam codes : [Int].
   let firsts = (deref patterns).firsts in
-  if null firsts || null codes then codes else map (itemAt codes) firsts)
+  if null firsts || null codes then codes else
+  let known = _knownByColumn (deref patterns) codes in
+  if null known then map (itemAt codes) firsts else known)
 
 -- Patterns are a guess, made before the run. All that is weighed must agree with them.
 let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
@@ -25,7 +40,7 @@ let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
     ori bits (difference site (itemAt firsts (itemAt columns site))))
 
 let codesAgreeWith = outlined (lam patterns : Ref Patterns. lam codes : [Int].
-  recall codes == (deref patterns).stamp ||
+  recall codes == (deref patterns).stamp || !(null (_knownByColumn (deref patterns) codes)) ||
   (agreeWith patterns (lam i. lam j. xori (itemAt codes i) (itemAt codes j)) &&
    (remember codes (deref patterns).stamp; true)))
 
@@ -34,6 +49,8 @@ let bySite = outlined (lam patterns : Ref Patterns. lam rows : [[Float]].
   if areMerged patterns then map (lam row. map (itemAt row) (deref patterns).columns) rows else rows)
 
 let mixedIn = lam hash. lam number. (xori hash (srli hash 29) + number) * 7046029254386353131
+
+let _hashOf = lam items. int2float (srli (mixedIn (foldl mixedIn (length items) items) 0) 12 + 1)
 
 -- For each site, the first one at which all the sequences have the same items.
 let _firstAlike = outlined (lam count. lam sequences : [[Int]].
@@ -60,8 +77,17 @@ let _patternsOf = lam count. lam sequences.
     if times == 0 || (times > 1) != (step >= count) then found else
     bufferSet places site (length found.0);
     (snoc found.0 site, if times > 1 then snoc found.1 (int2float times) else found.1)) in
+  let known = thaw (map (lam. []) sequences) in
+  iter (lam sequence.
+    let hash = _hashOf sequence in
+    let place = floorfi hash % length sequences in
+    let entries = bufferGet known place in
+    remember sequence hash;
+    if foldl (lam so. lam entry : Condensed. so || entry.hash == hash) false entries
+    then () else bufferSet known place (snoc entries {hash = hash, byColumn = map (itemAt sequence) found.0}))
+    sequences;
   {columns = map (bufferGet places) alike, firsts = found.0, repeats = found.1,
-   stamp = int2float (srli (foldl mixedIn count alike) 11)}
+   stamp = negf (_hashOf alike), known = freeze known}
 
 -- A repeated column costs a logarithm, so a few are not worth merging.
 let _areFew = lam columns. lam sites. 5 * columns <= 4 * sites
