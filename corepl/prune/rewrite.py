@@ -200,7 +200,13 @@ class _BlockWriter:
 
     def _ordinary(self, stmt: Stmt) -> None:
         shared, code = self._shared, self.code
-        if stmt in shared.plates.loops:
+        if shared.plates.loops and self._repeats_an_int(stmt):
+            items = call(code, "loops", "repeated", stmt.args[0], *stmt.blocks[0].results)
+            is_plate = shared.plates.is_plate(stmt.results[0])
+            code.bind(
+                stmt.results, [call(code, "blocks", "plainPlate", items) if is_plate else items]
+            )
+        elif stmt in shared.plates.loops:
             self._unsettled |= dict.fromkeys(shared.plate_writer.write(code, stmt))
             self._checkpoint_after(stmt)
         elif stmt in self._flow.plain.stmts:
@@ -214,6 +220,14 @@ class _BlockWriter:
             self._structural(stmt)
         else:
             self._foreign(stmt)
+
+    def _repeats_an_int(self, stmt: Stmt) -> bool:
+        """As the columns of a constructor's unused fields do, which particles can then share."""
+        if stmt.op != "create" or stmt.blocks[0].stmts:
+            return False
+        (item,), (made,) = stmt.blocks[0].results, stmt.results
+        has_its_form = self._shared.plates.is_plate(made) or not self._flow.holds(made.type)
+        return type(item) is Const and type(item.value) is int and has_its_form
 
     def _one_site(self, stmt: Stmt) -> None:
         is_last = stmt in self._flow.last

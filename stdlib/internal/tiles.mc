@@ -30,13 +30,18 @@ let untiled = lam n. lam tiles : [Tile].
   tabulate n n (lam row. lam column.
     _pick (itemAt fours (row * side + srli column 2)) (andi column 3))
 
-let tiledProduct = outlined (lam side. lam a : [Tile]. lam b : [Tile].
+let _product = lam side. lam a : [Tile]. lam b : [Tile].
   tabulate side side (lam down. lam across.
     loop side (tileOf (lam. lam. 0.0)) (lam sum. lam k.
       match (itemAt a (down * side + k), itemAt b (k * side + across)) with (left, right) in
       tileOf (lam i. lam j.
         let term = lam l. inTile left i l * inTile right l j in
-        inTile sum i j + (term 0 + term 1 + term 2 + term 3)))))
+        inTile sum i j + (term 0 + term 1 + term 2 + term 3))))
+
+-- One tile, as for DNA, needs no loops.
+let tiledProduct = lam side.
+  if isConstant side && side == 1 then outlined (lam a. lam b. _product 1 a b)
+  else outlined (lam side. lam a. lam b. _product side a b) side
 
 -- Divides each row by its sum, unless it is all zeros.
 let withUnitRows = lam side. lam a : [Tile].

@@ -23,7 +23,9 @@ let multiplyFew = outlined (lam plates : [Plate]. lam codes : [Int]. lam chances
   (if null codes || codesAgreeWith (blockOf plate).recipe.patterns codes then () else unmerge plate);
   if length plates == 2 then link plate (itemAt plates 1) codes chances
   else if null codes then addTilt plate chances
-  else addTerm plate (Coded {codes = codes, table = chances}) (arePositive chances))
+  else
+    let codes = byColumn (blockOf plate).recipe.patterns codes in
+    addTerm plate (Coded {codes = codes, table = chances}) (arePositive chances))
 
 -- Adds up the weights of some steps, and stops at one that is zero.
 let _inTurn = lam count. lam step.

@@ -57,8 +57,10 @@ let unmerge = outlined (lam plate : Plate.
   let patterns = block.recipe.patterns in
   if !(areMerged patterns) then () else
   let terms = map (lam term.
-    match term with Linked l then Linked {l with below = bySite patterns l.below} else term)
-    block.recipe.terms in
+    switch term
+    case Coded c then Coded {c with codes = map (itemAt c.codes) (deref patterns).columns}
+    case Linked l then Linked {l with below = bySite patterns l.below}
+    end) block.recipe.terms in
   let recipe = {block.recipe with columns = plate.count, patterns = unmerged (), terms = terms} in
   modref plate.cell (Free {block with recipe = recipe, posterior = ref (ref []), untilted = []}))
 

@@ -34,3 +34,8 @@ let scaledTerm = lam factor. lam term. if term == 0.0 then 0.0 else factor * ter
 let overwrite = lam cell. lam items.
   let left = length (deref cell) - length items in
   modref cell (if left == 0 then items else seldom (); concat items (slice (deref cell) (length items) left))
+
+-- `make count value` for a constant value, which takes no memory unless it is long.
+let repeated = lam count. lam value : Int.
+  if count < 0 || count > 16384 then create count (lam. value)
+  else slice (once (lam. create 16384 (lam. value))) 0 count

@@ -6,23 +6,23 @@ include "./patterns.mc"
 
 -- Evidence on each site: a chance for each of its states.
 type Term
--- There is a code for each site, and `table` has a row for each code.
+-- There is a code for each column, and `table` has a row for each code.
 con Coded : {codes : [Int], table : [Float]} -> Term
 -- The mean, over the posterior `below` of the plate that was born at `from`, of the state's row in
--- `matrix`. If there are codes, there is a matrix for each.
+-- `matrix`. If there is a code for each site, there is a matrix for each code.
 type Tie = {from : Int, codes : [Int], matrix : [Float], below : [[Float]]}
 con Linked : Tie -> Term
 
 -- Each column's posterior is in proportion to the prior times at most two terms.
 type Recipe = {columns : Int, patterns : Ref Patterns, prior : [Float], terms : [Term]}
 
--- With a code for each column.
+-- With the codes of its links by column.
 let _condensed = outlined (lam recipe : Recipe.
+  let hasCodes = lam so. lam term. so || (match term with Linked {codes = ![]} then true else false) in
+  if !(foldl hasCodes false recipe.terms) then recipe else
   {recipe with terms = map (lam term.
-    switch term
-    case Coded c then Coded {c with codes = byColumn recipe.patterns c.codes}
-    case Linked l then Linked {l with codes = byColumn recipe.patterns l.codes}
-    end) recipe.terms})
+    match term with Linked l then Linked {l with codes = byColumn recipe.patterns l.codes} else term)
+    recipe.terms})
 
 -- Where a state's row starts among the matrices, at a site or column.
 let rowStart = lam tie : Tie. lam size. lam state. lam site.
@@ -156,6 +156,9 @@ let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]
       sum + itemAt prior s * itemAt left.table (code * size + s)
         * itemAt right.table (itemAt right.codes i * size + s))) left.codes
 
+-- Among so few, such as four bases and a gap, choosing is quicker than looking up.
+let _fewCodes = 5
+
 let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
                                 lam right : Tie.
   let width = length right.below in
@@ -164,8 +167,13 @@ let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], 
     let rows = _fourRows right.below group in
     let fours = tabulate (length pairs / width) 4 (lam code. lam j.
       if 4 * group + j < width then itemAt pairs (code * width + 4 * group + j) else 0.0) in
-    mapi (lam i. lam code.
-      itemAt sum i + _dot (create 4 (lam j. itemAt fours (4 * code + j))) rows i) left.codes))
+    let added = lam entry. mapi (lam i. lam code.
+      itemAt sum i + _dot (create 4 (entry code)) rows i) left.codes in
+    if length fours > 4 * _fewCodes then added (lam code. lam j. itemAt fours (4 * code + j)) else
+    let byCode = create _fewCodes (lam code. create 4 (lam j.
+      if 4 * code < length fours then itemAt fours (4 * code + j) else 0.0)) in
+    added (lam code. lam j. loop (_fewCodes - 1) (itemAt (itemAt byCode 0) j) (lam found. lam k.
+      if code == k + 1 then itemAt (itemAt byCode (k + 1)) j else found))))
 
 let _bothLinked = lam sites. lam prior : [Float]. lam left : Tie. lam right : Tie.
   match (length left.below, length right.below) with (height, width) in

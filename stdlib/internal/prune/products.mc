@@ -12,13 +12,16 @@ let isZero = lam w : Product. w.log == impossible || w.factor == 0.0
 
 let _isModerate = lam factor. factor > 1e-290 && factor < 1e290
 
+-- Kept apart, or a table's loop would take these logarithms at every entry to save a branch.
+let _rareLog = outlined (lam x : Float. log x)
+
 let timesExp = lam w : Product. lam l. {w with log = w.log + l}
 
 let timesPlain = lam w : Product. lam p.
   let factor = w.factor * p in
   if (isConstant w.factor && w.factor == 1.0) || (p > 0.0 && _isModerate factor)
   then {w with factor = factor}
-  else productOfLog (logOfProduct w + log p)
+  else productOfLog (w.log + _rareLog w.factor + _rareLog p)
 
 let _weightOf = lam row : Row. lam i. if i < 0 || i >= row.count then 0.0 else itemAt row.weights i
 
@@ -27,12 +30,12 @@ let timesMass = lam w. lam row : Row. lam value. timesPlain w (_weightOf row val
 let overMass = lam w : Product. lam row : Row. lam value.
   let factor = w.factor * (row.total / _weightOf row value) in
   if _isModerate factor then {w with factor = factor}
-  else productOfLog (logOfProduct w + cancelling (log (_weightOf row value / row.total)))
+  else productOfLog (w.log + _rareLog w.factor + cancelling (_rareLog (_weightOf row value / row.total)))
 
 -- As `checkedLog`.
 let checkedProduct = lam w : Product.
   if w.log + w.factor < inf && w.factor >= 0.0 then w
-  else weight (logOfProduct w); zeroProduct
+  else weight (w.log + _rareLog w.factor); zeroProduct
 
 -- Chances, and the logarithm of the number that they were all divided by.
 type Scaled = {chances : [Float], scale : Float}
