@@ -62,11 +62,15 @@ let plateOf = outlined (lam handles : [Handle].
 
 let plateLength = lam plate : Plate. plate.count
 
+let newMemo = lam. ref (once (lam. ref []))
+
 let freeBlock = lam born. lam low. lam recipe. lam full.
-  {born = born, low = low, recipe = recipe, posterior = ref (ref []), counted = 0.0, due = false,
+  {born = born, low = low, recipe = recipe, posterior = newMemo (), counted = 0.0, due = false,
    full = full, untilted = []}
 
-let arePositive = outlined (lam chances. foldl (lam so. lam p. so && p > 0.0) true chances)
+-- As bits, so that it vectorises. No chance is negative.
+let arePositive = outlined (lam chances.
+  foldl (lam bits. lam p. ori bits (floatBits (absf p) - 1)) 0 chances >= 0)
 
 let freePlate = outlined (lam count. lam patterns. lam low. lam prior.
   let recipe =

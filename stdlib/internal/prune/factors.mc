@@ -14,18 +14,18 @@ let sizesOf = lam plates. map sizeOf plates
 let productOf = lam sizes. foldl muli 1 sizes
 let strideOf = lam sizes. lam j. productOf (slice sizes (j + 1) (length sizes - j - 1))
 
-let areOnes = outlined (lam chances. foldl (lam so. lam p. so && p == 1.0) true chances)
+let areOnes = lam chances. !(exists (length chances) (lam k. itemAt chances k != 1.0))
 
 -- For one plate or two.
 let multiplyFew = outlined (lam plates : [Plate]. lam codes : [Int]. lam chances.
   let plate = itemAt plates 0 in
   if areOnes chances then 0.0 else
-  (if null codes || codesAgreeWith (blockOf plate).recipe.patterns codes then () else unmerge plate);
+  let patterns = (blockOf plate).recipe.patterns in
+  let columns = if null codes || !(areMerged patterns) then codes else agreedColumns patterns codes in
+  let columns = if null columns && !(null codes) then unmerge plate; codes else columns in
   if length plates == 2 then link plate (itemAt plates 1) codes chances
   else if null codes then addTilt plate chances
-  else
-    let codes = byColumn (blockOf plate).recipe.patterns codes in
-    addTerm plate (Coded {codes = codes, table = chances}) (arePositive chances))
+  else addTerm plate (Coded {codes = columns, table = chances}) (arePositive chances))
 
 -- Adds up the weights of some steps, and stops at one that is zero.
 let _inTurn = lam count. lam step.

@@ -62,11 +62,11 @@ let unmerge = outlined (lam plate : Plate.
     case Linked l then Linked {l with below = bySite patterns l.below}
     end) block.recipe.terms in
   let recipe = {block.recipe with columns = plate.count, patterns = unmerged (), terms = terms} in
-  modref plate.cell (Free {block with recipe = recipe, posterior = ref (ref []), untilted = []}))
+  modref plate.cell (Free {block with recipe = recipe, posterior = newMemo (), untilted = []}))
 
 let _revise = outlined (lam plate : Plate. lam recipe. lam full. lam untilted.
   let block = blockOf plate in
-  modref plate.cell (Free {block with recipe = recipe, posterior = ref (ref []), due = true,
+  modref plate.cell (Free {block with recipe = recipe, posterior = newMemo (), due = true,
     full = block.full && full, untilted = untilted});
   -- A weight that may be zero cannot wait, since a particle has no errors after that.
   if block.full && full then 0.0 else owed plate)

@@ -18,6 +18,8 @@ let columnOf = lam patterns : Patterns. lam site.
 let columnCount = lam patterns : Patterns. lam sites.
   if null patterns.firsts then sites else length patterns.firsts
 
+let _placeOfHash = lam hash. lam places. srli (andi (floorfi hash) 4294967295 * places) 32
+
 -- A sequence remembers the hash of its items if patterns were found from it, which is positive, and
 -- else the stamp of the last ones that it agreed with, which is negative.
 let _knownByColumn = lam patterns : Patterns. lam codes : [Int].
@@ -25,13 +27,11 @@ let _knownByColumn = lam patterns : Patterns. lam codes : [Int].
   if !(hash > 0.0) || null patterns.known then [] else
   foldl (lam found. lam entry : Condensed.
     if entry.hash == hash then entry.byColumn else found)
-    [] (itemAt patterns.known (floorfi hash % length patterns.known))
+    [] (itemAt patterns.known (_placeOfHash hash (length patterns.known)))
 
 let byColumn = outlined (lam patterns : Ref Patterns. lam codes : [Int].
   let firsts = (deref patterns).firsts in
-  if null firsts || null codes then codes else
-  let known = _knownByColumn (deref patterns) codes in
-  if null known then map (itemAt codes) firsts else known)
+  if null firsts || null codes then codes else map (itemAt codes) firsts)
 
 -- Patterns are a guess, made before the run. All that is weighed must agree with them.
 let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
@@ -39,10 +39,14 @@ let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
   0 == loop (length columns) 0 (lam bits. lam site.
     ori bits (difference site (itemAt firsts (itemAt columns site))))
 
-let codesAgreeWith = outlined (lam patterns : Ref Patterns. lam codes : [Int].
-  recall codes == (deref patterns).stamp || !(null (_knownByColumn (deref patterns) codes)) ||
-  (agreeWith patterns (lam i. lam j. xori (itemAt codes i) (itemAt codes j)) &&
-   (remember codes (deref patterns).stamp; true)))
+-- The codes by column, or none if they do not agree.
+let agreedColumns = outlined (lam patterns : Ref Patterns. lam codes : [Int].
+  let known = _knownByColumn (deref patterns) codes in
+  if !(null known) then known
+  else if recall codes == (deref patterns).stamp ||
+    agreeWith patterns (lam i. lam j. xori (itemAt codes i) (itemAt codes j))
+  then (if recall codes > 0.0 then () else remember codes (deref patterns).stamp); byColumn patterns codes
+  else [])
 
 let bySite = outlined (lam patterns : Ref Patterns. lam rows : [[Float]].
   seldom ();
@@ -80,7 +84,7 @@ let _patternsOf = lam count. lam sequences.
   let known = thaw (map (lam. []) sequences) in
   iter (lam sequence.
     let hash = _hashOf sequence in
-    let place = floorfi hash % length sequences in
+    let place = _placeOfHash hash (length sequences) in
     let entries = bufferGet known place in
     remember sequence hash;
     if foldl (lam so. lam entry : Condensed. so || entry.hash == hash) false entries

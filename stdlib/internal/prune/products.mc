@@ -48,11 +48,15 @@ let _scaledByRows = lam rows. lam products.
   {chances = map chanceOfLog (mapi (lam k. lam w. w - itemAt scales (k / width)) logs),
    scale = foldl addf 0.0 scales / int2float rows}
 
--- A table with only moderate factors needs no logarithms.
+-- A table with only moderate factors needs no logarithms: it is divided by a power of two. Their
+-- bits order factors as their values do, and let the loop vectorise.
 let scaled = lam rows. lam products : [Product].
-  let top = foldl (lam top. lam w : Product.
-    if w.log == 0.0 && (w.factor == 0.0 || w.factor > 1e-100) then atLeast top w.factor else inf)
-    1.0 products in
-  if top < 1e100
-  then {chances = map (lam w : Product. w.factor * (1.0 / top)) products, scale = log top}
-  else _scaledByRows rows products
+  let found = foldl (lam found : (Int, Int). lam w : Product.
+    let bits = floatBits (absf w.factor) in
+    let isSmall = if bits == 0 then 0 else srli (bits - floatBits 1e-100) 63 in
+    (if bits > found.0 then bits else found.0, ori found.1 (ori isSmall (floatBits (absf w.log)))))
+    (floatBits 1.0, 0) products in
+  if found.1 != 0 || found.0 > floatBits 1e100 then _scaledByRows rows products else
+  let halvings = srli (found.0 - 1) 52 - 1022 in
+  let share = bitsFloat (slli (1023 - halvings) 52) in
+  {chances = map (lam w : Product. w.factor * share) products, scale = log 2.0 * int2float halvings}
