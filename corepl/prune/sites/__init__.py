@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 
 from corepl.core.builder import rewrite
 from corepl.core.graph import reached_from
-from corepl.core.ir import Program, Stmt, walk
+from corepl.core.ir import Program, Stmt, type_of, walk
+from corepl.core.primitives import WEIGHT
+from corepl.core.types import SEQUENCE
 from corepl.errors import Span
 from corepl.prune.choice import Choice, Why, candidates, choose
+from corepl.prune.flow import Flow
 from corepl.prune.plates import Plates
 from corepl.prune.sites.arrays import arrays_as_sequences
 from corepl.prune.sites.carried import drop_carried
@@ -121,7 +124,7 @@ def _distribute(outline: Outline, attempt: _Attempt) -> bool:
     inside = {loop: set(outline.reached(loop)) for loop in outline.loops}
     changes: dict[Stmt, list[Stmt]] = {}
     for loop in sorted(inside, key=lambda loop: len(inside[loop])):
-        only_gathers = loop.op == "create" and flow.is_pure(loop) and loop not in plates.loops
+        only_gathers = loop.op == "create" and loop not in plates.loops and _gathers(loop, flow)
         is_around = not (taken | changes.keys()).isdisjoint(inside[loop] - {loop})
         if only_gathers or is_around or outline.reenters(loop) or loop.span in attempt.left_alone:
             continue
@@ -137,3 +140,9 @@ def _distribute(outline: Outline, attempt: _Attempt) -> bool:
             attempt.obstacles.pop(loop.span, None)
     rewrite(outline.program, changes.get)
     return bool(changes)
+
+
+def _gathers(loop: Stmt, flow: Flow) -> bool:
+    """Whether it is what distributing a loop leaves, or would only be transposed by that."""
+    is_nested = type_of(loop.blocks[0].results[0]).kind == SEQUENCE
+    return flow.is_pure(loop) or (is_nested and not flow.effects.of(loop) & WEIGHT)

@@ -186,7 +186,9 @@ class _Writer(Postponed):
                 made = self._loop(roots, [*stmts, stmt], stmt.results[0])
                 self.code.bind([stand_in[stmt.results[0]]], made)
             else:
-                self._shared.has_moved_code = True
+                # The specialiser builds an aggregate where it is used, and so would move it back.
+                is_built = stmt.op in ("record", "sequence", "construct")
+                self._shared.has_moved_code |= stmt in survey.opened or not is_built
                 if stmt.op != "resample":
                     self._ordinary(stmt)
 

@@ -22,6 +22,7 @@ let countValues = lam items. lam count. lam cursor.
   let length = (peek cursor 0 - buffer - abi "buffer.size") / 8 in
   poke buffer (abi "buffer.capacity") length;
   poke buffer (abi "buffer.high") length;
+  poke buffer (abi "buffer.memo") 0;
   buffer
 
 -- The table is [cursor, limit, entries in use, unused], then [items, count, tally] entries.

@@ -18,12 +18,23 @@ let columnOf = lam patterns : Patterns. lam site.
 let columnCount = lam patterns : Patterns. lam sites.
   if null patterns.firsts then sites else length patterns.firsts
 
+let mixedIn = lam hash. lam number. (xori hash (srli hash 29) + number) * 7046029254386353131
+
 let _placeOfHash = lam hash. lam places. srli (andi (floorfi hash) 4294967295 * places) 32
 
+let _hashOf = outlined (lam items. int2float (srli (mixedIn (foldl mixedIn (length items) items) 0) 12 + 1))
+
 -- A sequence remembers the hash of its items if patterns were found from it, which is positive, and
--- else the stamp of the last ones that it agreed with, which is negative.
+-- else the stamp of the last ones that it agreed with, which is negative. The rows of an external
+-- share one buffer and can remember nothing, so their tallies do it for them.
+let _hashIfKnown = lam codes : [Int].
+  if recall codes > 0.0 then recall codes else
+  let counts = tally codes in
+  (if null counts || recall counts > 0.0 then () else remember counts (_hashOf codes));
+  recall counts
+
 let _knownByColumn = lam patterns : Patterns. lam codes : [Int].
-  let hash = recall codes in
+  let hash = _hashIfKnown codes in
   if !(hash > 0.0) || null patterns.known then [] else
   foldl (lam found. lam entry : Condensed.
     if entry.hash == hash then entry.byColumn else found)
@@ -51,10 +62,6 @@ let agreedColumns = outlined (lam patterns : Ref Patterns. lam codes : [Int].
 let bySite = outlined (lam patterns : Ref Patterns. lam rows : [[Float]].
   seldom ();
   if areMerged patterns then map (lam row. map (itemAt row) (deref patterns).columns) rows else rows)
-
-let mixedIn = lam hash. lam number. (xori hash (srli hash 29) + number) * 7046029254386353131
-
-let _hashOf = lam items. int2float (srli (mixedIn (foldl mixedIn (length items) items) 0) 12 + 1)
 
 -- For each site, the first one at which all the sequences have the same items.
 let _firstAlike = outlined (lam count. lam sequences : [[Int]].
