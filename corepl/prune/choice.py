@@ -129,7 +129,7 @@ def choose(program: Program, mode: str) -> Choice:
         choice.splitters |= {source: split[source] for source in sources if source in split}
         whole = plates.makers() - split.keys()
         useful = reached(flow, flow.weighed, parents=True)
-        # A growing record of them would be copied at every checkpoint, unless it is a plate.
+        # Each particle would keep tables for a growing record of them, unless it is a plate.
         collected = reached(flow, flow.collected)
         hoarded = made_while_resampling(flow) & (collected.keys() | whole)
         causes: dict[Why, dict[Hashable, Stmt]] = {

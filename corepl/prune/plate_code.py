@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from corepl.core.builder import NOTHING, Builder, copied
 from corepl.core.graph import bound_in
-from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
+from corepl.core.ir import Atom, Block, Const, Global, Stmt, Var, type_of, walk
 from corepl.prune.conversion import plain_plate
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.patterns import pattern_finder
@@ -37,7 +37,7 @@ class PlateWriter:
 
         def from_axis(stmt: Stmt) -> list[Stmt] | None:
             if stmt not in found.reads:
-                return self._measured(stmt)
+                return self.measured(stmt)
             inner, axis = Builder(stmt.span), sequences.index(found.reads[stmt])
             if stmt.op == "get":
                 size = call(inner, "blocks", "plateLength", plates[axis])
@@ -75,7 +75,8 @@ class PlateWriter:
         fields = ("limit", "mayBeDrawn", "patterns")
         return code.op("record", self._limit, self._may_draw, patterns, attr=fields)
 
-    def _measured(self, stmt: Stmt) -> list[Stmt] | None:
+    def measured(self, stmt: Stmt) -> list[Stmt] | None:
+        """What the statement becomes, if it takes the length of a plate."""
         if stmt.op != "length" or not self._plates.is_plate(stmt.args[0]):
             return None
         code = Builder(stmt.span)
@@ -92,7 +93,7 @@ class PlateWriter:
         return kept
 
     def _key_plates(self, code: Builder, found: PlateLoop) -> list[Atom]:
-        stmts = copied(Block([], found.key_code, []), self._measured).stmts
+        stmts = copied(Block([], found.key_code, []), self.measured).stmts
 
         def each(give: Callable[[Builder], Atom]) -> Var:
             def item(inner: Builder) -> Atom:
@@ -122,7 +123,7 @@ class PlateWriter:
 
             def go_on(then: Builder) -> Atom:
                 if isinstance(step, Stmt):
-                    then.stmts += self._measured(step) or [step]
+                    then.stmts += self.measured(step) or [step]
                 return rest(then, index + 1)
 
             def none(otherwise: Builder) -> Atom:
@@ -174,7 +175,7 @@ def _precondition(code: Builder, step: Stmt | Condition) -> Atom | None:
     if step.op in READS:
         return call(code, "loops", "hasItem", *step.args)
     if step.op == "bufferGet":
-        return call(code, "loops", "hasSlot", *step.args)
+        return code.apply(Global("internal/in_place.mc", "isInside"), *step.args)
     return None
 
 

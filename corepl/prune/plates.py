@@ -66,7 +66,7 @@ class Plates:
         makers = [loop for loop in found if loop.work is not Work.WEIGHS]
         self.classes: set[Type] = set()
         """The flow classes whose sequences are held as plates."""
-        self._grow(makers)
+        self._find_classes(makers)
         # A sequence of variables that no such loop reads gains nothing from being a plate.
         read = {type_of(s).find() for loop in found if self._fits(loop) for s in self.held_in(loop)}
         made = {_class_made(loop) for loop in makers if self._fits(loop) and self.held_in(loop)}
@@ -93,7 +93,7 @@ class Plates:
             return bool(self.held_in(loop))
         return _class_made(loop) in self.classes
 
-    def _grow(self, makers: list[PlateLoop]) -> None:
+    def _find_classes(self, makers: list[PlateLoop]) -> None:
         """A recursion may make a plate from one of its own class, so all start out as plates."""
         self.classes = {_class_made(m) for m in makers if m.work is Work.DRAWS or self.held_in(m)}
         while self.classes != (

@@ -212,8 +212,8 @@ class _BlockWriter:
         elif stmt in self._flow.plain.stmts:
             self._pending.compute(stmt.args, stmt in self._flow.last)
             code.stmts.append(stmt)
-        elif stmt.op == "length" and self._shared.plates.is_plate(stmt.args[0]):
-            code.bind(stmt.results, [call(code, "blocks", "plateLength", stmt.args[0])])
+        elif measuring := shared.plate_writer.measured(stmt):
+            code.stmts += measuring
         elif stmt.op in READS and self._shared.plates.is_plate(stmt.args[0]):
             self._one_site(stmt)
         elif stmt.op in places.STRUCTURAL:

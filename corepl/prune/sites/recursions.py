@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from corepl.core.builder import Builder, copied, rewrite
 from corepl.core.graph import ends, is_guard, recursive_functions
-from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, walk
+from corepl.core.ir import Atom, Block, Const, Function, Global, Stmt, Var, walk
 from corepl.core.types import INT, SEQUENCE
 from corepl.prune.library import call
 from corepl.prune.sites.linear import ONE, Linear, combined
@@ -223,7 +223,7 @@ class _Recursion:
             counts.append(call(code, "loops", "stepsToZero", count) if may_miss else count)
         count = counts.pop()
         for other in counts:
-            count = call(code, "loops", "fewer", other, count)
+            count = code.apply(Global("int.mc", "mini"), other, count)
         return count
 
     def _at_step(self, start: dict[Var, Atom], index: Atom, rest: Callable[[], Block]) -> Block:

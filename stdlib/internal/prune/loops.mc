@@ -7,12 +7,10 @@ let checkSite = lam length. lam site. get (create length (lam. ())) site
 let checkSites = lam count. lam length. if count > length then checkSite length length else ()
 
 let hasItem = lam items. lam index. index >= 0 && index < length items
-let hasSlot = lam buffer. lam index. index >= 0 && index < bufferLength buffer
 
 -- Counting the steps of a recursion
 
 let notNegative = lam count. if count < 0 then 0 else count
-let fewer = lam first : Int. lam second. if second < first then second else first
 let stepsToZero = lam distance. if distance < 0 then srli -1 1 else distance
 
 -- Grouping the steps of a loop by the site that each reads
@@ -36,6 +34,6 @@ let overwrite = lam cell. lam items.
   modref cell (if left == 0 then items else seldom (); concat items (slice (deref cell) (length items) left))
 
 -- `make count value` for a constant value, which takes no memory unless it is long.
-let repeated = lam count. lam value : Int.
+let repeated = lam count. lam value.
   if count < 0 || count > 16384 then create count (lam. value)
   else slice (once (lam. create 16384 (lam. value))) 0 count

@@ -2,6 +2,7 @@
 --
 -- Posteriors are rows, one per state, so every inner loop runs along the columns and vectorises.
 -- The kernels take four states at a time, whatever their number.
+include "./loops.mc"
 include "./patterns.mc"
 
 -- Evidence on each site: a chance for each of its states.
@@ -43,8 +44,7 @@ let _isNothing = lam four. sumOf four == 0.0
 let _dot = lam four. lam rows. lam site. sumOver 4 (lam j. itemAt four j * itemAt (itemAt rows j) site)
 
 -- The sums start as one shared row of zeros, which stays in the cache.
-let _zeros = lam sites.
-  if sites <= 4096 then slice (once (lam. create 4096 (lam. 0.0))) 0 sites else filled sites 0.0
+let _zeros = lam sites. repeated sites 0.0
 
 let _combination = outlined (lam sites. lam coefficients : [Float]. lam rows.
   let sum = loop (_groups (length rows)) [] (lam sum. lam group.
