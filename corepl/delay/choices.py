@@ -9,15 +9,17 @@ The cells then no longer escape, and can be kept in registers.
 
 from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.graph import uses
-from corepl.core.ir import Atom, Block, Const, Program, Stmt, Var, walk
+from corepl.core.ir import Atom, Block, Const, Stmt, Var, walk
 from corepl.core.types import REF
+from corepl.passes.manager import Compilation
 
 _MOST_OPTIONS = 8
 _ACCESSES = ("deref", "modref")
 
 
-def number_choices(program: Program) -> bool:
-    """Says whether it found any; the program must then be specialised again."""
+def number_choices(compilation: Compilation) -> bool:
+    """Replaces by a number each cell that a branch picks from a few."""
+    program = compilation.program
     options: dict[Atom, list[Atom]] = {}
     for body in program.bodies():
         users = uses(body)

@@ -1,8 +1,9 @@
 """Writes multivariate and log-normal statements as the scalar Gaussian ones that delay knows."""
 
 from corepl.core.builder import Builder, rewrite
-from corepl.core.ir import DRAWS, Program, Stmt, walk
+from corepl.core.ir import DRAWS, Stmt, walk
 from corepl.delay.forms import library
+from corepl.passes.manager import Compilation
 
 _EXPANSIONS = {
     ("observe", "LogNormal"): "observeLogarithm",
@@ -11,8 +12,9 @@ _EXPANSIONS = {
 }
 
 
-def expand_to_gaussians(program: Program) -> bool:
-    """Says whether it did; it does so only where there may be something to delay."""
+def expand_to_gaussians(compilation: Compilation) -> bool:
+    """Expands those statements, but only where there may be a Gaussian to delay."""
+    program = compilation.program
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     drawn = {stmt.attr for stmt in stmts if stmt.op in DRAWS}
     if drawn.isdisjoint(("Gaussian", "MultivariateGaussian")) or not any(map(_expansion, stmts)):

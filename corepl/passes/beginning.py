@@ -7,17 +7,19 @@ from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, begin_of, reached_from
 from corepl.core.ir import DRAWS, Block, Function, Program, Stmt, Var
 from corepl.core.primitives import CHECKPOINT, READ, WEIGHT, WRITE
+from corepl.passes.manager import Compilation
 
 # Plain draws, such as `gaussianSample`, are not among these. The last two stand for `assumeDrift`.
 _MODEL_DRAWS = DRAWS | {"usesKernels", "driftSite"}
 
 
-def gather_model(program: Program) -> None:
+def gather_model(compilation: Compilation) -> bool:
     """Moves past `begin` what assumes, weighs or resamples, and all that depends on it."""
+    program = compilation.program
     main = program.main
     begin = begin_of(main)
     if not 0 < begin < len(main.stmts):
-        return
+        return False
     effects, free = Effects(program), FreeVariables()
     shared: list[Stmt] = []
     own: list[Stmt] = []
@@ -36,13 +38,15 @@ def gather_model(program: Program) -> None:
         else:
             shared.append(stmt)
     main.stmts[: begin + 1] = [*shared, main.stmts[begin], *own]
+    return False
 
 
-def ignore_seeds(program: Program) -> bool:
-    """A seed set in the model would make all its particles alike. Gives whether there was one.
+def ignore_seeds(compilation: Compilation) -> bool:
+    """Removes each `setSeed` from the model, where it would make all particles alike.
 
     The model gets its own copies of functions, as code that runs once may call them too.
     """
+    program = compilation.program
     main, begin = program.main, begin_of(program.main)
     model = Block([], main.stmts[begin:], [])
     if not any(stmt.op == "reseed" for stmt in reached_from(model.stmts, program)):

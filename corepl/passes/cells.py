@@ -13,10 +13,12 @@ from collections.abc import Iterable
 from corepl.core.graph import Partition, ends, recursive_functions, tail_calls
 from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, walk
 from corepl.core.types import REF
+from corepl.passes.manager import Compilation
 
 
-def promote_cells(program: Program) -> bool:
-    """Says whether it found any; the program must then be specialised again."""
+def promote_cells(compilation: Compilation) -> bool:
+    """Replaces by plain variables the refs that do not escape."""
+    program = compilation.program
     bodies = program.bodies()
     if all(stmt.op != "ref" for body in bodies for stmt in walk(body)):
         return False

@@ -4,6 +4,7 @@ from corepl.core.builder import rewrite
 from corepl.core.effects import Effects
 from corepl.core.ir import DRAWS, Block, Program, Stmt, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, WEIGHT
+from corepl.passes.manager import Compilation
 from corepl.passes.variation import Variation
 
 _WEIGHING = frozenset({"observe", "weight", "cancel"})
@@ -14,8 +15,10 @@ def checkpoint_after(after: Stmt) -> Stmt:
     return Stmt("resample", [], [], None, (), after.span)
 
 
-def place_checkpoints(program: Program, placement: str) -> None:
-    effects = Effects(program)
+def place_checkpoints(compilation: Compilation) -> bool:
+    """Adds the checkpoints that `--resample` asks for."""
+    program = compilation.program
+    effects, placement = Effects(program), compilation.options.resample
     if placement == "auto":
         placement = "manual" if effects.of_block(program.main) & CHECKPOINT else "align"
     if placement == "likelihood":
@@ -26,6 +29,7 @@ def place_checkpoints(program: Program, placement: str) -> None:
         variation = Variation(program)
         for body in program.bodies():
             _align(body, variation, effects)
+    return False
 
 
 def _align(block: Block, variation: Variation, effects: Effects) -> None:
@@ -57,7 +61,13 @@ def _is_tail_call(stmt: Stmt, block: Block) -> bool:
     return calls and stmt is block.stmts[-1] and stmt.results == block.results
 
 
-def remove_checkpoints(program: Program) -> None:
+def remove_checkpoints(compilation: Compilation) -> bool:
+    """Removes every checkpoint, for a method that never stops a particle."""
+    drop_resamples(compilation.program)
+    return False
+
+
+def drop_resamples(program: Program) -> None:
     rewrite(program, lambda stmt: [] if stmt.op == "resample" else None)
 
 
@@ -77,8 +87,9 @@ def filtering_helps(program: Program) -> bool:
     return reached(program.main, 0) == len(stages)
 
 
-def pause_before_first_draws(program: Program) -> None:
-    """Lets the one particle that goes ahead for all keep the work that precedes a draw."""
+def pause_before_first_draws(compilation: Compilation) -> bool:
+    """Adds a checkpoint before the first draws, so that the common prefix keeps the work so far."""
+    program = compilation.program
     effects = Effects(program)
     stmts: list[Stmt] = []
     begun = worth_keeping = drawn = filtered = False
@@ -97,3 +108,4 @@ def pause_before_first_draws(program: Program) -> None:
                 worth_keeping = True
         begun |= stmt.op == "begin"
     program.main.stmts = stmts
+    return False

@@ -2,13 +2,18 @@
 
 from corepl.core.builder import Builder, rewrite
 from corepl.core.families import FAMILIES, family_code
-from corepl.core.ir import DISTRIBUTION_OPS, DRAWS, Atom, Global, Program, Stmt
+from corepl.core.ir import DISTRIBUTION_OPS, DRAWS, Atom, Global, Stmt
+from corepl.passes.manager import Compilation
 
 _CANCELLED = Global("internal/constructs.mc", "cancelled")
 
 
-def expand_distributions(program: Program) -> None:
-    rewrite(program, lambda stmt: _expansion(stmt) if stmt.op in DISTRIBUTION_OPS else None)
+def expand_distributions(compilation: Compilation) -> bool:
+    """Replaces `assume`, `observe` and their kin by calls into the library."""
+    rewrite(
+        compilation.program, lambda stmt: _expansion(stmt) if stmt.op in DISTRIBUTION_OPS else None
+    )
+    return True
 
 
 def _expansion(stmt: Stmt) -> list[Stmt]:

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 from corepl.core.effects import Effects
 from corepl.core.graph import blocks_in, uses
-from corepl.core.ir import Atom, Block, Const, Program, Stmt, walk
+from corepl.core.ir import Atom, Block, Const, Stmt, walk
+from corepl.passes.manager import Compilation
 
 
-def fuse_loops(program: Program) -> bool:
-    """Says whether the program changed."""
+def fuse_loops(compilation: Compilation) -> bool:
+    """Computes where it is read each item of a sequence that one loop reads once."""
+    program = compilation.program
     effects = Effects(program)
     pairs: list[tuple[Stmt, Stmt]] = []
     for body in program.bodies():

@@ -2,16 +2,20 @@
 
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, begin_of
-from corepl.core.ir import Atom, Block, Program, Slot, Stmt, Var
+from corepl.core.ir import Atom, Block, Slot, Stmt, Var
 from corepl.core.primitives import FAULT, IO
+from corepl.passes.manager import Compilation
 
 
-def hoist_invariants(program: Program, wanted: bool = True) -> None:
+def hoist_invariants(compilation: Compilation) -> bool:
+    """Moves ahead of `begin` the statements that give every particle the same result."""
+    program = compilation.program
     effects, free, main = Effects(program), FreeVariables(), program.main
     if all(stmt.op != "begin" for stmt in main.stmts):  # an included file always fails
         main.stmts.insert(0, Stmt("begin", [], []))
-    if not wanted:
-        return
+    # Hoisted values have one place for all threads, which nested runs would fight over.
+    if compilation.is_nested or compilation.method == "program":
+        return False
     begin = begin_of(main)
     shared, own = main.stmts[:begin], Block([], [], main.results)
 
@@ -38,6 +42,7 @@ def hoist_invariants(program: Program, wanted: bool = True) -> None:
     _read_from_slots(own, known, slots)
     shared += [Stmt("setGlobal", [], [var], slot) for var, slot in slots.items()]
     main.stmts, main.results = [*shared, main.stmts[begin], *own.stmts], own.results
+    return False
 
 
 def _read_from_slots(block: Block, known: set[Var], slots: dict[Var, Slot]) -> None:

@@ -5,8 +5,9 @@ The loop works on its own copy, made on the way in and frozen on the way out.
 
 from corepl.core.builder import Builder, rewrite
 from corepl.core.graph import FreeVariables
-from corepl.core.ir import Atom, Block, Builtin, Global, Program, Stmt, walk
+from corepl.core.ir import Atom, Block, Builtin, Global, Stmt, walk
 from corepl.passes.carried import Conversions, Thread, User, loops_of, threads_of
+from corepl.passes.manager import Compilation
 
 _READERS: dict[str, Atom] = {
     "length": Builtin("bufferLength"),
@@ -19,8 +20,9 @@ _OVERWRITTEN = Global("internal/in_place.mc", "overwritten")
 _Route = list[tuple[Block, int]]
 
 
-def update_in_place(program: Program) -> bool:
-    """Says whether the program changed."""
+def update_in_place(compilation: Compilation) -> bool:
+    """Overwrites the sequences that a loop updates and nothing else shares."""
+    program = compilation.program
     conversions, threads = Conversions(), []
     for loop in loops_of(program):
         for thread in threads_of(loop, lambda stmt: stmt.op in _READERS, _updated):

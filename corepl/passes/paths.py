@@ -10,9 +10,10 @@ from functools import partial
 
 from corepl.core.builder import Builder, rewrite
 from corepl.core.effects import Effects
-from corepl.core.ir import Atom, Block, Const, Global, Program, Stmt, walk
+from corepl.core.ir import Atom, Block, Const, Global, Stmt, walk
 from corepl.core.primitives import CHECKPOINT
 from corepl.passes.carried import Conversions, Thread, loops_of, threads_of
+from corepl.passes.manager import Compilation
 
 _CHANGING = {"snoc": 0, "cons": 1, "slice": 0}  # the position of the sequence among the arguments
 
@@ -21,8 +22,9 @@ def _library(name: str) -> Global:
     return Global("internal/paths.mc", name)
 
 
-def share_paths(program: Program) -> bool:
-    """Says whether the program changed."""
+def share_paths(compilation: Compilation) -> bool:
+    """Turns the sequences that a filter grows into linked lists, which offspring share."""
+    program = compilation.program
     effects, conversions = Effects(program), Conversions()
     creates = {
         stmt

@@ -8,6 +8,7 @@ from corepl.core.builder import Builder, rewrite
 from corepl.core.ir import Atom, Const, Program, Stmt, type_of, walk
 from corepl.core.types import ITEM, SEQUENCE, Type
 from corepl.core.values import Node, Value, make_tuple, tuple_labels
+from corepl.passes.manager import Compilation
 
 _LONGEST = 8
 _READERS = frozenset({"length", "get", "itemAt", "recall", "remember", "thaw"})
@@ -20,8 +21,9 @@ _CARRIERS = frozenset(
 _RESIZERS = frozenset({"create", "slice", "cons", "snoc", "concat", "freeze"})
 
 
-def flatten_short_sequences(program: Program) -> bool:
-    """Says whether the program changed."""
+def flatten_short_sequences(compilation: Compilation) -> bool:
+    """Turns into tuples the sequences that always have the same small length."""
+    program = compilation.program
     short = _short_classes(program)
     if not short:
         return False

@@ -20,6 +20,7 @@ from corepl.core.types import BUFFER, ITEM, RECORD, REF, SEQUENCE, VARIANT, Cons
 from corepl.core.values import label_order
 from corepl.passes.carried import Loop, loops_of, taken_by
 from corepl.passes.hoards import CELL_OPS, hoarded_cells
+from corepl.passes.manager import Compilation
 
 _MAKING = ("ref", "thaw")
 # After these the thread may have run another particle, or another model's.
@@ -30,8 +31,9 @@ def _library(name: str) -> Global:
     return Global("internal/store.mc", name)
 
 
-def share_cells(program: Program) -> bool:
-    """Says whether the program changed; it is then open Core."""
+def share_cells(compilation: Compilation) -> bool:
+    """Moves cells into a store, where a filter's particles hold many."""
+    program = compilation.program
     effects = Effects(program)
     cells = hoarded_cells(program, effects)
     if not cells:

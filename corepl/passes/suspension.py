@@ -13,18 +13,35 @@ from functools import partial
 
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.effects import Effects
-from corepl.core.graph import blocks_in, ends, recursive_functions, tail_calls
+from corepl.core.graph import begin_of, blocks_in, ends, recursive_functions, tail_calls
 from corepl.core.ir import Atom, Block, Const, Function, Global, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT
 from corepl.core.types import RECORD
+from corepl.passes.data_loops import improve_data_loops
+from corepl.passes.manager import Compilation
 
 
 def _library(name: str) -> Global:
     return Global("internal/particle.mc", name)
 
 
-class Suspension:
-    """Made from closed Core, but applied after later rewrites that keep its control statements."""
+def forbid_lanes(compilation: Compilation) -> bool:
+    """Marks the model as one whose particles must advance one at a time."""
+    main = compilation.program.main
+    main.stmts.insert(begin_of(main) + 1, Stmt("oneByOne", [], []))
+    return False
+
+
+def split_at_checkpoints(program: Program) -> None:
+    """Turns closed Core into open Core that launches particles, and improves its data loops."""
+    # Both rewrites analyse closed Core and leave open Core, so one looks before the other edits.
+    suspension = _Suspension(program)
+    improve_data_loops(program)
+    suspension.apply()
+
+
+class _Suspension:
+    """The rewrite into continuations. Edits before `apply` must keep the control statements."""
 
     def __init__(self, program: Program) -> None:
         self._program = program

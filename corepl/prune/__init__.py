@@ -9,9 +9,8 @@ code that depends on handles is put off, and run for each of their states where 
 another prior. Any other use draws the variables from their exact conditional law.
 """
 
-from corepl.core.ir import Program
-from corepl.fates import Fate
 from corepl.options import CompileOptions
+from corepl.passes.manager import Compilation
 from corepl.prune.choice import Choice, choose
 from corepl.prune.local import sum_out_locals
 from corepl.prune.reasons import Reasons, overridden
@@ -23,10 +22,9 @@ from corepl.specialise import specialise
 __all__ = ["prune"]
 
 
-def prune(
-    program: Program, options: CompileOptions, fates: list[Fate]
-) -> tuple[Program, list[Fate]]:
-    """Takes and gives closed Core. The fates given are those of earlier passes."""
+def prune(compilation: Compilation) -> bool:
+    """Sums out the variables that it can, and revises the fates that delay gave them."""
+    program, options = compilation.program, compilation.options
     mode = options.prune
     choice = choose(program, mode)
     as_written = Reasons(choice, mode, {}).decisions()
@@ -34,13 +32,15 @@ def prune(
     if choice.plates and sum_out_locals(choice.plates.flow):
         choice = choose(specialise(program), mode)
     normal, obstacles = with_whole_plates(choice, mode)
-    fates = overridden(fates, as_written, Reasons(normal, mode, obstacles).decisions())
+    decisions = Reasons(normal, mode, obstacles).decisions()
+    compilation.fates = overridden(compilation.fates, as_written, decisions)
     if normal is not choice:
         choice = _without_idle_checkpoints(normal, options)
+    compilation.program = choice.program
     if choice.plates is None:
-        return choice.program, fates
+        return False
     rewrite_pruned(choice.plates, choice.may_draw_plates)
-    return specialise(choice.program), fates
+    return True
 
 
 def _without_idle_checkpoints(choice: Choice, options: CompileOptions) -> Choice:

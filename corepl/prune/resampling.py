@@ -9,7 +9,7 @@ from corepl.core.abi import CROWDED_LIMIT, UNMARKED_LIMIT
 from corepl.core.graph import begin_of, reached_from, recursive_functions
 from corepl.core.ir import Block, Stmt, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, IO, WEIGHT
-from corepl.passes.checkpoints import checkpoint_after, remove_checkpoints
+from corepl.passes.checkpoints import checkpoint_after, drop_resamples
 from corepl.prune.flow import Flow
 from corepl.prune.sizes import table_limit
 
@@ -44,7 +44,7 @@ def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
         and not _ends_within_weighing(flow)
         and drawing.isdisjoint(reached_from(stmts[first:], flow.program))
     ):
-        remove_checkpoints(program)
+        drop_resamples(program)
         return True
     return any(list(map(thin, program.bodies())))
 

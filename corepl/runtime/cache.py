@@ -23,6 +23,8 @@ def _name(main: Source, options: CompileOptions) -> str:
 
 def find(main: Source, options: CompileOptions) -> tuple[list[Source], Image] | None:
     """The sources and code of this model, if none of the files it includes has changed."""
+    if os.environ.get("COREPL_TIMES") or os.environ.get("COREPL_DUMP"):
+        return None  # there would be no passes to watch
     name = _name(main, options)
     content, folder = paths.read_cache(name), paths.cache_folder()
     if content is None or folder is None:

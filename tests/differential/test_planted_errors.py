@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from corepl import CoreplError, compiler
+from corepl import CoreplError, pipeline
 from corepl.backend import statements
 from corepl.backend.lanes import functions as lanes
 from corepl.core.builder import rewrite
@@ -83,10 +83,10 @@ def forget_captured_ints(original, program, prepare):
     original(program, prepare)
 
 
-def swap_operands(original, program):
+def swap_operands(original, compilation):
     """Damages what a pass has turned into records or functions."""
-    before = {stmt: stmt.op for body in program.bodies() for stmt in walk(body)}
-    changed = original(program)
+    before = {stmt: stmt.op for body in compilation.program.bodies() for stmt in walk(body)}
+    changed = original(compilation)
     for stmt, op in before.items():
         if op == "sequence" and stmt.op == "record":
             stmt.args.reverse()
@@ -100,9 +100,9 @@ def forget_writes(original, self, block, *rest):
     original(self, block, *rest)
 
 
-def lose_writes(original, program):
-    changed = original(program)
-    for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
+def lose_writes(original, compilation):
+    changed = original(compilation)
+    for stmt in (stmt for body in compilation.program.bodies() for stmt in walk(body)):
         if stmt.args and getattr(stmt.args[0], "name", "") == "overwritten":
             stmt.args[2] = Const(-1)
     return changed
@@ -116,9 +116,9 @@ def subtract_for_add(original, out, op, *rest):
     return original(out, {"addi": "subi", "addf": "subf"}.get(op, op), *rest)
 
 
-def never_reverse(original, program):
-    changed = original(program)
-    for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
+def never_reverse(original, compilation):
+    changed = original(compilation)
+    for stmt in (stmt for body in compilation.program.bodies() for stmt in walk(body)):
         if stmt.args and getattr(stmt.args[0], "name", "") == "pathItems":
             stmt.args[1] = Const(not stmt.args[1].value)
     return changed
@@ -133,7 +133,7 @@ PLANTS = {
     "cells": (wrapping(cells._Cells, "rewrite", forget_writes), "deterministic", Variant()),
     "checkpoints": (replacing(checkpoints, "checkpoint_after", weigh_again), "finite", FILTER),
     "no checkpoints": (
-        wrapping(compiler, "remove_checkpoints", remove_weights_too),
+        wrapping(checkpoints, "drop_resamples", remove_weights_too),
         "finite",
         Variant(),
     ),
@@ -157,30 +157,30 @@ PLANTS = {
         Variant("smc-nested"),
     ),
     "dead runs": (
-        wrapping(compiler, "keep_dead_runs", remove_weights_too),
+        wrapping(models, "keep_dead_runs", remove_weights_too),
         "finite",
         Variant(infer="patient"),
     ),
     "models of infer": (
-        wrapping(compiler, "attach_models", forget_captured_ints),
+        wrapping(models, "attach_models", forget_captured_ints),
         "deterministic",
         Variant(infer="importance"),
     ),
-    "paths": (wrapping(compiler, "share_paths", never_reverse), "deterministic", FILTER),
+    "paths": (wrapping(pipeline, "share_paths", never_reverse), "deterministic", FILTER),
     "hoisting": (replacing(hoisting, "FAULT", FAULT | DRAW), "finite", Variant()),
     "distributions": (
         replacing(distributions, "_CANCELLED", Builtin("weight")),
         "pruned",
         Variant(),
     ),
-    "in place": (wrapping(compiler, "update_in_place", lose_writes), "deterministic", Variant()),
+    "in place": (wrapping(pipeline, "update_in_place", lose_writes), "deterministic", Variant()),
     "short sequences": (
-        wrapping(compiler, "flatten_short_sequences", swap_operands),
+        wrapping(pipeline, "flatten_short_sequences", swap_operands),
         "deterministic",
         Variant(),
     ),
-    "fusion": (wrapping(compiler, "fuse_loops", swap_operands), "deterministic", Variant()),
-    "plates": (in_library("internal/plates", miscount), "finite", Variant()),
+    "fusion": (wrapping(pipeline, "fuse_loops", swap_operands), "deterministic", Variant()),
+    "data loops": (in_library("internal/data_loops", miscount), "finite", Variant()),
     "suspension": (replacing(suspending, "Const", lambda n: Const(n + 1)), "finite", FILTER),
     "backend": (wrapping(statements, "arithmetic", subtract_for_add), "finite", Variant()),
     "lanes": (wrapping(lanes, "wide_arithmetic", subtract_for_add), "finite", Variant(lanes=True)),

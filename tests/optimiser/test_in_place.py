@@ -3,7 +3,7 @@
 import pytest
 
 import corepl
-from corepl import compiler
+from corepl import pipeline
 
 BUMP = "set s (modi i 5) (get s (modi i 5) + i)"
 # The loop, over `s` = five zeros and `is` = 0 .. 9; its result; whether it is done in place.
@@ -50,9 +50,9 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_set_in_a_loop(name, monkeypatch):
-    (text, expected, in_place), update, changed = CASES[name], compiler.update_in_place, []
+    (text, expected, in_place), update, changed = CASES[name], pipeline.update_in_place, []
     monkeypatch.setattr(
-        compiler, "update_in_place", lambda p: changed.append(update(p)) or changed[-1]
+        pipeline, "update_in_place", lambda p: changed.append(update(p)) or changed[-1]
     )
     model = corepl.compile_source(f"external s : [Int] external is : [Int] mexpr {text}")
     result = model.run(50, seed=1, resample_frac=1.0, data={"s": [0] * 5, "is": range(10)})

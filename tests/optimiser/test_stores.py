@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import corepl
-from corepl import compiler
+from corepl import pipeline
 
 HEADER = """include "map.mc"
 external n : Int
@@ -49,14 +49,14 @@ OTHERS = {
 
 def compiled(monkeypatch, text, shares=True, **options):
     """Also says whether it has a store."""
-    changes, share_cells = [], compiler.share_cells
+    changes, share_cells = [], pipeline.share_cells
 
-    def noting(program):
-        changes.append(shares and share_cells(program))
+    def noting(compilation):
+        changes.append(shares and share_cells(compilation))
         return changes[-1]
 
     with monkeypatch.context() as patch:
-        patch.setattr(compiler, "share_cells", noting)
+        patch.setattr(pipeline, "share_cells", noting)
         return corepl.compile_source(f"{HEADER}{text} -- {shares}", **options), any(changes)
 
 

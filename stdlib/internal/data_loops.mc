@@ -1,4 +1,4 @@
--- Cheaper ways to weigh in a loop, which `corepl/passes/plates.py` puts in.
+-- Cheaper ways to weigh in a loop, which `corepl/passes/data_loops.py` puts in.
 include "./vector_math.mc"
 
 external inLanes : () -> Bool

@@ -17,11 +17,11 @@ _WORTH_TALLYING = 32
 
 
 def _library(name: str) -> Global:
-    return Global("internal/plates.mc", name)
+    return Global("internal/data_loops.mc", name)
 
 
-def improve_plates(program: Program) -> None:
-    """Leaves open Core."""
+def improve_data_loops(program: Program) -> None:
+    """Rewrites each innermost loop that qualifies, leaving open Core."""
     effects, bodies = Effects(program), program.bodies()
     found = {stmt: effects.of(stmt) for body in bodies for stmt in walk(body) if stmt.op in _LOOPS}
     for body in bodies:

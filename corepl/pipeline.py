@@ -1,0 +1,197 @@
+"""The list of passes, and the methods that each is for. `passes/manager.py` runs them."""
+
+from corepl.core.ir import Program
+from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
+from corepl.frontend import Loaded
+from corepl.holders import Holders
+from corepl.methods import lightweight, models, parameters
+from corepl.options import CompileOptions
+from corepl.passes.beginning import gather_model, ignore_seeds
+from corepl.passes.cells import promote_cells
+from corepl.passes.checkpoints import (
+    filtering_helps,
+    pause_before_first_draws,
+    place_checkpoints,
+    remove_checkpoints,
+)
+from corepl.passes.distributions import expand_distributions
+from corepl.passes.fusion import fuse_loops
+from corepl.passes.hoisting import hoist_invariants
+from corepl.passes.in_place import update_in_place
+from corepl.passes.manager import Compilation, Pass, run_passes, timed
+from corepl.passes.paths import share_paths
+from corepl.passes.short_sequences import flatten_short_sequences
+from corepl.passes.stores import share_cells
+from corepl.passes.suspension import forbid_lanes, split_at_checkpoints
+from corepl.prune import prune
+from corepl.specialise import specialise
+from corepl.specialise.inference import ModelSettings
+
+
+def passes() -> list[Pass]:
+    """Every pass, in order, with the test of whether it applies."""
+    return [
+        Pass(_detach_models, _is_program),
+        Pass(gather_model, _is_model),
+        Pass(ignore_seeds, _is_model),
+        Pass(_settle_kernels),
+        Pass(promote_cells, _is_model),
+        # Delay and pruning take account of where particles stop.
+        Pass(place_checkpoints, _is_filter),
+        Pass(remove_checkpoints, lambda c: not _is_filter(c)),
+        Pass(expand_to_gaussians, lambda c: _is_model(c) and c.options.delay != "none"),
+        Pass(delay_sampling, _is_model),
+        Pass(number_choices, lambda c: c.delays_statically),
+        Pass(promote_cells, lambda c: c.delays_statically),
+        Pass(prune, _is_model),
+        # `explain` and `--emit transformed` stop here.
+        Pass(_choose_method, _is_model),
+        Pass(_trace_draws, _is_chain),
+        Pass(_lift_parameters, _is_nested_filter),
+        Pass(_keep_dead_runs, lambda c: not c.settings.stops_early),
+        Pass(remove_checkpoints, _is_importance_sampler),
+        Pass(share_paths),
+        Pass(hoist_invariants),
+        Pass(pause_before_first_draws, lambda c: _is_model(c) and not _is_chain(c)),
+        Pass(share_cells, _is_filter),
+        # From here on a distribution is arithmetic, which the next three improve like any other.
+        Pass(expand_distributions),
+        Pass(update_in_place),
+        Pass(flatten_short_sequences),
+        Pass(fuse_loops),
+        Pass(forbid_lanes, lambda c: not _runs_in_lanes(c)),
+        Pass(_split_and_link, lambda c: not c.is_launched),
+    ]
+
+
+# What the passes ask about the method.
+
+
+def _is_program(compilation: Compilation) -> bool:
+    return compilation.method == "program"
+
+
+def _is_model(compilation: Compilation) -> bool:
+    return not _is_program(compilation)
+
+
+def _is_filter(compilation: Compilation) -> bool:
+    return compilation.method in ("auto", "smc-bpf", "smc-apf", "smc-nested", "pmcmc-pimh")
+
+
+def _is_importance_sampler(compilation: Compilation) -> bool:
+    return compilation.method == "is-lw"
+
+
+def _is_chain(compilation: Compilation) -> bool:
+    return compilation.method == "mcmc-lightweight"
+
+
+def _is_nested_filter(compilation: Compilation) -> bool:
+    return compilation.method == "smc-nested"
+
+
+def _runs_in_lanes(compilation: Compilation) -> bool:
+    return compilation.method in ("is-lw", "smc-bpf", "smc-nested", "pmcmc-pimh")
+
+
+def _choose_method(compilation: Compilation) -> bool:
+    """Settles what `auto` means, and notes whether a warning may suggest `smc-nested`."""
+    compilation.has_parameters = parameters.has_parameters(compilation.program)
+    if compilation.method == "auto":
+        compilation.method = "smc-bpf" if filtering_helps(compilation.program) else "is-lw"
+    return False
+
+
+# Starting and running a compilation.
+
+
+def is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:
+    """Whether a file runs once, launching any models by `infer`, rather than being a model."""
+    return loaded.uses_infer or options.test
+
+
+def of_whole_file(loaded: Loaded, options: CompileOptions) -> Compilation:
+    """The compilation of a file, which starts by specialising it."""
+    with timed("specialise"):
+        program = specialise(loaded.program, options.method)
+    method = "program" if is_plain_program(loaded, options) else options.method
+    settings = ModelSettings(method, uses_kernels=method == "mcmc-lightweight")
+    return Compilation(program, options, settings, method, loaded.uses_infer)
+
+
+def of_launched_model(model: models.Detached, outer: CompileOptions) -> Compilation:
+    """The compilation of the model of an `infer`."""
+    options = model.options(outer)
+    return Compilation(
+        model.program,
+        options,
+        model.settings,
+        options.method,
+        is_launched=True,
+        is_nested=model.is_nested,
+    )
+
+
+def transform(compilation: Compilation) -> None:
+    """Runs the passes up to pruning, after which a model still prints as CorePPL."""
+    every = passes()
+    run_passes(every[: [each.run for each in every].index(prune) + 1], compilation)
+
+
+def run_all(compilation: Compilation) -> None:
+    """Runs every pass."""
+    holders = Holders(compilation.program) if _is_model(compilation) else None
+    run_passes(passes(), compilation)
+    if holders:
+        compilation.holders += holders.described(compilation.fates)
+
+
+# The rewrites of `methods/`, as passes.
+
+
+def _detach_models(compilation: Compilation) -> bool:
+    """Sets the model of each `infer` aside. Weighing outside those becomes a fault."""
+    models.detach_models(compilation.program)
+    if compilation.uses_infer:
+        compilation.program = models.forbid_weights(compilation.program)
+    return False
+
+
+def _settle_kernels(compilation: Compilation) -> bool:
+    used = compilation.settings.uses_kernels
+    compilation.program = lightweight.settle_kernels(compilation.program, used)
+    return False
+
+
+def _trace_draws(compilation: Compilation) -> bool:
+    program, shows_weights = compilation.program, compilation.settings.shows_weights
+    compilation.program, compilation.sites = lightweight.trace_draws(program, shows_weights)
+    return False
+
+
+def _lift_parameters(compilation: Compilation) -> bool:
+    lifted = parameters.lift_parameters(compilation.program)
+    compilation.program, compilation.needs_particles = lifted
+    return False
+
+
+def _keep_dead_runs(compilation: Compilation) -> bool:
+    compilation.program = models.keep_dead_runs(compilation.program)
+    return False
+
+
+def _split_and_link(compilation: Compilation) -> bool:
+    """Splits the program at its checkpoints, and compiles into it the model of each `infer`."""
+
+    def compiled(model: models.Detached) -> tuple[Program, int]:
+        inner = of_launched_model(model, compilation.options)
+        run_all(inner)
+        split_at_checkpoints(inner.program)  # specialised later, as part of its launcher
+        compilation.holders += inner.holders
+        return inner.program, inner.sites
+
+    split_at_checkpoints(compilation.program)
+    if _is_program(compilation):
+        models.attach_models(compilation.program, compiled)
+    return True
