@@ -278,9 +278,9 @@ class Statements:
         self.out.set("store", store[0])
 
     def op_isCrowded(self, stmt: Stmt) -> Value:
-        # Once the particle that goes ahead has drawn, its work will be thrown away.
+        # Once the common prefix has drawn, its work will be thrown away.
         out = self.out
-        start = out.get("pioneerRandom")
+        start = out.get("prefixRandom")
         has_drawn = out.binary("icmp ne", out.get("random0"), start)
         is_wasted = out.binary("and", out.binary("icmp ne", start, 0), has_drawn)
         return [out.binary("or", out.get(stmt.op), self.as_word(is_wasted))]
@@ -325,7 +325,8 @@ class Statements:
     def op_poke(self, stmt: Stmt, base: Value, offset: Value, value: Value) -> None:
         self.out.store(self.out.pointer(base[0], offset[0]), value, None)
 
-    op_peekFloat, op_pokeFloat = op_peek, op_poke
+    op_peekFloat = op_peekBool = op_peek
+    op_pokeFloat = op_pokeBool = op_poke
 
     def op_spill(self, stmt: Stmt, value: Value) -> Value:
         return [self.out.address(self.out.spill(value))]

@@ -1,11 +1,9 @@
 -- Raw memory, threads and native calls, for the inference driver.
-include "./machine.mc"
+include "./abi.mc"
 
 -- The word at a base address plus an offset in bytes.
 external peek : Int -> Int -> Int
 external poke : Int -> Int -> Int -> ()
-external peekFloat : Int -> Int -> Float
-external pokeFloat : Int -> Int -> Float -> ()
 
 -- The address of a copy on the stack, and the value at an address, of the type of a sequence's items.
 external spill : all a. a -> Int
@@ -16,7 +14,6 @@ external atomicStore : Int -> Int -> ()
 external atomicAdd : Int -> Int -> Int
 external atomicSwapIf : Int -> Int -> Int -> Bool
 
--- The running thread's context.
 external context : () -> Int
 
 -- The address of a function that captures no variable and takes up to five Ints.
@@ -34,17 +31,35 @@ external raise : Int -> Int -> Int -> Int -> Int -> ()
 -- `particleCode state step` is the table by which the driver runs `step` on states like this.
 external particleCode : all state. state -> (state -> state) -> Int
 
-let own = lam name. peek (context ()) (abi (concat "context." name))
-let setOwn = lam name. lam value. poke (context ()) (abi (concat "context." name)) value
+let contextAt : Int -> Context = structAt "Context"
 
-let raiseAgain = lam failed.
-  let field = lam name. peek failed (abi (concat "context." name)) in
-  raise (field "fault") (field "faultPlace") (field "faultA") (field "faultB") (field "faultC")
+-- The running thread's context.
+let own : () -> Context = lam. contextAt (context ())
+
+let raiseAgain = lam failed : Context.
+  raise failed.fault failed.faultPlace failed.faultA failed.faultB failed.faultC
+
+let outOfMemory = lam. raise (abi "fault.memory") 0 0 0 0
+
+-- Ends the running particle's step if its weight is zero, as its next poll would.
+let stopIfDead = lam.
+  if (own ()).stackLimit == abi "limit.dead" then raise (abi "fault.stack") 0 0 0 0 else ()
 
 let copyBytes = lam target. lam source. lam bytes.
   callNamed "memcpy" target source bytes 0 0 0; ()
+let zeroBytes = lam target. lam bytes. callNamed "memset" target 0 bytes 0 0 0; ()
 
-let times = lam count. lam action : Int -> (). loop count () (lam. lam i. action i)
-let lesser = lam a : Int. lam b. if a < b then a else b
-let greater = lam a : Int. lam b. if a > b then a else b
-let roundUp = lam count : Int. lam unit. (count + unit - 1) / unit * unit
+-- The two fields of a struct that start at this one.
+let cursorIn : all struct. struct -> String -> Cursor = lam struct. lam field.
+  structAt "Cursor" (fieldAddress struct field)
+
+-- Gives the address of that many bytes.
+let take = lam cursor : Cursor. lam bytes.
+  let start = cursor.next in
+  (if bytes > cursor.limit - start then outOfMemory () else ());
+  cursor.next := start + bytes;
+  start
+
+let takeStruct = lam cursor. lam name. structAt name (take cursor (sizeOf name))
+
+let minusInfinity = -1.0 / 0.0

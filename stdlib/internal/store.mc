@@ -16,8 +16,8 @@ let _pageBits = 4
 let _pageSize = 16
 let _slot = lam key. lam shift. andi (srli key shift) (_pageSize - 1)
 
-let _page = lam items. {generation = own "generation", items = thaw items}
-let _isOwn = lam page. page.generation == own "generation"
+let _page = lam items. {generation = (own ()).generation, items = thaw items}
+let _isOwn = lam page. page.generation == (own ()).generation
 let _copy = lam page. _page (freeze page.items)
 
 -- `shift` is the number of a key's bits that choose among the pages below the root.

@@ -1,4 +1,4 @@
--- Copies what some values can reach, guided by their descriptors (see `corepl/core/abi.py`).
+-- Copies what some values can reach, guided by their descriptors.
 include "../raw.mc"
 
 -- Moving leaves a forwarding address behind; racing is moving while other threads do too.
@@ -11,75 +11,74 @@ let sharing = 3
 -- An object's first word is 0, 1 for a cell in the log, or its forwarding address.
 let logged = 1
 
-let bytesOf = lam descriptor. 8 * peek descriptor 0
-let reachesCell = lam descriptor. peek descriptor 8 != 0
-let hasPointers = lam descriptor. peek descriptor 16 != 0
+let descriptorAt : Int -> Descriptor = structAt "Descriptor"
+let bufferAt : Int -> BufferHeader = structAt "BufferHeader"
+let headerBytes = sizeOf "BufferHeader"
 
-let outOfMemory = lam. raise (abi "fault.memory") 0 0 0 0
+let bytesOf = lam descriptor : Descriptor. 8 * descriptor.words
+let hasPointers = lam descriptor : Descriptor. descriptor.slots != 0
+let slotsOf : Descriptor -> Array Slot = lam descriptor.
+  arrayAt "Slot" (address descriptor + sizeOf "Descriptor")
+let payloadOf = lam union : Slot. lam tag. descriptorAt (at (arrayAt "Int" union.target) tag)
 
--- A cursor is the address of two words: the next free byte, and the limit.
-let nurseryCursor = lam. context () + abi "context.top"
-let oldCursor = lam. context () + abi "context.oldTop"
-let take = lam cursor. lam bytes.
-  let address = peek cursor 0 in
-  (if bytes > peek cursor 8 - address then outOfMemory () else ());
-  poke cursor 0 (address + bytes);
-  address
+let nurseryCursor = lam. cursorIn (own ()) "top"
+let oldCursor = lam. cursorIn (own ()) "oldTop"
 
--- The clones made so far, by the original's address. Entries are [stamp, original, clone].
-let tableEntries = 0
-let tableMask = 8
-let tableCount = 16
-let tableStamp = 24
+-- The clones made so far, by the original's address. Only entries with the table's stamp count.
+type Clone = Struct {stamp : Int, original : Int, copy : Int}
+type Clones = Struct {entries : Array Clone, mask : Int, count : Int, stamp : Int}
 
-let findClone = lam table. lam original.
+let ownClones : () -> Clones = lam. structAt "Clones" (own ()).cloneTable
+
+let findClone = lam clones : Clones. lam original.
   recursive let probe = lam index.
-    let entry = peek table tableEntries + 24 * andi index (peek table tableMask) in
-    if peek entry 0 != peek table tableStamp || peek entry 8 == original then entry
-    else probe (index + 1)
-  in probe (srli (original * 7046029254386353131) 32)
+    let entry = at clones.entries (andi index clones.mask) in
+    if entry.stamp != clones.stamp || entry.original == original then index else probe (index + 1)
+  in at clones.entries (andi (probe (srli (original * 7046029254386353131) 32)) clones.mask)
 
-let noteClone = lam table. lam original. lam clone.
-  let entry = findClone table original in
-  poke entry 0 (peek table tableStamp); poke entry 8 original; poke entry 16 clone
+let noteClone = lam clones : Clones. lam original. lam copy.
+  let entry = findClone clones original in
+  entry.stamp := clones.stamp; entry.original := original; entry.copy := copy
 
-let growClones = lam table.
-  let entries = peek table tableEntries in
-  let size = peek table tableMask + 1 in
-  (if entries + 72 * size > own "cloneLimit" then outOfMemory () else ());
-  poke table tableEntries (entries + 24 * size);
-  poke table tableMask (2 * size - 1);
+let growClones = lam clones : Clones.
+  let entries = clones.entries in
+  let size = clones.mask + 1 in
+  (if address (itemsFrom entries (3 * size)) > (own ()).cloneLimit then outOfMemory () else ());
+  clones.entries := itemsFrom entries size;
+  clones.mask := 2 * size - 1;
   times size (lam i.
-    let entry = entries + 24 * i in
-    if peek entry 0 == peek table tableStamp then noteClone table (peek entry 8) (peek entry 16)
-    else ())
+    let entry = at entries i in
+    if entry.stamp == clones.stamp then noteClone clones entry.original entry.copy else ())
 
-let forgetClones = lam table.
-  (if peek table tableStamp == 0
-   then poke table tableEntries (table + 64); poke table tableMask 63 else ());
-  poke table tableStamp (peek table tableStamp + 1);
-  poke table tableCount 0
+let forgetClones = lam.
+  let clones = ownClones () in
+  (if clones.stamp == 0
+   then clones.entries := arrayAt "Clone" (address clones + 64); clones.mask := 63 else ());
+  clones.stamp := clones.stamp + 1;
+  clones.count := 0
 
-let matters = lam mode. lam descriptor.
-  if mode == cloning then hasPointers descriptor && reachesCell descriptor
-  else hasPointers descriptor
+let matters = lam mode. lam descriptor : Descriptor.
+  hasPointers descriptor && (mode != cloning || descriptor.reachesCell)
 
--- Work still to do is a stack of [address, descriptor, count].
-let postpone = lam mode. lam address. lam descriptor. lam count.
+-- Values that are still to be visited, on a stack.
+type Unvisited = Struct {first : Int, descriptor : Descriptor, count : Int}
+
+let postpone = lam mode. lam first. lam descriptor. lam count.
   if matters mode descriptor then
-    let entry = take (context () + abi "context.work") 24 in
-    poke entry 0 address; poke entry 8 descriptor; poke entry 16 count
+    let entry : Unvisited = takeStruct (cursorIn (own ()) "work") "Unvisited" in
+    entry.first := first; entry.descriptor := descriptor; entry.count := count
   else ()
 
-let duplicate = lam mode. lam cursor. lam isBuffer. lam object. lam content.
+-- Gives the copy, the offset of its first value, and how many it has.
+let duplicate = lam cursor. lam isBuffer. lam object. lam content.
   let stride = bytesOf content in
   if isBuffer then
-    let header = abi "buffer.size" in
-    let copy = take cursor (header + stride * peek object (abi "buffer.capacity")) in
-    let low = peek object (abi "buffer.low") in
-    let count = peek object (abi "buffer.high") - low in
-    let first = header + stride * low in
-    times (header / 8 - 1) (lam i. poke copy (8 + 8 * i) (peek object (8 + 8 * i)));
+    let buffer = bufferAt object in
+    let copy = take cursor (headerBytes + stride * buffer.capacity) in
+    let low = buffer.low in
+    let count = buffer.high - low in
+    let first = headerBytes + stride * low in
+    copyBytes copy object headerBytes;
     copyBytes (copy + first) (object + first) (stride * count);
     (copy, first, count)
   else
@@ -87,60 +86,59 @@ let duplicate = lam mode. lam cursor. lam isBuffer. lam object. lam content.
     copyBytes (copy + 8) (object + 8) stride;
     (copy, 8, 1)
 
-let relocated = lam mode. lam cursor. lam isBuffer. lam object. lam content.
-  let table = own "cloneTable" in
+let relocated = lam mode. lam cursor : Cursor. lam isBuffer. lam object. lam content.
+  let clones = ownClones () in
   let known =
     if mode < cloning then atomicLoad object
     else
-      let entry = findClone table object in
-      if peek entry 0 == peek table tableStamp then peek entry 16 else 0 in
+      let entry = findClone clones object in
+      if entry.stamp == clones.stamp then entry.copy else 0 in
   if known > logged then known else
-  match duplicate mode cursor isBuffer object content with (copy, first, count) in
+  match duplicate cursor isBuffer object content with (copy, first, count) in
   poke copy 0 0;
-  if mode == racing && (if atomicSwapIf object known copy then false else true) then
-    poke cursor 0 copy;
+  if mode == racing && !(atomicSwapIf object known copy) then
+    cursor.next := copy;
     atomicLoad object
   else
     (if mode == moving then poke object 0 copy
      else if mode >= cloning then
-       noteClone table object copy;
-       poke table tableCount (peek table tableCount + 1);
-       (if 2 * peek table tableCount > peek table tableMask then growClones table else ())
+       noteClone clones object copy;
+       clones.count := clones.count + 1;
+       (if 2 * clones.count > clones.mask then growClones clones else ())
      else ());
     postpone mode (copy + first) content count;
     copy
 
--- Redirects `count` values at `address` to copies of all that they reach between `low` and `high`.
-let copyReached = outlined (lam mode. lam low. lam high. lam cursor. lam address. lam descriptor.
-                            lam count.
-  recursive let visit = lam value. lam descriptor.
-    times (peek descriptor 16) (lam i.
-      let slot = descriptor + 24 + 32 * i in
-      let field = value + peek slot 8 in
+-- Redirects `count` values at `first` to copies of all that they reach between `low` and `high`.
+let copyReached = outlined (lam mode. lam low. lam high. lam cursor : Cursor. lam first.
+                            lam descriptor : Descriptor. lam count.
+  recursive let visit = lam value. lam descriptor : Descriptor.
+    times descriptor.slots (lam i.
+      let slot = at (slotsOf descriptor) i in
+      let field = value + slot.offset in
       let word = peek field 0 in
-      if mode == cloning && peek slot 24 == 0 then ()
-      else if peek slot 0 == abi "slot.union" then
-        let payload = peek (peek slot 16) (8 * word) in
+      if mode == cloning && !slot.reachesCell then ()
+      else if slot.kind == abi "slot.union" then
+        let payload = payloadOf slot word in
         if hasPointers payload then visit (field + 8) payload else ()
       else if word >= low && word < high then
-        poke field 0 (relocated mode cursor (peek slot 0 == abi "slot.buffer") word (peek slot 16))
+        poke field 0
+          (relocated mode cursor (slot.kind == abi "slot.buffer") word (descriptorAt slot.target))
       else ())
   in
-  let bottom = own "work" in
+  let bottom = (own ()).work in
   recursive let drain = lam.
-    if own "work" == bottom then () else
-    let entry = own "work" - 24 in
-    let address = peek entry 0 in
-    let descriptor = peek entry 8 in
-    let count = peek entry 16 in
-    setOwn "work" entry;
-    times count (lam i. visit (address + i * bytesOf descriptor) descriptor);
+    if (own ()).work == bottom then () else
+    let entry : Unvisited = structAt "Unvisited" ((own ()).work - sizeOf "Unvisited") in
+    match (entry.first, entry.descriptor, entry.count) with (first, descriptor, count) in
+    (own ()).work := address entry;
+    times count (lam i. visit (first + i * bytesOf descriptor) descriptor);
     drain ()
   in
-  postpone mode address descriptor count;
+  postpone mode first descriptor count;
   drain ())
 
--- Gives the value at `address` cells of its own.
-let cloneCells = lam cursor. lam address. lam descriptor.
-  forgetClones (own "cloneTable");
-  copyReached cloning 1 (slli 1 62) cursor address descriptor 1
+-- Gives the value at an address cells of its own.
+let cloneCells = lam cursor. lam value. lam descriptor.
+  forgetClones ();
+  copyReached cloning 1 (slli 1 62) cursor value descriptor 1

@@ -11,15 +11,28 @@ let scramble = lam z.
 
 let subkey = lam key. lam index. scramble (scramble key + goldenStep * (index + 1))
 
-let fillRandom = lam address. lam words. lam key.
-  times words (lam i. poke address (8 * i) (scramble (key + goldenStep * (i + 1))))
+let fillRandom = lam first. lam words. lam key.
+  times words (lam i. put (arrayAt "Int" first) i (scramble (key + goldenStep * (i + 1))))
 
+-- Starts the stream from which the model draws.
 let startStream = lam key.
-  fillRandom (context () + abi "context.random0") 4 key;
+  fillRandom (fieldAddress (own ()) "random0") 4 key;
   0
 
-let startLaneStreams = lam key.
-  fillRandom (context () + abi "context.laneRandom") (4 * abi "context.lanes") (subkey key 0)
+let laneRandom = lam. address (own ()) + abi "context.laneRandom"
+let startLaneStreams = lam key. fillRandom (laneRandom ()) (4 * abi "context.lanes") (subkey key 0)
 
 -- In [0, 1).
 let unitOfKey = lam key. int2float (srli key 11) * 1.1102230246251565e-16
+
+-- A sampler's own stream, apart from the model's.
+type Stream = Struct {position : Int}
+
+let newKey = lam stream : Stream.
+  stream.position := stream.position + goldenStep;
+  scramble stream.position
+
+let uniform = lam stream. unitOfKey (newKey stream)
+let uniformBelow = lam stream. lam count. floorfi (uniform stream * int2float count)
+let gaussian = lam stream.
+  sqrt (-2.0 * log (1.0 - uniform stream)) * cos (6.283185307179586 * uniform stream)

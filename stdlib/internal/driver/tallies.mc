@@ -4,45 +4,50 @@ include "./copying.mc"
 let tallyEntries = 1024
 let largestTallied = 255
 
-let countValues = lam items. lam count. lam cursor.
-  let counts = own "work" in
-  times (largestTallied + 2) (lam value. poke counts (8 * value) 0);
-  times count (lam i.
-    let value = peek items (8 * i) in
-    let place = 8 * (if value < 0 || value > largestTallied then largestTallied + 1 else value) in
-    poke counts place (peek counts place + 1));
-  let buffer = peek cursor 0 in
-  if peek counts (8 * (largestTallied + 1)) > 0 then 0 else
-  take cursor (abi "buffer.size");
-  times (largestTallied + 1) (lam value.
-    if peek counts (8 * value) == 0 then () else
-    let pair = take cursor 16 in
-    poke pair 0 value;
-    poke pair 8 (peek counts (8 * value)));
-  let length = (peek cursor 0 - buffer - abi "buffer.size") / 8 in
-  poke buffer (abi "buffer.capacity") length;
-  poke buffer (abi "buffer.high") length;
-  poke buffer (abi "buffer.memo") 0;
-  buffer
+-- A hash table of `tallyEntries` entries follows it, and then the tallies themselves.
+type Tallies = Struct {free : Inline Cursor, used : Int}
+type Tallied = Struct {items : Int, count : Int, buffer : Int}
 
--- The table is [cursor, limit, entries in use, unused], then [items, count, tally] entries.
+-- A buffer of each distinct value and its count, or 0 if some value is too large.
+let countValues = lam items : Array Int. lam count. lam cursor : Cursor.
+  let counts : Array Int = arrayAt "Int" (own ()).work in
+  times (largestTallied + 2) (lam value. put counts value 0);
+  times count (lam i.
+    let value = at items i in
+    let place = if value < 0 || value > largestTallied then largestTallied + 1 else value in
+    put counts place (at counts place + 1));
+  if at counts (largestTallied + 1) > 0 then 0 else
+  let buffer : BufferHeader = takeStruct cursor "BufferHeader" in
+  times (largestTallied + 1) (lam value.
+    if at counts value == 0 then () else
+    let pair : Array Int = arrayAt "Int" (take cursor 16) in
+    put pair 0 value;
+    put pair 1 (at counts value));
+  let length = (cursor.next - address buffer - headerBytes) / 8 in
+  buffer.capacity := length; buffer.high := length; buffer.memo := 0;
+  address buffer
+
 -- Only data outside the run's own memory is tallied, as nothing else keeps its address.
 let tally = lam buffer. lam start. lam count.
-  let table = own "tallies" in
-  let items = buffer + abi "buffer.size" + 8 * start in
+  let thread = own () in
+  let table : Tallies = structAt "Tallies" thread.tallies in
+  let entries : Array Tallied = arrayAt "Tallied" (thread.tallies + sizeOf "Tallies") in
+  let items = buffer + headerBytes + 8 * start in
   recursive let probe = lam index.
-    let entry = table + 32 + 24 * andi index (tallyEntries - 1) in
-    if peek entry 0 == 0 || (peek entry 0 == items && peek entry 8 == count) then entry
+    let entry = at entries (andi index (tallyEntries - 1)) in
+    if entry.items == 0 || (entry.items == items && entry.count == count) then index
     else probe (index + 1)
   in
-  let entry = probe (srli (items * 7046029254386353131) 32) in
-  (if peek table 0 == 0
-   then poke table 0 (table + 32 + 24 * tallyEntries); poke table 8 (own "talliesLimit") else ());
-  let isNew = peek entry 0 == 0 && count > 0 && (buffer < own "runLow" || buffer >= own "runHigh") in
-  (if isNew && 2 * peek table 16 < tallyEntries && peek table 8 - peek table 0 > 8192 then
-     poke table 16 (peek table 16 + 1);
-     poke entry 0 items;
-     poke entry 8 count;
-     poke entry 16 (countValues items count table)
+  let entry = at entries (andi (probe (srli (items * 7046029254386353131) 32)) (tallyEntries - 1)) in
+  (if table.free.next == 0 then
+     table.free.next := address (itemsFrom entries tallyEntries);
+     table.free.limit := thread.talliesLimit
    else ());
-  peek entry 16
+  let isNew = entry.items == 0 && count > 0 && (buffer < thread.runLow || buffer >= thread.runHigh) in
+  (if isNew && 2 * table.used < tallyEntries && table.free.limit - table.free.next > 8192 then
+     table.used := table.used + 1;
+     entry.items := items;
+     entry.count := count;
+     entry.buffer := countValues (arrayAt "Int" items) count table.free
+   else ());
+  entry.buffer
