@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from corepl.core.effects import Effects
+from corepl.core.families import FAMILIES
 from corepl.core.graph import blocks_in, reached_from
 from corepl.core.ir import Const, Program, Stmt, Var, type_of
 from corepl.core.primitives import CHECKPOINT, FAULT, WEIGHT
@@ -88,9 +89,9 @@ def _size_made(stmt: Stmt) -> float:
     if stmt.op == "construct":
         variant = stmt.results[0].type.find()
         return math.inf if variant in variant.parts[stmt.attr].reachable() else 0
-    draws_vector = stmt.attr in ("Dirichlet", "Multinomial", "MultivariateGaussian")
+    draws_vector = stmt.op in ("assume", "delay") and FAMILIES[stmt.attr].vector
     grows = stmt.op in ("create", "cons", "snoc", "concat", "thaw")
-    return math.inf if grows or (draws_vector and stmt.op in ("assume", "delay")) else 0
+    return math.inf if grows or draws_vector else 0
 
 
 def _collection_line(collection: _Collection) -> str:

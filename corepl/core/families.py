@@ -1,83 +1,115 @@
-"""The distribution families. Their samplers and densities are in the library."""
+"""The table of distribution families. Each row names the library file that holds its code."""
 
-import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 
-from corepl.core.ir import Global
+from corepl.core.ir import Atom, Const, Global
 
 
-class Family(NamedTuple):
-    """Types are written in CorePPL, where `a` stands for any type.
-
-    `finite` says that the support is. A `shadowable` family is one that Miking CorePPL lacks, so
-    that an existing program may have a constructor of its name, which then wins. Parameters after
-    the first `written` are worked out by the compiler.
-    """
+@dataclass
+class Family:
+    """What the compiler knows of a family. Types are written in CorePPL, where `a` is any type."""
 
     name: str
+    file: str  # in `stdlib/internal/distributions/`; it defines the record `family`
     parameters: dict[str, str]
     value: str
-    finite: bool = False
-    shadowable: bool = False
-    written: int | None = None
+    _: KW_ONLY
+    continuous: bool  # whether every choice that `fromChoices` makes is a real
+    # The least and greatest value, each a number or a parameter's name, with false as 0 and true
+    # as 1. Pruning sums over those between them.
+    bounds: tuple[int | str, int | str] | None = None
+    finite: bool = False  # whether it has finitely many values, as it does if it has bounds
+    vector: bool = False  # whether its value is as long as those parameters that are sequences
+    has_density: bool = True
+    # A program may have a constructor of this name, which then wins. Miking's own are reserved.
+    shadowable: bool = True
+    written: int | None = None  # the compiler works out the parameters after this many
+
+    def __post_init__(self) -> None:
+        self.finite |= self.bounds is not None
+
+    def bounds_given(self, arguments: Sequence[Atom]) -> list[Atom]:
+        """The two bounds at these values of the parameters, or nothing if it has none."""
+        given = dict(zip(self.parameters, arguments, strict=False))
+        return [given[end] if isinstance(end, str) else Const(end) for end in self.bounds or ()]
 
 
 def _floats(*names: str) -> dict[str, str]:
     return dict.fromkeys(names, "Float")
 
 
+def _real(name: str, file: str, *parameters: str) -> Family:
+    """A continuous family of one Float, whose parameters are Floats."""
+    return Family(name, file, _floats(*parameters), "Float", continuous=True)
+
+
+_OF_MIKING = (
+    Family("Bernoulli", "bernoulli.mc", _floats("p"), "Bool", continuous=False, bounds=(0, 1)),
+    Family(
+        "Binomial", "binomial.mc", {"n": "Int", "p": "Float"}, "Int",
+        continuous=False, bounds=(0, "n"),
+    ),
+    Family(
+        "Categorical", "categorical.mc", {"weights": "[Float]"}, "Int",
+        continuous=False, finite=True,
+    ),
+    Family(
+        "Multinomial", "multinomial.mc", {"n": "Int", "weights": "[Float]"}, "[Int]",
+        continuous=False, finite=True, vector=True,
+    ),
+    Family("Poisson", "poisson.mc", _floats("rate"), "Int", continuous=False),
+    Family("Geometric", "geometric.mc", _floats("p"), "Int", continuous=False),
+    Family(
+        "UniformDiscrete", "uniform_discrete.mc", {"low": "Int", "high": "Int"}, "Int",
+        continuous=False, bounds=("low", "high"),
+    ),
+    _real("Uniform", "uniform.mc", "low", "high"),
+    _real("Reciprocal", "reciprocal.mc", "low", "high"),
+    _real("Gaussian", "gaussian.mc", "mean", "sd"),
+    _real("Exponential", "exponential.mc", "rate"),
+    _real("Gamma", "gamma.mc", "shape", "scale"),
+    _real("Beta", "beta.mc", "a", "b"),
+    Family("Chi2", "chi2.mc", {"df": "Int"}, "Float", continuous=True),
+    Family(
+        "Dirichlet", "dirichlet.mc", {"concentrations": "[Float]"}, "[Float]",
+        continuous=True, vector=True,
+    ),
+    Family(
+        "TreeInferenceCategorical", "tree_inference_categorical.mc",
+        {"weights": "[Float]", "sets": "[[Int]]"}, "[Int]", continuous=False, finite=True,
+    ),
+    Family(
+        "Empirical", "empirical.mc",
+        {"samples": "[(Float, a)]", "sums": "[Float]", **_floats("logZ", "acceptance")}, "a",
+        continuous=False, finite=True, has_density=False, written=1,
+    ),
+)  # fmt: skip
+
+_OTHERS = (
+    Family("NegativeBinomial", "negative_binomial.mc", _floats("n", "p"), "Int", continuous=False),
+    Family(
+        "BetaBinomial", "beta_binomial.mc", {"n": "Int", **_floats("a", "b")}, "Int",
+        continuous=False, bounds=(0, "n"),
+    ),
+    _real("Lomax", "lomax.mc", "shape", "scale"),
+    _real("StudentT", "student_t.mc", "df", "location", "scale"),
+    _real("InverseGamma", "inverse_gamma.mc", "shape", "scale"),
+    _real("LogNormal", "log_normal.mc", "mu", "sigma"),
+    _real("Laplace", "laplace.mc", "location", "scale"),
+    _real("Cauchy", "cauchy.mc", "location", "scale"),
+    Family(
+        "MultivariateGaussian", "multivariate_gaussian.mc",
+        {"mean": "[Float]", "covariance": "[[Float]]"}, "[Float]", continuous=True, vector=True,
+    ),
+)  # fmt: skip
+
 FAMILIES = {
     family.name: family
-    for family in (
-        Family("Bernoulli", _floats("p"), "Bool", finite=True),
-        Family("Binomial", {"n": "Int", "p": "Float"}, "Int", finite=True),
-        Family("Categorical", {"weights": "[Float]"}, "Int", finite=True),
-        Family("Multinomial", {"n": "Int", "weights": "[Float]"}, "[Int]", finite=True),
-        Family("Poisson", _floats("rate"), "Int"),
-        Family("Geometric", _floats("p"), "Int"),
-        Family("UniformDiscrete", {"low": "Int", "high": "Int"}, "Int", finite=True),
-        Family("Uniform", _floats("low", "high"), "Float"),
-        Family("Reciprocal", _floats("low", "high"), "Float"),
-        Family("Gaussian", _floats("mean", "sd"), "Float"),
-        Family("Exponential", _floats("rate"), "Float"),
-        Family("Gamma", _floats("shape", "scale"), "Float"),
-        Family("Beta", _floats("a", "b"), "Float"),
-        Family("Chi2", {"df": "Int"}, "Float"),
-        Family("Dirichlet", {"concentrations": "[Float]"}, "[Float]"),
-        Family(
-            "TreeInferenceCategorical",
-            {"weights": "[Float]", "sets": "[[Int]]"},
-            "[Int]",
-            finite=True,
-        ),
-        Family(
-            "Empirical",
-            {"samples": "[(Float, a)]", "sums": "[Float]", **_floats("logZ", "acceptance")},
-            "a",
-            finite=True,
-            written=1,
-        ),
-        Family("NegativeBinomial", _floats("n", "p"), "Int", shadowable=True),
-        Family(
-            "BetaBinomial", {"n": "Int", **_floats("a", "b")}, "Int", finite=True, shadowable=True
-        ),
-        Family("Lomax", _floats("shape", "scale"), "Float", shadowable=True),
-        Family("StudentT", _floats("df", "location", "scale"), "Float", shadowable=True),
-        Family("InverseGamma", _floats("shape", "scale"), "Float", shadowable=True),
-        Family("LogNormal", _floats("mu", "sigma"), "Float", shadowable=True),
-        Family("Laplace", _floats("location", "scale"), "Float", shadowable=True),
-        Family("Cauchy", _floats("location", "scale"), "Float", shadowable=True),
-        Family(
-            "MultivariateGaussian",
-            {"mean": "[Float]", "covariance": "[[Float]]"},
-            "[Float]",
-            shadowable=True,
-        ),
-    )
+    for family in (*(replace(row, shadowable=False) for row in _OF_MIKING), *_OTHERS)
 }
 
 
 def family_code(name: str) -> Global:
     """The library's record of functions for the family."""
-    snake_name = re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
-    return Global(f"internal/distributions/{snake_name}.mc", "family")
+    return Global(f"internal/distributions/{FAMILIES[name].file}", "family")

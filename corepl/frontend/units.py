@@ -10,6 +10,7 @@ from typing import NamedTuple
 from corepl import files, paths
 from corepl.checker.context import Context, Facts
 from corepl.checker.expressions import Checker
+from corepl.checker.families import check_family_file
 from corepl.checker.scope import Names, Scope
 from corepl.core.ir import Block, Global
 from corepl.errors import CompileError, Source
@@ -107,6 +108,7 @@ def _compile(name: str) -> Unit:
     checker = Checker(Context(file.source, scope, name))
     for step in file.declarations:
         checker.top_level(step)
+    check_family_file(checker.context, file)
     facts = checker.context.facts
     code = {}
     for step in file.declarations:

@@ -4,12 +4,12 @@ from corepl.core.builder import Builder
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import FreeVariables
-from corepl.core.ir import DRAWS, Atom, Block, Global, Stmt, Var
+from corepl.core.ir import DRAWS, Atom, Block, Stmt, Var
 from corepl.core.primitives import READ, WEIGHT, WRITE
 
 
 def is_continuous(stmt: Stmt) -> bool:
-    return stmt.op in DRAWS and FAMILIES[stmt.attr].value in ("Float", "[Float]")
+    return stmt.op in DRAWS and FAMILIES[stmt.attr].continuous
 
 
 def inner_blocks(stmt: Stmt) -> list[Block]:
@@ -41,7 +41,6 @@ def checked(draw: Stmt) -> Builder:
     return code
 
 
-def from_coordinates(code: Builder, draw: Stmt, coordinate: Atom) -> Atom:
-    """A continuous draw's value, each of whose unconstrained coordinates `coordinate` chooses."""
-    via = Global("internal/methods/coordinates.mc", f"via{draw.attr}")
-    return code.apply(via, coordinate, *draw.args)
+def from_choices(code: Builder, draw: Stmt, choose: Atom) -> Atom:
+    """A draw's value, made of scalar choices by `choose`; see `internal/choices.mc`."""
+    return code.apply(family_function(code, draw, "fromChoices"), choose, *draw.args)

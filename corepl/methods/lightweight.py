@@ -1,6 +1,6 @@
 """Sends each draw through the trace of a Markov chain.
 
-    let x = assume (Gamma k s) in   =>   let x = viaGamma (tracedCoordinate 0 true) k s in
+    let x = assume (Gamma k s) in   =>   let x = fromChoices (tracedChoices 0 true) k s in
 
 Draws that no weight depends on are left alone: made afresh at every step, they are exact.
 One checkpoint precedes the first draw, and the chain starts each step from there.
@@ -18,13 +18,13 @@ from corepl.methods.draws import (
     bearing_on_weight,
     checked,
     family_function,
-    from_coordinates,
+    from_choices,
     inner_blocks,
     is_continuous,
 )
 from corepl.passes.variation import Variation
 from corepl.specialise import specialise
-from corepl.specialise.inference import FORMS, trace_library
+from corepl.specialise.inference import trace_library
 
 
 def _constant(stmt: Stmt, value: int) -> list[Stmt]:
@@ -106,21 +106,11 @@ def _pause_before_draws(main: Block, effects: Effects) -> None:
 
 
 def _traced(draw: Stmt, site: Atom, is_aligned: bool, shows_weights: bool) -> list[Stmt]:
-    code, value_type = checked(draw), FAMILIES[draw.attr].value
-    density = code.apply(family_function(code, draw, "logDensity"), *draw.args)
-    sample = code.function((), lambda c: c.apply(family_function(c, draw, "sample"), *draw.args))
-    value: Atom
-    if is_continuous(draw):
-        coordinate = code.apply(trace_library("tracedCoordinate"), site, Const(is_aligned))
-        value = from_coordinates(code, draw, coordinate)
-    elif draw.attr in ("Empirical", "Multinomial"):
-        value = code.apply(trace_library(f"traced{draw.attr}"), site, *draw.args)
-    elif value_type == "Int" and draw.attr != "Categorical":
-        value = code.apply(trace_library("tracedCount"), site, sample, density)
-    else:
-        form = trace_library(FORMS[value_type])
-        value = code.apply(trace_library("tracedValue"), site, form, sample, density)
-    if shows_weights and draw.attr != "Empirical":
-        code.apply(trace_library("notePrior"), code.apply(density, value))
+    code = checked(draw)
+    choose = code.apply(trace_library("tracedChoices"), site, Const(is_aligned))
+    value = from_choices(code, draw, choose)
+    if shows_weights and FAMILIES[draw.attr].has_density:
+        density = code.apply(family_function(code, draw, "logDensity"), *draw.args, value)
+        code.apply(trace_library("notePrior"), density)
     code.bind(draw.results, [value])
     return code.stmts

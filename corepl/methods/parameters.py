@@ -1,6 +1,6 @@
 """Finds a model's parameters for `smc-nested`, and moves them ahead of the particles.
 
-    begin                                    let rate = viaGamma parameter 1.0 1.0 in
+    begin                                    let rate = fromChoices parameter 1.0 1.0 in
     let rate = assume (Gamma 1.0 1.0) in  => begin
     ... resample ...                         ... resample ...
 
@@ -19,7 +19,7 @@ from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
 from corepl.methods.draws import (
     bearing_on_weight,
     checked,
-    from_coordinates,
+    from_choices,
     inner_blocks,
     is_continuous,
 )
@@ -50,8 +50,8 @@ def lift_parameters(program: Program) -> tuple[Program, bool]:
             return None
         code = checked(stmt)
         name = "parameterOrDraw" if stmt in latent else "parameter"
-        coordinate = Global("internal/methods/parameters.mc", name)
-        code.bind(stmt.results, [from_coordinates(code, stmt, coordinate)])
+        choose = Global("internal/methods/parameters.mc", name)
+        code.bind(stmt.results, [from_choices(code, stmt, choose)])
         return code.stmts
 
     rewrite(program, replace)

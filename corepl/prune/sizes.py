@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from corepl.core.abi import UNMARKED_LIMIT
+from corepl.core.families import FAMILIES
 from corepl.core.graph import blocks_in
-from corepl.core.ir import Const, Program, Stmt, type_of, walk
+from corepl.core.ir import DISTRIBUTION_OPS, Const, Program, Stmt, type_of, walk
 from corepl.core.types import ITEM, SCALARS, SEQUENCE, Type
 from corepl.core.values import Node, Value
 from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
@@ -74,14 +75,11 @@ class Sizes:
 
     def of(self, source: Stmt) -> float:
         """A bound, which is infinite if the compiler knows none."""
-        known = [arg.value if type(arg) is Const else None for arg in source.args]
-        match source.attr, known:
-            case "Bernoulli", _:
-                return 2
-            case "Categorical", _:
-                return self._longest(type_of(source.args[0]).find())
-            case "UniformDiscrete", [int(low), int(high)]:
-                return high - low + 1
-            case "Binomial" | "BetaBinomial", [int(trials), *_]:
-                return trials + 1
+        if source.op not in DISTRIBUTION_OPS:
+            return math.inf
+        if source.attr == "Categorical":
+            return self._longest(type_of(source.args[0]).find())
+        match FAMILIES[source.attr].bounds_given(source.args):
+            case [Const(value=low), Const(value=high)]:
+                return int(high - low + 1)
         return math.inf

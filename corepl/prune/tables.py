@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from corepl.core.builder import Builder
-from corepl.core.families import family_code
+from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import ends
 from corepl.core.ir import Atom, Block, Const, Global, Stmt, Var, type_of, walk
 from corepl.prune.dependence import WEIGHING, Dependence
@@ -81,7 +81,9 @@ def _row(code: Builder, name: str, parameters: Sequence[Atom]) -> Atom:
     if name in _ROWS:
         return call(code, "rows", _ROWS[name], *parameters)
     log_mass = code.apply(code.op("project", family, attr="logDensity"), *parameters)
-    return call(code, "rows", "countsRow", parameters[0], log_mass)
+    if FAMILIES[name].value == "Bool":
+        return call(code, "rows", "truthRow", log_mass)
+    return call(code, "rows", "rangeRow", *FAMILIES[name].bounds_given(parameters), log_mass)
 
 
 def law(code: Builder, stmt: Stmt, flow: Dependence) -> Atom:

@@ -6,8 +6,6 @@ from corepl.core.types import FLOAT, ITEM, SCALAR, SEQUENCE, Type, tuple_type, u
 from corepl.core.values import UNIT, Node, Value
 from corepl.specialise.emitter import Emitter
 
-_AS_LONG_AS_A_PARAMETER = ("Dirichlet", "Multinomial", "MultivariateGaussian")
-
 
 def _parse(text: str, anything: Type) -> Type:
     """One of the few forms of type that the table of families uses."""
@@ -31,6 +29,6 @@ def emit_distribution_op(emitter: Emitter, op: str, name: str, values: list[Valu
     )
     (value,) = emitter.emit(op, [result], args, name)
     vector = next((v for v in values if type(v) is Node), None)
-    if name in _AS_LONG_AS_A_PARAMETER and result.kind == SEQUENCE and vector:
+    if family.vector and result.kind == SEQUENCE and vector:
         emitter.lengths[value] = len(vector.parts)
     return value

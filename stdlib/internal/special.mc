@@ -19,11 +19,19 @@ let atLeast = lam bound : Float. lam x. if x < bound then bound else x
 let atMost = lam bound : Float. lam x. if x > bound then bound else x
 let sumOf = lam xs. foldl addAnyOrder 0.0 xs
 let sumOver = lam count. lam term. loop count 0.0 (lam sum. lam i. addAnyOrder sum (term i))
+-- The sum from each place to the end, and then 0. The last positive item is exactly its own sum.
+let sumsOnward = lam xs. foldr (lam x. lam sums. cons (addf x (head sums)) sums) [0.0] xs
 let largestOf = lam xs. foldl maxf impossible xs
 let normalised = lam xs. let total = sumOf xs in map (lam x. x / total) xs
 
 -- k log x, which is 0 when k is.
 let timesLog = lam k. lam x. if k == 0.0 then 0.0 else k * log x
+
+let logistic = lam u. 1.0 / (1.0 + exp (negf u))
+
+-- log (p^a (1 - p)^b), where p is `logistic u`.
+let logLogisticPowers = lam a : Float. lam b. lam u.
+  (if u < 0.0 then a * u else negf b * u) - (a + b) * log1p (exp (if u < 0.0 then u else negf u))
 
 -- Below this, plain formulas lose less than 1e-9, and unlike the saddle-point forms run in lanes.
 let isModest = lam x. x < 1e5

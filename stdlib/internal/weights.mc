@@ -11,6 +11,9 @@ let totalWeight = lam weights.
   remember weights total;
   total
 
+let indexLogDensity = lam weights. lam k.
+  if k < 0 || k >= length weights then impossible else log (itemAt weights k / totalWeight weights)
+
 let drawIndex = lam weights.
   let last = length weights - 1 in
   let u = unitUniform () * totalWeight weights in
@@ -24,3 +27,6 @@ let drawIndex = lam weights.
       let sum = before + itemAt weights i in
       if sum <= u && i < last then search (i + 1) sum else i
     in search 0 0.0
+
+let chooseIndex = lam choose. lam weights.
+  choose.label (lam. drawIndex weights) (indexLogDensity weights)

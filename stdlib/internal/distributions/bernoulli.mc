@@ -1,10 +1,15 @@
 include "../random.mc"
 
+let bernoulliLogDensity = lam p. lam x. log (if x then p else 1.0 - p)
+
 let bernoulliFamily = {
   check = lam p. require (isProbability p) "Bernoulli: the probability must be between 0 and 1",
   sample = lam p. unitUniform () < p,
-  logDensity = lam p. lam x. log (if x then p else 1.0 - p),
-  mean = lam p : Float. p
+  logDensity = bernoulliLogDensity,
+  mean = lam p : Float. p,
+  fromChoices = lam choose. lam p.
+    eqi 1 (choose.label (lam. if unitUniform () < p then 1 else 0)
+      (lam k. if k == 0 || k == 1 then bernoulliLogDensity p (k == 1) else impossible))
 }
 
 let family = bernoulliFamily

@@ -1,8 +1,8 @@
-include "../random.mc"
+include "../choices.mc"
 
 let betaByLogarithms = lam shapes : (Float, Float).
   let logOdds = logStandardGamma shapes.0 - logStandardGamma shapes.1 in
-  atLeast smallestNormal (1.0 / (1.0 + exp (negf logOdds)))
+  atLeast smallestNormal (logistic logOdds)
 
 -- Strictly between 0 and 1, where the density is finite.
 let drawBeta = lam a. lam b.
@@ -30,7 +30,9 @@ let betaFamily = {
       timesLog (a - 1.0) x + timesLog (b - 1.0) (1.0 - x) +
       (logGammaOf (a + b) - logGammaOf a - logGammaOf b)
     else outlined largeBetaLogDensity (a, b, x),
-  mean = lam a : Float. lam b. a / (a + b)
+  mean = lam a : Float. lam b. a / (a + b),
+  fromChoices = lam choose. lam a. lam b.
+    atLeast smallestNormal (atMost 0.9999999999999999 (logistic (chooseLogitOfBeta choose a b)))
 }
 
 let family = betaFamily

@@ -26,29 +26,35 @@ let largeUrnLogDensity = lam given : (Float, Float, Float, Float).
   let q = b2 / (a2 + b2) in
   logBinomialTerm successes failures p q + logBetaKernel a b p q - logBetaKernel a2 b2 p q
 
+let drawBetaBinomial = lam n. lam a. lam b.
+  let trials = int2float n in
+  let flipped = gtf a b in
+  let rare = if flipped then b else a in
+  let common = if flipped then a else b in
+  let count =
+    if isSmallUrn n a b then
+      -- Starting this low leaves room for the product of the denominators.
+      let none = 1e-200 * sequenceProbability n rare common 0 in
+      invert (1e-200 * unitUniform ()) none trials (lam k.
+        ((trials - k) * (rare + k), (k + 1.0) * (common + (trials - k - 1.0))))
+    else outlined binomialOfBeta (n, rare, common) in
+  if flipped then n - count else count
+
+let betaBinomialLogDensity = lam n. lam a. lam b. lam k.
+  if k < 0 || k > n then impossible
+  else if isSmallUrn n a b
+  then logChooseOf n k + log (sequenceProbability n a b k)
+  else outlined largeUrnLogDensity (a, b, int2float k, int2float (n - k))
+
 let betaBinomialFamily = {
   check = lam n. lam a. lam b.
     require (n >= 0 && a > 0.0 && b > 0.0 && a + b < inf)
       "BetaBinomial: the number of trials must be at least 0 and both shapes positive and finite",
-  sample = lam n. lam a. lam b.
-    let trials = int2float n in
-    let flipped = gtf a b in
-    let rare = if flipped then b else a in
-    let common = if flipped then a else b in
-    let count =
-      if isSmallUrn n a b then
-        -- Starting this low leaves room for the product of the denominators.
-        let none = 1e-200 * sequenceProbability n rare common 0 in
-        invert (1e-200 * unitUniform ()) none trials (lam k.
-          ((trials - k) * (rare + k), (k + 1.0) * (common + (trials - k - 1.0))))
-      else outlined binomialOfBeta (n, rare, common) in
-    if flipped then n - count else count,
-  logDensity = lam n. lam a. lam b. lam k.
-    if k < 0 || k > n then impossible
-    else if isSmallUrn n a b
-    then logChooseOf n k + log (sequenceProbability n a b k)
-    else outlined largeUrnLogDensity (a, b, int2float k, int2float (n - k)),
-  mean = lam n. lam a. lam b. int2float n * a / (a + b)
+  sample = drawBetaBinomial,
+  logDensity = betaBinomialLogDensity,
+  mean = lam n. lam a. lam b. int2float n * a / (a + b),
+  fromChoices = lam choose. lam n. lam a. lam b.
+    choose.count (lam. drawBetaBinomial n a b) (betaBinomialLogDensity n a b)
 }
 
 let family = betaBinomialFamily

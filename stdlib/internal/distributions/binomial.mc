@@ -31,19 +31,23 @@ let drawBinomial = lam n. lam p.
     else floorfi (outlined binomialByRejection (trials, rare)) in
   if flipped then n - count else count
 
+let binomialLogDensity = lam n. lam p. lam k.
+  let successes = int2float k in
+  let failures = int2float (n - k) in
+  if k < 0 || k > n then impossible
+  else if isModest (int2float n)
+  then logChooseOf n k + timesLog successes p + timesLog failures (1.0 - p)
+  else logBinomialTerm successes failures p (1.0 - p)
+
 let binomialFamily = {
   check = lam n. lam p.
     require (n >= 0 && isProbability p)
       "Binomial: the number of trials must be at least 0 and the probability between 0 and 1",
   sample = drawBinomial,
-  logDensity = lam n. lam p. lam k.
-    let successes = int2float k in
-    let failures = int2float (n - k) in
-    if k < 0 || k > n then impossible
-    else if isModest (int2float n)
-    then logChooseOf n k + timesLog successes p + timesLog failures (1.0 - p)
-    else logBinomialTerm successes failures p (1.0 - p),
-  mean = lam n. lam p. int2float n * p
+  logDensity = binomialLogDensity,
+  mean = lam n. lam p. int2float n * p,
+  fromChoices = lam choose. lam n. lam p.
+    choose.count (lam. drawBinomial n p) (binomialLogDensity n p)
 }
 
 let family = binomialFamily

@@ -1,4 +1,4 @@
-include "../random.mc"
+include "../choices.mc"
 
 let dirichletByLogarithms = lam shapes.
   let logs = map logStandardGamma shapes in
@@ -34,7 +34,17 @@ let dirichletFamily = {
     else
       sumTerms (lam a. lam x. logPoissonTerm a (total * x) + log a - log x) -
       logPoissonTerm total total - log total,
-  mean = normalised
+  mean = normalised,
+  fromChoices = lam choose. lam shapes.
+    -- Stick-breaking: each part takes a Beta share of what the earlier ones left.
+    let last = length shapes - 1 in
+    let onward = sumsOnward shapes in
+    match loop last ([], 1.0) (lam broken : ([Float], Float). lam i.
+      let u = chooseLogitOfBeta choose (itemAt shapes i) (itemAt onward (i + 1)) in
+      (snoc broken.0 (broken.1 * logistic u), broken.1 * logistic (negf u)))
+    with (parts, rest) in
+    create (length shapes) (lam i.
+      atLeast smallestNormal (if i < last then itemAt parts i else rest))
 }
 
 let family = dirichletFamily

@@ -1,6 +1,6 @@
 -- Values with log-weights: [(logWeight, value)]. The compiler adds three parameters: the running
 -- sums of the weights, so that a draw is a search, and the log Z and acceptance rate of `infer`.
-include "../random.mc"
+include "../choices.mc"
 
 external makeEmpirical : all a. [(Float, a)] -> [Float] -> Float -> Float -> Dist a
 
@@ -51,7 +51,12 @@ let empiricalFamily = {
   mean = lam samples : [(Float, Float)]. lam. lam. lam.
     let weights = relativeWeights samples in
     sumOver (length samples) (lam i.
-      let w = itemAt weights i in if w > 0.0 then w * (itemAt samples i).1 else 0.0) / sumOf weights
+      let w = itemAt weights i in if w > 0.0 then w * (itemAt samples i).1 else 0.0) / sumOf weights,
+  fromChoices = lam choose. lam samples. lam below. lam. lam.
+    let count = length samples in
+    (chosenItem samples (choose.label (lam. drawPlace below) (lam i.
+      if i < 0 || i >= count then impossible
+      else log ((itemAt below (i + 1) - itemAt below i) / itemAt below count)))).1
 }
 
 let family = empiricalFamily

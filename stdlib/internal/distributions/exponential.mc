@@ -1,4 +1,4 @@
-include "../random.mc"
+include "../choices.mc"
 
 let exponentialFamily = {
   check = lam rate. require (isPositive rate) "Exponential: the rate must be positive and finite",
@@ -7,7 +7,8 @@ let exponentialFamily = {
     if isConstant x && x == 0.0 then log rate
     else if x < 0.0 then impossible
     else log rate - rate * x,
-  mean = lam rate. 1.0 / rate
+  mean = lam rate. 1.0 / rate,
+  fromChoices = lam choose. lam rate. positive (chooseLogOfGamma choose 1.0 (negf (log rate)))
 }
 
 let family = exponentialFamily

@@ -1,4 +1,4 @@
-include "../random.mc"
+include "../choices.mc"
 
 -- At `above / below`, which may underflow where its logarithm does not.
 let standardGammaLogDensity = lam shape. lam above. lam below.
@@ -15,7 +15,9 @@ let gammaFamily = {
   sample = lam shape. lam scale. atLeast smallestNormal (standardGamma shape * scale),
   logDensity = lam shape. lam scale. lam x.
     if x < 0.0 then impossible else standardGammaLogDensity shape x scale - log scale,
-  mean = lam shape. lam scale. mulf shape scale
+  mean = lam shape. lam scale. mulf shape scale,
+  fromChoices = lam choose. lam shape. lam scale.
+    positive (chooseLogOfGamma choose shape (log scale))
 }
 
 let family = gammaFamily

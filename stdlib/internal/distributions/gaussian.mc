@@ -1,18 +1,24 @@
-include "../random.mc"
+include "../choices.mc"
+
+let drawGaussian = lam mean. lam sd.
+  finiteDraw "Gaussian: the mean and standard deviation must be finite"
+    (mean + sd * standardGaussian ())
+
+let gaussianLogDensity = lam mean. lam sd. lam x.
+  let residual = x - mean in
+  let exponent =
+    if isConstant sd && sd > 1e-100 && sd < 1e100 then residual * residual * (-0.5 / (sd * sd))
+    else let z = scaledSize residual sd in -0.5 * (z * z) in
+  exponent - (log sd + logSqrtTwoPi)
 
 let gaussianFamily = {
   check = lam mean : Float. lam sd.
     require (sd > 0.0) "Gaussian: the standard deviation must be positive",
-  sample = lam mean. lam sd.
-    finiteDraw "Gaussian: the mean and standard deviation must be finite"
-      (mean + sd * standardGaussian ()),
-  logDensity = lam mean. lam sd. lam x.
-    let residual = x - mean in
-    let exponent =
-      if isConstant sd && sd > 1e-100 && sd < 1e100 then residual * residual * (-0.5 / (sd * sd))
-      else let z = scaledSize residual sd in -0.5 * (z * z) in
-    exponent - (log sd + logSqrtTwoPi),
-  mean = lam mean : Float. lam sd : Float. mean
+  sample = drawGaussian,
+  logDensity = gaussianLogDensity,
+  mean = lam mean : Float. lam sd : Float. mean,
+  fromChoices = lam choose. lam mean. lam sd.
+    chooseReal choose (lam. drawGaussian mean sd) (gaussianLogDensity mean sd)
 }
 
 let family = gaussianFamily

@@ -9,7 +9,9 @@ let inverseGammaFamily = {
   logDensity = lam shape. lam scale. lam x.
     if x <= 0.0 || x == inf then impossible
     else standardGammaLogDensity shape scale x + log scale - 2.0 * log x,
-  mean = lam shape. lam scale. if shape > 1.0 then scale / (shape - 1.0) else inf
+  mean = lam shape. lam scale. if shape > 1.0 then scale / (shape - 1.0) else inf,
+  fromChoices = lam choose. lam shape. lam scale.
+    positive (negf (chooseLogOfGamma choose shape (negf (log scale))))
 }
 
 let family = inverseGammaFamily

@@ -1,14 +1,20 @@
-include "../random.mc"
+include "../choices.mc"
+
+let drawLaplace = lam location. lam scale.
+  finiteDraw "Laplace: the location and scale must be finite"
+    (location + scale * log (unitUniform () / unitUniform ()))
+
+let laplaceLogDensity = lam location. lam scale. lam x.
+  negf (scaledSize (x - location) scale + (log scale + log 2.0))
 
 let laplaceFamily = {
   check = lam location : Float. lam scale.
     require (scale > 0.0) "Laplace: the scale must be positive",
-  sample = lam location. lam scale.
-    finiteDraw "Laplace: the location and scale must be finite"
-      (location + scale * log (unitUniform () / unitUniform ())),
-  logDensity = lam location. lam scale. lam x.
-    negf (scaledSize (x - location) scale + (log scale + log 2.0)),
-  mean = lam location : Float. lam scale : Float. location
+  sample = drawLaplace,
+  logDensity = laplaceLogDensity,
+  mean = lam location : Float. lam scale : Float. location,
+  fromChoices = lam choose. lam location. lam scale.
+    chooseReal choose (lam. drawLaplace location scale) (laplaceLogDensity location scale)
 }
 
 let family = laplaceFamily

@@ -8,7 +8,9 @@ let logNormalFamily = {
   logDensity = lam mu. lam sigma. lam x.
     if x <= 0.0 then impossible
     else let y = log x in gaussianFamily.logDensity mu sigma y - y,
-  mean = lam mu. lam sigma. exp (mu + 0.5 * sigma * sigma)
+  mean = lam mu. lam sigma. exp (mu + 0.5 * sigma * sigma),
+  fromChoices = lam choose. lam mu. lam sigma.
+    positive (gaussianFamily.fromChoices choose mu sigma)
 }
 
 let family = logNormalFamily

@@ -7,8 +7,7 @@ let multinomialFamily = {
     require (totalWeight weights > 0.0)
       "Multinomial: the weights must be finite, none negative and at least one positive",
   sample = lam n. lam weights.
-    -- Summing from the end gives the last positive weight a share of exactly 1.
-    let onward = foldr (lam w. lam sums. cons (w + head sums) sums) [0.0] weights in
+    let onward = sumsOnward weights in
     (loop (length weights) (n, []) (lam state : (Int, [Int]). lam i.
       match state with (left, counts) in
       let count = if left == 0 then 0 else drawBinomial left (itemAt weights i / itemAt onward i) in
@@ -27,7 +26,17 @@ let multinomialFamily = {
       sumTerms (lam k. lam p. logPoissonTerm (int2float k) (trials * p)) -
       logPoissonTerm trials trials,
   mean = lam n. lam weights.
-    let scale = int2float n / totalWeight weights in map (mulf scale) weights
+    let scale = int2float n / totalWeight weights in map (mulf scale) weights,
+  fromChoices = lam choose. lam n. lam weights.
+    -- Count by count, so that they can move singly and survive a change of their total.
+    let onward = sumsOnward weights in
+    match loop (length weights - 1) (n, []) (lam state : (Int, [Int]). lam i.
+      match state with (left, counts) in
+      let share = if itemAt weights i == 0.0 then 0.0 else itemAt weights i / itemAt onward i in
+      let count = binomialFamily.fromChoices choose left share in
+      (left - count, snoc counts count))
+    with (left, counts) in
+    snoc counts left
 }
 
 let family = multinomialFamily

@@ -1,4 +1,4 @@
-include "../random.mc"
+include "./gaussian.mc"
 
 -- The dot product over the length of `xs`.
 let leadingDot = lam xs. lam ys. sumOver (length xs) (lam i. itemAt xs i * itemAt ys i)
@@ -39,7 +39,16 @@ let multivariateGaussianFamily = {
     if isFar then impossible else
     -0.5 * leadingDot z z -
     sumOver (length rows) (lam i. log (itemAt (itemAt rows i) i) + logSqrtTwoPi),
-  mean = lam mean : [Float]. lam covariance : [[Float]]. mean
+  mean = lam mean : [Float]. lam covariance : [[Float]]. mean,
+  fromChoices = lam choose. lam mean. lam covariance.
+    -- Each entry given those before it.
+    let rows = cholesky covariance in
+    (loop (length mean) ([], []) (lam drawn. lam i.
+      match drawn with (values, noise) in
+      let centre = itemAt mean i + leadingDot noise (itemAt rows i) in
+      let spread = itemAt (itemAt rows i) i in
+      let x = gaussianFamily.fromChoices choose centre spread in
+      (snoc values x, snoc noise ((x - centre) / spread)))).0
 }
 
 let family = multivariateGaussianFamily

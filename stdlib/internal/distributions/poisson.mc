@@ -15,17 +15,21 @@ let drawPoisson = lam mean.
   then invertUnbounded mean (lam. exp (negf mean)) (lam k. (mean, k + 1.0))
   else toCount (outlined poissonByRejection (atMost 1e19 mean))
 
+let poissonLogDensity = lam mean. lam k.
+  if k == 0 then negf mean
+  else if k < 0 then impossible
+  -- A mean that has overflowed, as `exp` of a vague draw can, makes every count impossible.
+  else if isModest (int2float k)
+  then int2float k * atMost (log largestFloat) (log mean) - mean - logFactorialOf k
+  else logPoissonTerm (int2float k) (atMost largestFloat mean)
+
 let poissonFamily = {
   check = lam mean. require (mean >= 0.0) "Poisson: the mean must be at least 0",
   sample = drawPoisson,
-  logDensity = lam mean. lam k.
-    if k == 0 then negf mean
-    else if k < 0 then impossible
-    -- A mean that has overflowed, as `exp` of a vague draw can, makes every count impossible.
-    else if isModest (int2float k)
-    then int2float k * atMost (log largestFloat) (log mean) - mean - logFactorialOf k
-    else logPoissonTerm (int2float k) (atMost largestFloat mean),
-  mean = lam mean : Float. mean
+  logDensity = poissonLogDensity,
+  mean = lam mean : Float. mean,
+  fromChoices = lam choose. lam mean.
+    choose.count (lam. drawPoisson mean) (poissonLogDensity mean)
 }
 
 let family = poissonFamily

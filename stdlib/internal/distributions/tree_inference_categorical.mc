@@ -1,4 +1,5 @@
 -- One of `sets`, chosen by its weight.
+include "../choices.mc"
 include "../weights.mc"
 
 let treeInferenceCategoricalFamily = {
@@ -9,7 +10,9 @@ let treeInferenceCategoricalFamily = {
   logDensity = lam weights. lam sets : [[Int]]. lam x.
     let matching = lam i. if equal (itemAt sets i) x then itemAt weights i else 0.0 in
     log (sumOver (length sets) matching / totalWeight weights),
-  mean = lam weights : [Float]. lam sets : [[Int]]. error "TreeInferenceCategorical has no mean"
+  mean = lam weights : [Float]. lam sets : [[Int]]. error "TreeInferenceCategorical has no mean",
+  fromChoices = lam choose. lam weights. lam sets : [[Int]].
+    chosenItem sets (chooseIndex choose weights)
 }
 
 let family = treeInferenceCategoricalFamily

@@ -1,5 +1,5 @@
 -- With equal bounds it is a point mass.
-include "../random.mc"
+include "../choices.mc"
 
 let uniformFamily = {
   check = lam low. lam high.
@@ -11,7 +11,9 @@ let uniformFamily = {
     else if isNaN x then x
     else if low == high then 0.0
     else negf (log (high - low)),
-  mean = lam low. lam high. low + 0.5 * (high - low)
+  mean = lam low. lam high. low + 0.5 * (high - low),
+  fromChoices = lam choose. lam low. lam high.
+    atMost high (low + chooseFraction choose * (high - low))
 }
 
 let family = uniformFamily

@@ -1,6 +1,5 @@
 -- A model's draws under MCMC, which go through the trace of `internal/driver/trace.mc`.
-include "../distributions/empirical.mc"
-include "../distributions/multinomial.mc"
+include "../../bool.mc"
 include "../driver/trace.mc"
 
 -- How values of each type are kept in an entry's word.
@@ -33,27 +32,11 @@ let traced = lam site. lam kind. lam form. lam draw. lam logDensity.
   (if chain == 0 then () else settleEntry chain entry (form.store value) (logDensity value));
   value
 
-let tracedCoordinate = lam site. lam isAligned.
-  traced site (if isAligned then aligned else continuous) asFloat
-let tracedCount = lam site. traced site counted asInt
-let tracedValue = lam site. traced site unordered
-
-let tracedEmpirical = lam site. lam samples. lam below. lam. lam.
-  let chance = lam i.
-    if i < length samples then (itemAt below (i + 1) - itemAt below i) / itemAt below (length samples)
-    else 0.0 in
-  (itemAt samples (tracedValue site asInt (lam. drawPlace below) (lam i. log (chance i)))).1
-
--- Count by count, so that they can move singly and survive a change of their total.
-let tracedMultinomial = lam site. lam n. lam weights.
-  let onward = foldr (lam w. lam sums. cons (w + head sums) sums) [0.0] weights in
-  match loop (length weights - 1) (n, []) (lam state. lam i.
-    match state with (left, counts) in
-    let share = if itemAt weights i == 0.0 then 0.0 else itemAt weights i / itemAt onward i in
-    let count = tracedCount site (lam. drawBinomial left share) (binomialFamily.logDensity left share) in
-    (left - count, snoc counts count))
-  with (left, counts) in
-  snoc counts left
+let tracedChoices = lam site. lam isAligned. {
+  real = traced site (if isAligned then aligned else continuous) asFloat,
+  count = traced site counted asInt,
+  label = traced site unordered asInt
+}
 
 let beginStretch = lam. whileTracing (lam chain. poke chain chainStretch (peek chain chainStretch + 1))
 

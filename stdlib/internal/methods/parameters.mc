@@ -3,7 +3,7 @@ include "../driver/streams.mc"
 
 let fieldAt = lam name. abi (concat "draw." name)
 
-let parameter = lam draw. lam logDensity.
+let coordinate = lam draw. lam logDensity.
   let row = own "draw" in
   let field = lam name. peekFloat row (fieldAt name) in
   -- The first draws only count the coordinates, and have no room for them.
@@ -17,6 +17,8 @@ let parameter = lam draw. lam logDensity.
    pokeFloat row (fieldAt "logPrior") (field "logPrior" + logDensity u));
   u
 
+let parameter = {real = coordinate}
+
 -- For a draw in a function that particles call too.
-let parameterOrDraw = lam draw. lam logDensity.
-  if own "draw" == 0 then draw () else parameter draw logDensity
+let parameterOrDraw =
+  {real = lam draw. lam logDensity. if own "draw" == 0 then draw () else coordinate draw logDensity}

@@ -22,8 +22,11 @@ let uniformRow = lam low. lam high.
 
 let certainRow = lam value. uniformRow value value
 
-let countsRow = lam most. lam logMass.
-  {_weightedRow (create (most + 1) (lam k. chanceOfLog (logMass k))) 1.0 with areChances = true}
+let rangeRow = lam low. lam high. lam logMass.
+  let chances = create (high - low + 1) (lam i. chanceOfLog (logMass (low + i))) in
+  {_weightedRow chances 1.0 with low = low, areChances = true}
+
+let truthRow = lam logMass. rangeRow 0 1 (lam k. logMass (k == 1))
 
 let weightIn = lam row : Row. lam i. if null row.weights then 1.0 else itemAt row.weights i
 
