@@ -325,8 +325,7 @@ class Statements:
     def op_poke(self, stmt: Stmt, base: Value, offset: Value, value: Value) -> None:
         self.out.store(self.out.pointer(base[0], offset[0]), value, None)
 
-    op_peekFloat = op_peekBool = op_peek
-    op_pokeFloat = op_pokeBool = op_poke
+    op_peekFloat, op_pokeFloat = op_peek, op_poke
 
     def op_spill(self, stmt: Stmt, value: Value) -> Value:
         return [self.out.address(self.out.spill(value))]

@@ -15,8 +15,7 @@ ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"', "?":
 COMPARISONS = {"==": "eq", "!=": "neq", "<": "lt", "<=": "leq", ">": "gt", ">=": "geq"}
 INTRINSICS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "%": "mod", **COMPARISONS}
 
-ASSIGN = ":="  # only the library has it; see `internal/structs.mc`
-_LOOSEST_FIRST = ((ASSIGN,), ("||",), ("&&",), COMPARISONS, ("++",), ("+", "-"), ("*", "/", "%"))
+_LOOSEST_FIRST = (("||",), ("&&",), COMPARISONS, ("++",), ("+", "-"), ("*", "/", "%"))
 PRECEDENCE = {
     operator: level for level, operators in enumerate(_LOOSEST_FIRST) for operator in operators
 }

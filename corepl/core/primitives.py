@@ -149,8 +149,6 @@ PRIMITIVES: dict[str, Primitive] = {
     "poke": Primitive("III", "", WRITE),
     "peekFloat": Primitive("II", "F", READ),
     "pokeFloat": Primitive("IIF", "", WRITE),
-    "peekBool": Primitive("II", "B", READ),
-    "pokeBool": Primitive("IIB", "", WRITE),
     "atomicLoad": Primitive("I", "I", IO),
     "atomicStore": Primitive("II", "", IO),
     "atomicAdd": Primitive("II", "I", IO),

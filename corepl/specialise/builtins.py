@@ -24,7 +24,7 @@ from corepl.core.values import (
     Value,
     constant_text,
 )
-from corepl.specialise import inference, shapes, structs
+from corepl.specialise import inference, shapes
 from corepl.specialise.calls import Calls, Copies, Copy
 from corepl.specialise.code import Code
 from corepl.specialise.distributions import emit_distribution_op
@@ -37,7 +37,6 @@ _ARITIES = {name: max(1, len(p.params)) + (name in NAMED) for name, p in PRIMITI
     **dict.fromkeys(("outlined", "once", "isConstant", "unsafeCoerce", "abi", "addressOf"), 1),
     **dict.fromkeys(("observe", "cancel", "logObserve", "create"), 2),
     **inference.ARITIES,
-    **structs.ARITIES,
     **dict.fromkeys(("equal", "particleCode"), 2),
     "loop": 3,
 }
@@ -68,7 +67,7 @@ class Builtins:
     ) -> None:
         self.emitter, self.control = folding.emitter, folding.control
         self.folding, self.calls, self.inference, self.apply = folding, calls, inferring, apply
-        self.equality, self.structs = equality, structs.Structs(folding)
+        self.equality = equality
         self.shared: dict[Code, Copies] = {}
         self.onces: dict[Hashable, Copy] = {}
 
@@ -84,8 +83,6 @@ class Builtins:
             return self.with_distribution(name, args[0], [])
         if name in inference.ARITIES:
             return self.inference.builtin(name, args)
-        if name in structs.ARITIES:
-            return self.structs.builtin(name, args)
         return self.special(name, args)
 
     def special(self, name: str, args: list[Value]) -> Value:

@@ -34,7 +34,7 @@ from corepl.core.values import (
     make_tuple,
 )
 from corepl.errors import CompileError
-from corepl.specialise import inference, shapes, structs
+from corepl.specialise import inference, shapes
 from corepl.specialise.builtins import Builtins, closure, missing
 from corepl.specialise.calls import Calls, Copies, Copy
 from corepl.specialise.code import Code, function_code, lambda_code, letrec_codes
@@ -185,16 +185,10 @@ class _Evaluator:
         return make_record(dict(zip(stmt.attr, args, strict=True)))
 
     def op_project(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
-        if structs.is_field(args[0], stmt.attr):
-            return self.builtins.structs.read(args[0], stmt.attr)
         return self.emitter.project(args[0], stmt.attr)
 
     def op_update(self, stmt: Stmt, args: list[Value], env: Env) -> Value:
         record, changes = args[0], dict(zip(stmt.attr, args[1:], strict=True))
-        if structs.struct_name(record):
-            for label, value in changes.items():
-                self.builtins.structs.write(record, label, value)
-            return record
         if type(record) is Node:
             return make_record(dict(zip(record.tag, record.parts, strict=True)) | changes)
         # Its other fields may not be known yet.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from corepl.core.ir import Char
-from corepl.core.notation import ASSIGN, COMPARISONS, PRECEDENCE, RIGHT_ASSOCIATIVE
+from corepl.core.notation import COMPARISONS, PRECEDENCE, RIGHT_ASSOCIATIVE
 from corepl.syntax import tree
 from corepl.syntax.tree import Binder, Expression, Field, Malformed, Pattern, TypeSyntax
 
@@ -150,10 +150,7 @@ def operation(start: int, end: int, pending: list[Term], last: Term) -> Expressi
 
     def combine() -> None:
         (_, stop, right), (first, _, left) = operands.pop(), operands.pop()
-        if (operator := operators.pop()) == ASSIGN:
-            operands.append((first, stop, _assignment(first, stop, left, right)))
-        else:
-            operands.append((first, stop, tree.Operation(first, stop, operator, [left, right])))
+        operands.append((first, stop, tree.Operation(first, stop, operators.pop(), [left, right])))
 
     for operand, (at, after, operator) in zip(pending[::2], pending[1::2], strict=True):
         operands.append(operand)
@@ -168,14 +165,6 @@ def operation(start: int, end: int, pending: list[Term], last: Term) -> Expressi
         combine()
     result: Expression = operands[0][2]
     return result
-
-
-def _assignment(start: int, end: int, target: Expression, value: Expression) -> Expression:
-    """`a.b := c` is the library's function `:=` applied to `{a with b = c}`."""
-    if not isinstance(target, tree.Projection):
-        raise Malformed("there is no `:=`; to change a ref write `modref r value`", start, end)
-    update = tree.Update(start, end, target.record, [Field(start, end, target.label, value)])
-    return tree.Application(start, end, tree.Name(start, end, ASSIGN), [update])
 
 
 def negation(start: int, end: int, operand: Expression) -> tree.Operation:
