@@ -68,8 +68,8 @@ def _remedy(image: Image) -> str:
 
 def _deaths(image: Image, dead: list[RawRun], runs: int) -> str:
     run = dead[0]
-    passed = int(np.isfinite(run.trace.log_z_increments).sum())
-    step = f" in step {passed + 1}" if len(run.trace.places) else ""
+    passed = int(np.isfinite(run.history.log_z_increments).sum())
+    step = f" in step {passed + 1}" if len(run.history.places) else ""
     which = "" if len(dead) == runs else f" in {len(dead)} of {runs} runs"
     remedy = "Check that the data are possible under the model, or use more particles"
     remedy += " or -m smc-apf." if image.method == "smc-bpf" else "."
@@ -78,22 +78,22 @@ def _deaths(image: Image, dead: list[RawRun], runs: int) -> str:
 
 
 def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
-    trace = run.trace
+    history = run.history
     if image.method == "smc-nested":
         draws = run.diagnostics.get("draws_ess", run.ess)
         message = f"the estimate rests on about {draws:.0f} draws of the parameters."
         return [f"{message} {_remedy(image)}"] if draws < FEW else []
     # Equal weights are no sign of trouble, however few: the model may have been solved exactly.
     # A long filter meets some narrow step by chance, and its state recovers.
-    least = FEW / 4 if len(trace.ess) >= LONG and not _keeps_early_draws(image) else FEW
-    if len(trace.ess) and trace.ess.min() < min(least, particles / 4):
-        step = int(trace.ess.argmin())
+    least = FEW / 4 if len(history.ess) >= LONG and not _keeps_early_draws(image) else FEW
+    if len(history.ess) and history.ess.min() < min(least, particles / 4):
+        step = int(history.ess.argmin())
         message = (
-            f"the filter collapsed at checkpoint {step + 1} of {len(trace.ess)}, to an effective "
-            f"{trace.ess[step]:.1f} of {particles:,} particles. What was drawn before it rests "
+            f"the filter collapsed at checkpoint {step + 1} of {len(history.ess)}, to an effective "
+            f"{history.ess[step]:.1f} of {particles:,} particles. What was drawn before it rests "
             "on those few, and log Z may be far too low."
         )
-        return [_located(place_of(image, int(trace.places[step])), message, _remedy(image))]
+        return [_located(place_of(image, int(history.places[step])), message, _remedy(image))]
     if run.ess < min(FEW, particles / 4):
         message = f"the estimate rests on an effective {run.ess:.1f} of {particles:,} particles."
         return [f"{message} {_remedy(image)}"]
@@ -115,9 +115,9 @@ def _keeps_early_draws(image: Image) -> bool:
 
 def _first_ancestors(particles: int, run: RawRun) -> float:
     """As lineages coalesce at random, each resampling adds to the reciprocal of their number."""
-    trace = run.trace
-    thinned = (trace.survivors > 0) & (trace.survivors < particles)
-    return 1 / (1 / particles + float((1 / trace.survivors[thinned] - 1 / particles).sum()))
+    history = run.history
+    thinned = (history.survivors > 0) & (history.survivors < particles)
+    return 1 / (1 / particles + float((1 / history.survivors[thinned] - 1 / particles).sum()))
 
 
 def clade_warnings(chains: list[dict[str, TreeSummary]]) -> list[str]:

@@ -203,10 +203,10 @@ def _diagnostic_panels(result: Result) -> list[Panel]:
     if result.is_mcmc:
         whole = (part for part in result.pool.parts() if part.path in result.convergence)
         return [partial(_chains, result, part) for part in itertools.islice(whole, COLUMNS)]
-    if len(result.runs[0].trace.places) < 2:
+    if len(result.runs[0].history.places) < 2:
         return []
     titles = {"ess": "ESS", "log_z_increments": "log Z increment", "survivors": "survivors"}
-    return [partial(_trace, result, field, title) for field, title in titles.items()]
+    return [partial(_history, result, field, title) for field, title in titles.items()]
 
 
 def _chains(result: Result, part: Part, axes: Axes) -> None:
@@ -218,26 +218,26 @@ def _chains(result: Result, part: Part, axes: Axes) -> None:
     _few_ticks(axes, whole=True)
 
 
-def _trace(result: Result, field: str, title: str, axes: Axes) -> None:
+def _history(result: Result, field: str, title: str, axes: Axes) -> None:
     runs = result.runs[:MOST_RUNS]
     for run in runs:
-        values = getattr(run.trace, field)
+        values = getattr(run.history, field)
         steps = np.arange(1, len(values) + 1)
         axes.plot(steps, values, color=BLUE, linewidth=0.9, alpha=len(runs) ** -0.5)
     axes.set(title=title, xlabel="checkpoint")
     _few_ticks(axes, whole=True)
     if field != "log_z_increments":
-        if np.median(getattr(runs[0].trace, field)) < result.particles / 20:
+        if np.median(getattr(runs[0].history, field)) < result.particles / 20:
             axes.set(yscale="log", ylim=(1, 1.5 * result.particles))
             axes.yaxis.set_major_formatter("{x:,.0f}")
             axes.minorticks_off()
         else:
             axes.set_ylim(bottom=0)
     if field == "ess":
-        trace = runs[0].trace
-        if place := place_of(result.image, int(trace.places[trace.ess.argmin()])):
+        history = runs[0].history
+        if place := place_of(result.image, int(history.places[history.ess.argmin()])):
             where = f"{printable(os.path.basename(place.path))}:{place.line}"
-            axes.set_title(f"ESS, least ({trace.ess.min():,.0f}) at {where}")
+            axes.set_title(f"ESS, least ({history.ess.min():,.0f}) at {where}")
 
 
 def plot_comparison(comparison: Comparison, path: files.PathLike | None) -> Figure:

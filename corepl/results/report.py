@@ -52,7 +52,7 @@ def _heading(result: Result) -> str:
         elif result.log_z_se is None and math.isfinite(result.log_z):
             log_z += "  (several runs would give its error)"
         ess = _size(result.ess)
-        lows = [run.trace.ess.min() for run in result.runs if len(run.trace.ess) > 1]
+        lows = [run.history.ess.min() for run in result.runs if len(run.history.ess) > 1]
         if lows and result.ess and min(lows) < result.particles - 0.5:
             ess += f"  (least at a checkpoint{' of a run' * (runs > 1)}: {_size(min(lows))})"
         rows += (["log Z", log_z], ["ESS", ess])
@@ -141,11 +141,13 @@ def _clade_name(tips: tuple[str, ...], every_tip: tuple[str, ...]) -> str:
 
 def checkpoint_report(result: Result) -> str:
     """A row for each checkpoint of the first run."""
-    trace = result.runs[0].trace
-    if not len(trace.places):
+    history = result.runs[0].history
+    if not len(history.places):
         return "The run passed no checkpoint."
     rows = [["step", "checkpoint", "ESS", "log Z increment", "survivors"]]
-    columns = np.column_stack((trace.places, trace.ess, trace.log_z_increments, trace.survivors))
+    columns = np.column_stack(
+        (history.places, history.ess, history.log_z_increments, history.survivors)
+    )
     for step, (number, ess, increment, survivors) in enumerate(columns.tolist(), 1):
         place = str(place_of(result.image, int(number)) or "")
         rows.append([str(step), place, f"{ess:,.1f}", f"{increment:.4f}", f"{survivors:,.0f}"])

@@ -155,14 +155,14 @@ class Result:
 
     def checkpoints(self, run: int = 0) -> dict[str, NDArray[Any]]:
         """Columns with a row for each checkpoint that one run passed."""
-        trace = self.runs[run].trace
-        places, owners = np.unique(trace.places, return_inverse=True)
+        history = self.runs[run].history
+        places, owners = np.unique(history.places, return_inverse=True)
         names = [str(diagnostics.place_of(self.image, place) or "") for place in places.tolist()]
         return {
             "place": np.array(names, object)[owners],
-            "ess": trace.ess,
-            "log_z_increment": trace.log_z_increments,
-            "survivors": trace.survivors,
+            "ess": history.ess,
+            "log_z_increment": history.log_z_increments,
+            "survivors": history.survivors,
         }
 
     @cached_property

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from corepl.core.abi import DRAW_FIELDS
 from corepl.errors import Place
-from corepl.runtime.image import Image, Trace
+from corepl.runtime.image import Image, History
 
 Floats = NDArray[np.float64]
 
@@ -57,6 +57,6 @@ def samples_per_filter(filters: int, particles: int) -> int:
     return min(particles, -(-_SAMPLES // filters))
 
 
-def no_trace() -> Trace:
+def no_history() -> History:
     whole, real = np.zeros(0, np.int64), np.zeros(0)
-    return Trace(whole, real, real, whole)
+    return History(whole, real, real, whole)

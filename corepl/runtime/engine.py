@@ -12,7 +12,7 @@ from corepl.core.abi import ABI, LARGEST_BLOCK, TRACE_FIELDS, WORD, bits_float, 
 from corepl.options import RunSettings
 from corepl.runtime.batches import Batch, Order, RunBatch
 from corepl.runtime.encode import Encoded
-from corepl.runtime.image import Image, RawRun, Trace
+from corepl.runtime.image import Image, RawRun, History
 from corepl.runtime.layouts import has_pointers
 from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Fields, Library, load_driver, words_at
@@ -71,7 +71,7 @@ class Engine:
         threads = 1 if is_chain or is_program else settings.threads
         with self._session(settings, threads, room, data, fields) as (session, memory):
             died_at, request = session.drive(self._driver, progress), session.request
-            trace = _trace(request)
+            history = _history(request)
         log_z = bits_float(request["logZ"])
         if log_z == -math.inf:
             log_weights.fill(log_z)
@@ -83,7 +83,7 @@ class Engine:
             ess=bits_float(request["ess"]),
             log_weights=log_weights[:count],
             words=self._results(final[:count]),
-            trace=trace,
+            history=history,
             died_at=died_at,
             memory=memory,
             diagnostics={"acceptance": request["accepted"] / count} if has_moved else {},
@@ -158,10 +158,10 @@ class Engine:
         return states[:, 1 : 1 + self._image.layouts[self._image.result]["words"]]
 
 
-def _trace(request: Fields) -> Trace:
+def _history(request: Fields) -> History:
     length, width = request["traceLength"], len(TRACE_FIELDS)
     rows: NDArray[np.int64] = np.array(
         words_at(request["trace"], length * width) if length else [], np.int64
     )
     places, ess, increments, survivors = rows.reshape(length, width).T.copy()
-    return Trace(places, ess.view(np.float64), increments.view(np.float64), survivors)
+    return History(places, ess.view(np.float64), increments.view(np.float64), survivors)

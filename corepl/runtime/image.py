@@ -51,8 +51,8 @@ class Image:
 
 
 @dataclass
-class Trace:
-    """One entry per checkpoint reached."""
+class History:
+    """What a filter found at each checkpoint that it reached."""
 
     places: "NDArray[np.int64]"  # into `Image.places`
     ess: "NDArray[np.float64]"
@@ -66,7 +66,8 @@ class RawRun:
     ess: float
     log_weights: "NDArray[np.float64]"  # unnormalised; a row of `words` is junk where -inf
     words: "NDArray[np.int64]"  # one row per sample, laid out as `Image.result`
-    trace: Trace
+    history: History
     died_at: Place | None  # where the last particles died, if all did
     memory: object  # keeps alive what `words` points into
     diagnostics: dict[str, float]  # those of the method, such as "acceptance"
+    group: int = 1  # so many consecutive samples come from one filter, and live or die together

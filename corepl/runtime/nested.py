@@ -56,8 +56,9 @@ def run_nested(
         ess=ess,
         log_weights=np.repeat(log_weights, kept),
         words=batch.words,
-        trace=batches.no_trace(),
+        history=batches.no_history(),
         died_at=batch.died_at(image) if log_z == -math.inf else None,
         memory=batch.memory,
         diagnostics=diagnostics,
+        group=kept,
     )

@@ -37,8 +37,9 @@ def run_pimh(
         ess=0.0 if is_dead else float(len(rows)),
         log_weights=np.full(len(rows), -math.inf if is_dead else 0.0),
         words=batch.words[rows],
-        trace=batches.no_trace(),
+        history=batches.no_history(),
         died_at=batch.died_at(image) if is_dead else None,
         memory=batch.memory,
         diagnostics={} if is_dead else {"acceptance": len(set(held)) / count, "iterations": count},
+        group=kept,
     )

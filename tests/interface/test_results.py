@@ -13,7 +13,7 @@ from corepl import Variant
 from corepl.options import RunSettings
 from corepl.results import chains, evidence, moments, trees
 from corepl.results.quantiles import quantiles
-from corepl.runtime.image import Image, RawRun, Trace
+from corepl.runtime.image import Image, RawRun, History
 
 MIXED = """
 include "phylo/tree.mc"
@@ -236,9 +236,9 @@ def test_warnings_name_the_line_and_a_remedy(tmp_path):
 def chains_result(draws):
     """A result as an MCMC method gives it, with a row of `draws` for each chain."""
     image = Image(b"", "", "mcmc-lightweight", [{"kind": "float", "words": 1}], 0, {}, {}, [], {})
-    length, trace = draws.shape[1], Trace(*[np.zeros(0)] * 4)
+    length, history = draws.shape[1], History(*[np.zeros(0)] * 4)
     runs = [
-        RawRun(None, length, np.zeros(length), words, trace, None, None, {"acceptance": 0.25})
+        RawRun(None, length, np.zeros(length), words, history, None, None, {"acceptance": 0.25})
         for words in draws.view(np.int64)[:, :, None]
     ]
     return corepl.Result(image, RunSettings(length, 1, 1), runs, {"inference": 1.0})
