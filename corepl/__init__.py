@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from corepl import errors
 from corepl.errors import CompileError, CoreplError, DataError, ModelFault
+from corepl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from corepl.api.comparing import compare
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from corepl.results.comparison import Comparison
     from corepl.results.result import Result
     from corepl.runtime.decode import Variant
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Comparison",

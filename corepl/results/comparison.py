@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from corepl.errors import printable
 from corepl.files import PathLike
 from corepl.results import text
-from corepl.results.diagnostics import NOISY
-from corepl.results.evidence import ROUNDING, Estimate, mean_and_sd
+from corepl.results.evidence import NOISY, ROUNDING, Estimate, mean_and_sd
 from corepl.results.result import Result
 from corepl.runtime.decode import strict_json
 

@@ -1,157 +1,132 @@
-"""Warnings that say where an estimate went thin, and what to do about it."""
+"""Finds what in a method's own evidence shows that its result cannot be trusted."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from corepl.errors import Place
-from corepl.results.evidence import mean_and_sd
+from corepl.results import ancestry, dependence
+from corepl.results.effective import effective_runs
+from corepl.results.estimates import Estimates
+from corepl.results.evidence import NOISY, ROUNDING, mean_and_sd
+from corepl.results.findings import Finding, Kind
 from corepl.results.trees import TreeSummary
-from corepl.runtime.image import Image, Layout, RawRun
-from corepl.runtime.layouts import is_tree, reachable
+from corepl.runtime.image import RawRun
 
-FEW = 20  # particles, below which an estimate is not to be trusted
+FEW = 20  # particles, draws or replicas, below which an estimate is not to be trusted
+FEW_SAMPLES = 100  # effective samples of a reported number
 LONG = 100  # checkpoints
-NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
+SEVERAL_REPLICAS = 8
 MIXED_R_HAT = 1.05
-MIXED_ESS = 100
 MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
 
-
-def place_of(image: Image, number: int) -> Place | None:
-    return image.places[number] if 0 <= number < len(image.places) else None
-
-
-def _located(place: Place | None, message: str, remedy: str) -> str:
-    if place is None:
-        return f"{message} {remedy}"
-    return f"{place}: {message}\n{place.excerpt()}\n{remedy}"
+# Those that say where a run went wrong, and so add to the reason that an answer has not settled.
+_LOCATED = (Kind.DIED, Kind.COLLAPSED)
 
 
-def weight_warnings(image: Image, particles: int, runs: list[RawRun]) -> list[str]:
-    if image.method == "program":
+def findings(result: Estimates) -> list[Finding]:
+    """All that a reader should know. A verdict has already weighed most of the evidence."""
+    if result.image.is_program:
         return []
-    dead = [run for run in runs if run.log_z == -math.inf]
-    living = [run for run in runs if run.log_z is not None and run.log_z > -math.inf]
-    found = [_deaths(image, dead, len(runs))] if dead else []
-    if living:
-        found += _thinness(image, particles, max(living, key=lambda run: run.log_z or 0.0))
-    spread = mean_and_sd([run.log_z or 0.0 for run in living])[1] if living else 0.0
-    if spread > NOISY:
-        remedy = "" if found else " " + _remedy(image)
-        found.append(
-            f"log Z has an sd of {spread:.3g} between runs, so the pooled value is probably "
-            f"too low, and its error too small.{remedy}"
-        )
+    if result.settled:
+        found = [] if result.log_z != -math.inf else list(_deaths(result.runs))
+    elif result.verdict is not None:
+        found = [*_deaths(result.runs), *_thin_run(result)]
+        found = [finding for finding in found if finding.kind in _LOCATED]
+    elif result.is_mcmc:
+        found = [*_deaths(result.runs), *_poor_mixing(result), *_stuck_on_trees(result)]
+    else:
+        thin = list(_thin_run(result)) or list(_few_samples(result))
+        found = [*_deaths(result.runs), *thin, *_scatter(result)]
+    if count := sum(run.diagnostics.get("overflowed", 0) for run in result.runs):
+        found.append(Finding(Kind.OVERFLOWED, {"count": count}))
     return found
 
 
-def _result_parts(image: Image) -> list[Layout]:
-    return [image.layouts[index] for index in reachable(image.layouts, image.result)]
+def _deaths(runs: list[RawRun]) -> Iterator[Finding]:
+    if dead := [run for run in runs if run.log_z == -math.inf]:
+        figures, history = {"dead": float(len(dead)), "runs": len(runs)}, dead[0].history
+        if len(history.places):
+            figures["step"] = int(np.isfinite(history.log_z_increments).sum()) + 1
+        yield Finding(Kind.DIED, figures, dead[0].died_at)
 
 
-def _remedy(image: Image) -> str:
-    if image.method == "smc-nested":
-        return "Use more --iterations, or more --particles for each."
-    if any(is_tree(image.layouts, part) for part in _result_parts(image)):
-        nested = " For the parameters and log Z, use -m smc-nested." * image.sizes["hasParameters"]
-        return (
-            "The best tree may have been lost, and more particles may not find it. For support "
-            f"values, use drawTree with -m mcmc-lightweight.{nested}"
-        )
-    if image.sizes["hasParameters"]:
-        return "Use -m smc-nested, which learns where the parameters lie, or more particles."
-    if image.sizes["filterDeclined"]:
-        return "Use more particles, or a filter (-m smc-bpf) if the data arrive in steps."
-    return "Use more particles."
+def _living(result: Estimates) -> list[RawRun]:
+    return [run for run in result.runs if run.log_z is not None and run.log_z > -math.inf]
 
 
-def _deaths(image: Image, dead: list[RawRun], runs: int) -> str:
-    run = dead[0]
-    passed = int(np.isfinite(run.history.log_z_increments).sum())
-    step = f" in step {passed + 1}" if len(run.history.places) else ""
-    which = "" if len(dead) == runs else f" in {len(dead)} of {runs} runs"
-    remedy = "Check that the data are possible under the model, or use more particles"
-    remedy += " or -m smc-apf." if image.method == "smc-bpf" else "."
-    here = " here" if run.died_at else ""
-    return _located(run.died_at, f"every particle died{which}, the last{here}{step}.", remedy)
-
-
-def _thinness(image: Image, particles: int, run: RawRun) -> list[str]:
-    history = run.history
-    if image.method == "smc-nested":
-        draws = run.diagnostics.get("draws_ess", run.ess)
-        message = f"the estimate rests on about {draws:.0f} draws of the parameters."
-        return [f"{message} {_remedy(image)}"] if draws < FEW else []
+def _thin_run(result: Estimates) -> Iterator[Finding]:
+    """The first sign that the weightiest run rests on too few particles or draws."""
+    if not (living := _living(result)):
+        return
+    run, particles = max(living, key=lambda run: run.log_z or 0.0), result.particles
+    history, keeps_early_draws = run.history, ancestry.keeps_early_draws(result.image)
     # Equal weights are no sign of trouble, however few: the model may have been solved exactly.
+    few = min(FEW, particles / 4)
     # A long filter meets some narrow step by chance, and its state recovers.
-    least = FEW / 4 if len(history.ess) >= LONG and not _keeps_early_draws(image) else FEW
-    if len(history.ess) and history.ess.min() < min(least, particles / 4):
+    narrow = min(FEW / 4, few) if len(history.ess) >= LONG and not keeps_early_draws else few
+    ancestors = ancestry.first_ancestors(run, particles)
+    if "draws_ess" in run.diagnostics:
+        if run.diagnostics["draws_ess"] < FEW:
+            yield Finding(Kind.FEW_DRAWS, {"ess": run.diagnostics["draws_ess"]})
+    elif len(history.ess) and history.ess.min() < narrow:
         step = int(history.ess.argmin())
-        message = (
-            f"the filter collapsed at checkpoint {step + 1} of {len(history.ess)}, to an effective "
-            f"{history.ess[step]:.1f} of {particles:,} particles. What was drawn before it rests "
-            "on those few, and log Z may be far too low."
-        )
-        return [_located(place_of(image, int(history.places[step])), message, _remedy(image))]
-    if run.ess < min(FEW, particles / 4):
-        message = f"the estimate rests on an effective {run.ess:.1f} of {particles:,} particles."
-        return [f"{message} {_remedy(image)}"]
-    ancestors = _first_ancestors(particles, run)
-    if ancestors < min(FEW / 4, particles / 4) and _keeps_early_draws(image):
-        return [
-            f"after so much resampling, all particles descend from about {max(ancestors, 1):.0f} "
-            f"of the first {particles:,}, so what was drawn early is poorly estimated. "
-            + _remedy(image)
-        ]
-    return []
+        figures = {"step": step + 1, "steps": len(history.ess), "ess": float(history.ess[step])}
+        place = result.image.place(int(history.places[step]))
+        yield Finding(Kind.COLLAPSED, figures | {"particles": particles}, place)
+    elif run.ess < few:
+        yield Finding(Kind.FEW_PARTICLES, {"ess": run.ess, "particles": particles})
+    elif ancestors < min(FEW / 4, few) and keeps_early_draws:
+        yield Finding(Kind.FEW_ANCESTORS, {"ancestors": ancestors, "particles": particles})
 
 
-def _keeps_early_draws(image: Image) -> bool:
-    """Every long filter loses its first particles. That harms parameters and paths, not a state."""
-    grows = any(part["kind"] == "sequence" or part.get("boxed") for part in _result_parts(image))
-    return grows or bool(image.sizes["hasParameters"])
+def _few_samples(result: Estimates) -> Iterator[Finding]:
+    samples = sum(len(run.log_weights) for run in result.runs)
+    if result.least_sampled and result.ess < min(FEW_SAMPLES, samples / 10):
+        figures = {"ess": result.ess, "samples": samples}
+        yield Finding(Kind.FEW_SAMPLES, figures, subject=result.least_sampled)
 
 
-def _first_ancestors(particles: int, run: RawRun) -> float:
-    """As lineages coalesce at random, each resampling adds to the reciprocal of their number."""
-    history = run.history
-    thinned = (history.survivors > 0) & (history.survivors < particles)
-    return 1 / (1 / particles + float((1 / history.survivors[thinned] - 1 / particles).sum()))
+def _scatter(result: Estimates) -> Iterator[Finding]:
+    """The first sign that independent estimates of Z are too far apart."""
+    if len(living := _living(result)) < 2:
+        return
+    sd = mean_and_sd([run.log_z or 0.0 for run in living])[1]
+    carrying = effective_runs(result.shares)
+    stated = max(run.diagnostics.get("log_z_se", math.inf) for run in living)
+    if sd > NOISY:
+        yield Finding(Kind.SCATTERED, {"sd": sd})
+    elif len(result.runs) >= SEVERAL_REPLICAS and carrying < min(FEW, len(result.runs) / 3):
+        yield Finding(Kind.FEW_REPLICAS, {"ess": carrying, "replicas": len(result.runs)})
+    elif sd > math.sqrt(dependence.clear_ratio(len(living))) * stated + ROUNDING:
+        yield Finding(Kind.RUNS_DISAGREE, {"sd": sd, "error": stated})
 
 
-def clade_warnings(chains: list[dict[str, TreeSummary]]) -> list[str]:
+def _poor_mixing(result: Estimates) -> Iterator[Finding]:
+    if stuck := sum(run.diagnostics.get("acceptance", 1.0) == 0 for run in result.runs):
+        yield Finding(Kind.STUCK, {"stuck": stuck, "chains": len(result.runs)})
+    r_hats = {path: r_hat for path, r_hat in result.r_hats.items() if r_hat > MIXED_R_HAT}
+    if r_hats:
+        worst = max(r_hats, key=r_hats.__getitem__)
+        yield Finding(Kind.CHAINS_DISAGREE, {"r_hat": r_hats[worst]}, subject=worst)
+    elif result.least_sampled and result.ess < FEW_SAMPLES:
+        yield Finding(Kind.SLOW_MIXING, {"ess": result.ess}, subject=result.least_sampled)
+
+
+def _stuck_on_trees(result: Estimates) -> Iterator[Finding]:
     """A chain can keep to one wrong topology while all its numbers mix well."""
-    if len(chains) == 1:
-        return ["one chain cannot show whether it is stuck on a few trees. Use --runs 4."]
-    supports = [
-        {(path, clade.tips): clade.support for path, tree in chain.items() for clade in tree.clades}
-        for chain in chains
-    ]
+    if not result.trees:
+        return
+    supports = [_supports(chain.tree_summaries) for chain in result.pool.thinned_runs(500)]
     ranges = ([own.get(clade, 0.0) for own in supports] for clade in set().union(*supports))
     low, high = max(((min(r), max(r)) for r in ranges), key=lambda r: r[1] - r[0], default=(0, 0))
-    message = (
-        f"the chains disagree on the tree: a clade has support {high:.2f} in one and {low:.2f} "
-        "in another. Run longer chains, on a tree from drawTree."
-    )
-    return [message] if high - low > MIXED_SUPPORT else []
+    if len(supports) == 1:
+        yield Finding(Kind.ONE_CHAIN)
+    elif high - low > MIXED_SUPPORT:
+        yield Finding(Kind.TREES_DISAGREE, {"low": low, "high": high})
 
 
-def chain_warnings(runs: list[RawRun], convergence: dict[str, tuple[float, float]]) -> list[str]:
-    remedy = "Run longer chains."
-    known = {path: pair for path, pair in convergence.items() if not math.isnan(pair[0])}
-    found = []
-    if stuck := sum(run.diagnostics.get("acceptance", 1.0) == 0 for run in runs):
-        found.append(f"{stuck} of {len(runs)} chains accepted no move. Try another method.")
-    if known:
-        worst = max(known, key=lambda path: known[path][0])
-        least = min(known, key=lambda path: known[path][1])
-        if known[worst][0] > MIXED_R_HAT:
-            found.append(
-                f"the chains disagree: R-hat of {worst} is {known[worst][0]:.2f}. {remedy}"
-            )
-        elif known[least][1] < MIXED_ESS:
-            found.append(
-                f"the chains mix slowly: ESS of {least} is {known[least][1]:.0f}. {remedy}"
-            )
-    return found
+def _supports(trees: dict[str, TreeSummary]) -> dict[tuple[str, tuple[str, ...]], float]:
+    return {
+        (path, clade.tips): clade.support for path, tree in trees.items() for clade in tree.clades
+    }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 ROUNDING = 1e-6  # differences in log Z below this are the arithmetic's, not the method's
+NOISY = 1.5  # an sd of log Z above which a few runs carry the mean of Z
 
 
 class Estimate(NamedTuple):

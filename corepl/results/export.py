@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from corepl import files
+from corepl.results.estimates import Estimates
 from corepl.results.parts import ROOT, Part
-from corepl.results.result import Result
 from corepl.results.samples import Samples
 from corepl.runtime.decode import float_text, show, show_json
 from corepl.runtime.layouts import is_recursive, is_tree, reachable
@@ -22,7 +22,7 @@ CELLS_AT_ONCE = 100_000
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+@-])""")
 
 
-def write_samples(result: Result, path: files.PathLike) -> None:
+def write_samples(result: Estimates, path: files.PathLike) -> None:
     suffix = os.path.splitext(path)[1].lower()
     if suffix == ".nc":
         from corepl.results.inference_data import write_netcdf
@@ -59,7 +59,7 @@ def _json_lines(samples: Samples) -> Iterator[str]:
         yield f'{{"run": {run}, "log_weight": {log_weight}, "result": {text}}}\n'
 
 
-def cppl_lines(result: Result) -> Iterator[str]:
+def cppl_lines(result: Estimates) -> Iterator[str]:
     """For each run, log Z and then each sample with a log weight normalised within the run."""
     for run in result.runs:
         if run.log_z is not None:
@@ -70,12 +70,12 @@ def cppl_lines(result: Result) -> Iterator[str]:
 
 
 def _cell(text: str) -> str:
-    """A spreadsheet would run what starts like a formula, and some split cells at ; or a tab."""
+    """Text that no spreadsheet takes for a formula, even one that splits cells at ; or a tab."""
     return _FORMULA.sub("'", text)
 
 
 def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
-    """With any other line ending than its own, `csv` may leave a carriage return unquoted."""
+    """Rows as CSV. With another line ending, `csv` may leave a carriage return unquoted."""
     lines: list[str] = []
     csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
     return "".join(line.removesuffix("\r\n") + "\n" for line in lines)

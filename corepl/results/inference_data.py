@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import corepl
 from corepl import files
 from corepl.extras import MissingExtra, require
+from corepl.results.estimates import Estimates
 from corepl.results.parts import ROOT
 from corepl.results.quantiles import systematic
-from corepl.results.result import Result
 from corepl.results.samples import Samples
 from corepl.runtime.layouts import is_tuple
+from corepl.version import __version__
 
 
 def require_netcdf() -> None:
@@ -26,8 +26,8 @@ def require_netcdf() -> None:
         raise MissingExtra.of("arviz", f"a .nc file needs xarray 2025.8 or later, not {version}")
 
 
-def _equally_weighted(result: Result, draws: int | None) -> Samples:
-    """Copies of a sample stay side by side, so ArviZ's ESS does not count them as independent."""
+def _equally_weighted(result: Estimates, draws: int | None) -> Samples:
+    """The samples, resampled. Copies stay side by side, so that ArviZ sees them as correlated."""
     pool, chains = result.pool, len(result.runs)
     if not len(pool.words):
         return pool
@@ -40,7 +40,7 @@ def _equally_weighted(result: Result, draws: int | None) -> Samples:
 
 
 def _variables(samples: Samples) -> dict[str, NDArray[Any]]:
-    """Numbers of one shape make one array; a ragged part gets NaN where it is absent."""
+    """ArviZ's variables: an array for numbers of one shape, and NaN where a part is absent."""
     found: dict[str, NDArray[Any]] = {}
     whole = samples.array(samples.type_index, samples.words)
     pending = [] if whole is None else [(ROOT, whole)]
@@ -59,7 +59,7 @@ def _variables(samples: Samples) -> dict[str, NDArray[Any]]:
     return found
 
 
-def _data_tree(result: Result, draws: int | None) -> Any:
+def _data_tree(result: Estimates, draws: int | None) -> Any:
     xarray = require("xarray", "arviz")
     samples = _equally_weighted(result, draws)
     shape = len(samples.counts), samples.counts[0]
@@ -74,7 +74,7 @@ def _data_tree(result: Result, draws: int | None) -> Any:
         coordinates.update(inner)
     attributes: dict[str, Any] = {
         "inference_library": "corepl",
-        "inference_library_version": corepl.__version__,
+        "inference_library_version": __version__,
         "method": result.method,
         "seed": result.seed,
     }
@@ -87,14 +87,14 @@ def _data_tree(result: Result, draws: int | None) -> Any:
     return xarray.DataTree.from_dict(groups)
 
 
-def to_arviz(result: Result, draws: int | None) -> Any:
+def to_arviz(result: Estimates, draws: int | None) -> Any:
     arviz = require("arviz", "arviz")
     tree = _data_tree(result, draws)
     # From version 1, ArviZ works on the tree itself.
     return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
 
 
-def write_netcdf(result: Result, path: files.PathLike) -> None:
+def write_netcdf(result: Estimates, path: files.PathLike) -> None:
     require_netcdf()
     # HDF5 does not survive a full disk, so it writes to memory.
     content = _data_tree(result, None).to_netcdf(engine="h5netcdf")

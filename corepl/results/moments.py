@@ -15,12 +15,17 @@ Floats = NDArray[np.float64]
 
 BLOCK = 131072
 NEGLIGIBLE = -700.0  # a weight this far below another's logarithm is at the edge of underflow
+CONSTANT = 1e-12  # an sd within this share of the mean is only rounding
 
 
 class Moments(NamedTuple):
     log_weight: float
     mean: float
     variance: float
+
+    @property
+    def is_constant(self) -> bool:
+        return math.sqrt(self.variance) <= CONSTANT * abs(self.mean)
 
     def merged(self, other: "Moments") -> "Moments":
         heavy, light = (self, other) if self.log_weight >= other.log_weight else (other, self)
@@ -31,11 +36,6 @@ class Moments(NamedTuple):
         variance = (1 - share) * (heavy.variance + share * gap * gap) + share * light.variance
         mean = heavy.mean + share * gap if math.isfinite(gap) else heavy.mean + light.mean
         return Moments(heavy.log_weight + math.log1p(ratio), mean, variance)
-
-
-class RunMoments(NamedTuple):
-    log_total: float  # of all the run's weights
-    by_path: dict[str, Moments]
 
 
 def _blocks(log_weights: Floats, words: Words) -> Iterator[tuple[float, Floats | None, Words]]:
@@ -56,9 +56,10 @@ def _blocks(log_weights: Floats, words: Words) -> Iterator[tuple[float, Floats |
         yield top, np.exp(weights, out=weights), rows
 
 
-def run_moments(
+def moments_by_path(
     layouts: list[Layout], type_index: int, log_weights: Floats, words: Words
-) -> RunMoments:
+) -> dict[str, Moments]:
+    """The moments of each numeric part. `log_weight` is the log probability that it is there."""
     log_total = -math.inf
     by_path: dict[str, Moments] = {}
     scratch = np.empty((2, min(BLOCK, len(log_weights))))
@@ -76,13 +77,13 @@ def run_moments(
                 found = Moments(scale + math.log(mass), mean, variance)
                 known = by_path.get(part.path)
                 by_path[part.path] = found if known is None else known.merged(found)
-    return RunMoments(log_total, by_path)
+    return {path: m._replace(log_weight=m.log_weight - log_total) for path, m in by_path.items()}
 
 
 def _mean_and_variance(
     values: Floats, weights: Floats | None, total: float, scratch: Floats
 ) -> tuple[float, float]:
-    """Both from one pass, about a weighty sample: that is near the mean, so little cancels.
+    """The mean and variance, from one pass about a weighty sample, so that little cancels.
 
     einsum adds in one fixed order, where BLAS would depend on its thread count.
     """
@@ -94,13 +95,3 @@ def _mean_and_variance(
     shift = float(weighted.sum()) / total
     second = float(np.einsum("i,i", weighted, gaps)) / total
     return centre + shift, max(second - shift * shift, 0.0) if math.isfinite(second) else math.nan
-
-
-def pooled(runs: list[RunMoments], log_shares: list[float]) -> dict[str, Moments]:
-    """Each `log_weight` becomes the log probability that the part is there."""
-    by_path: dict[str, Moments] = {}
-    for run, log_share in zip(runs, log_shares, strict=True):
-        for path, moments in run.by_path.items() if log_share > -math.inf else ():
-            found = moments._replace(log_weight=moments.log_weight - run.log_total + log_share)
-            by_path[path] = by_path[path].merged(found) if path in by_path else found
-    return by_path

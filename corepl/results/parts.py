@@ -24,7 +24,7 @@ ROOT = "result"
 
 
 class Part(NamedTuple):
-    """`kind` is "float", "int", "bool", "text", "tree" or "constructor"."""
+    """One column. Its `kind` is "float", "int", "bool", "text", "tree" or "constructor"."""
 
     path: str
     kind: str
@@ -46,7 +46,7 @@ class Part(NamedTuple):
 
 
 def parts(layouts: list[Layout], type_index: int, words: Words) -> Iterator[Part]:
-    """Lazily, since a result may have millions. No row of `words` may be a dead particle's."""
+    """The parts of living samples, one at a time, since a result may have millions."""
     if len(words):
         for part in _parts(layouts, Part("", "", type_index, words, None), frozenset()):
             yield part if part.path else part._replace(path=ROOT)

@@ -21,12 +21,12 @@ from corepl import files
 from corepl.errors import printable
 from corepl.results import text
 from corepl.results.comparison import Comparison
-from corepl.results.diagnostics import place_of
+from corepl.results.estimates import QUANTILES, Estimates
 from corepl.results.evidence import ROUNDING, Estimate
 from corepl.results.parts import ROOT, Part
 from corepl.results.quantiles import quantiles
 from corepl.results.report import method_and_size
-from corepl.results.result import MOST_VALUES, QUANTILES, Result
+from corepl.results.samples import MOST_VALUES
 from corepl.results.trees import Branching
 
 Panel = Callable[[Axes], None]
@@ -61,7 +61,7 @@ def _figure(size: tuple[float, float], path: files.PathLike | None) -> Iterator[
                 figure.savefig(file, format=os.path.splitext(path)[1][1:].lower(), dpi=130)
 
 
-def plot_result(result: Result, path: files.PathLike | None) -> Figure:
+def plot_result(result: Estimates, path: files.PathLike | None) -> Figure:
     posteriors = _posterior_panels(result)
     groups = [posteriors[:MOST_PANELS], _diagnostic_panels(result)]
     rows = [[partial(_tree, name, tree.root)] for name, tree in result.trees.items()]
@@ -97,7 +97,7 @@ def _note(message: str, axes: Axes) -> None:
     axes.set_axis_off()
 
 
-def _posterior_panels(result: Result) -> list[Panel]:
+def _posterior_panels(result: Estimates) -> list[Panel]:
     series: defaultdict[tuple[str, str], list[Part]] = defaultdict(list)
     seen: Counter[tuple[str, str]] = Counter()
     for part in result.pool.parts():
@@ -118,7 +118,7 @@ def _posterior_panels(result: Result) -> list[Panel]:
     return panels
 
 
-def _marginal(result: Result, part: Part, axes: Axes) -> None:
+def _marginal(result: Estimates, part: Part, axes: Axes) -> None:
     axes.set_title(printable(part.path))
     if part.kind != "float":
         found = result.pool.frequencies(part)
@@ -159,7 +159,7 @@ def _marginal(result: Result, part: Part, axes: Axes) -> None:
     _few_ticks(axes)
 
 
-def _band(result: Result, name: str, parts: list[Part], axes: Axes) -> None:
+def _band(result: Estimates, name: str, parts: list[Part], axes: Axes) -> None:
     indices = [int(re.findall(r"\[(\d+)\]", part.path)[-1]) for part in parts]
     means = [result.moments[p.path].mean if p.path in result.moments else math.nan for p in parts]
     low, high = np.array([[*result.quantiles(p, (0.05, 0.95)).values()] for p in parts]).T
@@ -199,9 +199,9 @@ def _tree(name: str, root: Branching, axes: Axes) -> None:
     axes.invert_yaxis()
 
 
-def _diagnostic_panels(result: Result) -> list[Panel]:
+def _diagnostic_panels(result: Estimates) -> list[Panel]:
     if result.is_mcmc:
-        whole = (part for part in result.pool.parts() if part.path in result.convergence)
+        whole = (part for part in result.pool.parts() if part.path in result.r_hats)
         return [partial(_chains, result, part) for part in itertools.islice(whole, COLUMNS)]
     if len(result.runs[0].history.places) < 2:
         return []
@@ -209,16 +209,16 @@ def _diagnostic_panels(result: Result) -> list[Panel]:
     return [partial(_history, result, field, title) for field, title in titles.items()]
 
 
-def _chains(result: Result, part: Part, axes: Axes) -> None:
+def _chains(result: Estimates, part: Part, axes: Axes) -> None:
     for chain in result.pool.by_chain(part)[:MOST_RUNS]:
         stride = max(len(chain) // 2000, 1)
         axes.plot(range(0, len(chain), stride), chain[::stride], linewidth=0.5, alpha=0.7)
-    r_hat = result.convergence[part.path][0]
+    r_hat = result.r_hats[part.path]
     axes.set(title=f"{printable(part.path)} by chain, R-hat {r_hat:.3f}", xlabel="sample")
     _few_ticks(axes, whole=True)
 
 
-def _history(result: Result, field: str, title: str, axes: Axes) -> None:
+def _history(result: Estimates, field: str, title: str, axes: Axes) -> None:
     runs = result.runs[:MOST_RUNS]
     for run in runs:
         values = getattr(run.history, field)
@@ -235,7 +235,7 @@ def _history(result: Result, field: str, title: str, axes: Axes) -> None:
             axes.set_ylim(bottom=0)
     if field == "ess":
         history = runs[0].history
-        if place := place_of(result.image, int(history.places[history.ess.argmin()])):
+        if place := result.image.place(int(history.places[history.ess.argmin()])):
             where = f"{printable(os.path.basename(place.path))}:{place.line}"
             axes.set_title(f"ESS, least ({history.ess.min():,.0f}) at {where}")
 

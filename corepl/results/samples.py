@@ -18,12 +18,17 @@ from corepl.runtime.image import Image, Layout, RawRun
 from corepl.runtime.layouts import NUMBERS, fields, is_opaque, is_tensor, is_unit
 from corepl.runtime.memory import Words, addresses_of, gather, items_of
 
+MOST_VALUES = 30  # a whole number that takes more has no table of frequencies
+MOST_FREQUENCY_TABLES = 6
+
 T = TypeVar("T")
 Reader = Callable[[list[Layout], int, int], T]
 
 
 @dataclass
 class Samples:
+    """The living samples of all runs, one run after another."""
+
     layouts: list[Layout]
     type_index: int
     words: Words
@@ -54,7 +59,7 @@ class Samples:
         return np.exp(self.log_weights)
 
     def weights_given(self, part: Part) -> Floats:
-        """Those of the samples that have the part, scaled so that a rare one's do not underflow."""
+        """The weights of the samples that have the part, scaled so that they do not underflow."""
         if part.rows is None:
             return self.weights
         logs = self.log_weights[part.rows]
@@ -80,7 +85,7 @@ class Samples:
         return (read(self.layouts, self.type_index, at) for at in addresses_of(self.words))
 
     def distinct(self, part: Part) -> tuple[list[Any], Words]:
-        """Decodes each value once, though resampling has copied it; also gives each row's value."""
+        """The part's values, each decoded once however often copied, and which each row has."""
         size = self.layouts[part.type_index]["words"]
         rows, owners = np.unique(part.words[:, :size], axis=0, return_inverse=True)
         rows = np.ascontiguousarray(rows)
@@ -100,24 +105,39 @@ class Samples:
             numbers, owners = np.unique(part.values, return_inverse=True)
             return [str(number) for number in numbers.tolist()], owners
         values, owners = self.distinct(part)
-        return list(map(trees.newick, values)) if part.kind == "tree" else values, owners
+        # Equal values can lie at different addresses.
+        positions: dict[str, int] = {}
+        texts = map(trees.newick, values) if part.kind == "tree" else values
+        merged = np.array([positions.setdefault(text, len(positions)) for text in texts])
+        return list(positions), merged[owners]
 
     def frequencies(self, part: Part) -> dict[str, float]:
         labels, owners = self.labels(part)
-        found: dict[str, float] = {}
-        masses = np.bincount(owners, part.of(self.weights), len(labels))
-        for label, mass in zip(labels, masses.tolist(), strict=True):
-            if mass:
-                found[label] = min(found.get(label, 0.0) + mass, 1.0)
-        return found
+        masses = np.bincount(owners, part.of(self.weights), len(labels)).tolist()
+        return {label: min(mass, 1.0) for label, mass in zip(labels, masses, strict=True) if mass}
 
+    @cached_property
     def tree_summaries(self) -> dict[str, trees.TreeSummary]:
-        return {part.path: self._tree_summary(part) for part in self.parts() if part.kind == "tree"}
+        return {path: summary for path, (summary, _) in self._trees.items()}
 
-    def _tree_summary(self, part: Part) -> trees.TreeSummary:
-        values, owners = self.distinct(part)
-        masses = np.bincount(owners, self.weights_given(part)).tolist()
-        return trees.summarise(zip(values, masses, strict=True))
+    def has_clade(self, path: str, tips: tuple[str, ...]) -> NDArray[np.bool_]:
+        """For each sample, whether its tree at `path` has this clade."""
+        summary, owners = self._trees[path]
+        holds = np.zeros(len(owners) + 1, bool)
+        holds[summary.holders[tips]] = True
+        return holds[owners]
+
+    @cached_property
+    def _trees(self) -> dict[str, tuple[trees.TreeSummary, Words]]:
+        """Each tree's summary, and which of its distinct values each sample has, or -1 for none."""
+        found = {}
+        for part in (part for part in self.parts() if part.kind == "tree"):
+            values, owners = self.distinct(part)
+            masses = np.bincount(owners, self.weights_given(part)).tolist()
+            padded = np.full(len(self.words), -1)
+            padded[slice(None) if part.rows is None else part.rows] = owners
+            found[part.path] = trees.summarise(zip(values, masses, strict=True)), padded
+        return found
 
     def values(self) -> NDArray[Any] | list[Any]:
         array = self.array(self.type_index, self.words)

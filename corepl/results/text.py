@@ -8,7 +8,7 @@ from corepl.results.evidence import ROUNDING, Estimate
 
 
 def table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
-    """Columns are aligned right, except those in `left`."""
+    """A table whose columns are aligned right, except those in `left`."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
@@ -21,7 +21,7 @@ def table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
 
 
 def to_scale(value: float, scale: float, digits: int = 3) -> str:
-    """With as many decimals as show `digits` figures of `scale`."""
+    """A number with as many decimals as show `digits` figures of `scale`."""
     if not (math.isfinite(value) and 0 < scale < math.inf and scale > abs(value) * 1e-12):
         return f"{value:.6g}"
     decimals = digits - 1 - math.floor(math.log10(scale))
@@ -39,7 +39,7 @@ def estimate(found: Estimate) -> str:
 
 
 def rough(value: float, digits: int = 3) -> str:
-    """To a few figures, with no exponent unless the value is tiny or huge."""
+    """A number to a few figures, with no exponent unless it is tiny or huge."""
     text = f"{value:.{digits}g}"
     return f"{float(text):,.0f}" if 10**digits <= float(text) < 1e9 else text
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from typing import NamedTuple, TypeVar
 from corepl.runtime.decode import Variant
 
 T = TypeVar("T")
+
+LEAST_SUPPORT = 0.01  # a clade with less is not reported
 
 
 class Clade(NamedTuple):
@@ -32,15 +35,17 @@ class Branching(NamedTuple):
 class TreeSummary:
     clades: list[Clade]  # all that were sampled, the best supported first
     root: Branching = field(repr=False)
+    # For each clade's tips, the positions of the trees that have it among those summarised.
+    holders: "dict[tuple[str, ...], array[int]]" = field(repr=False)
 
     @property
     def consensus(self) -> str:
-        """In Newick, with each inner node labelled by its support."""
+        """The majority-rule consensus in Newick, with each inner node labelled by its support."""
         return _newick(self.root, _consensus_node, 6)
 
 
 def _quoted(name: str) -> str:
-    """As `toNewick` does. An underscore is no space to the reader, so it stays bare."""
+    """A tip's name as `toNewick` writes it. An underscore is not read as a space, so is bare."""
     is_plain = re.fullmatch(r"[\w.|/+-]+", name, re.ASCII)
     return name if is_plain else "'" + name.replace("'", "''") + "'"
 
@@ -97,12 +102,14 @@ def summarise(weighted_trees: Iterable[tuple[Variant, float]]) -> TreeSummary:
     bits: dict[str, int] = {}
     masses: defaultdict[int, float] = defaultdict(float)
     age_sums: defaultdict[int, float] = defaultdict(float)
+    holders: defaultdict[int, array[int]] = defaultdict(lambda: array("i"))
     total = 0.0
-    for tree, weight in weighted_trees:
+    for position, (tree, weight) in enumerate(weighted_trees):
         total += weight
         for tips, age in _clade_ages(tree, bits).items() if weight else ():
             masses[tips] += weight
             age_sums[tips] += weight * age
+            holders[tips].append(position)
     names = list(bits)
     clades = {
         tips: Clade(_names(tips, names), min(mass / total, 1.0), age_sums[tips] / mass)
@@ -111,7 +118,8 @@ def summarise(weighted_trees: Iterable[tuple[Variant, float]]) -> TreeSummary:
     }
     inner = [clade for clade in clades.values() if len(clade.tips) > 1]
     inner.sort(key=lambda clade: (-round(clade.support, 9), len(clade.tips), clade.tips))
-    return TreeSummary(inner, _consensus([c for c in clades.values() if c.support > 0.5 + 1e-9]))
+    root = _consensus([clade for clade in clades.values() if clade.support > 0.5 + 1e-9])
+    return TreeSummary(inner, root, {clade.tips: holders[tips] for tips, clade in clades.items()})
 
 
 def _names(tips: int, names: list[str]) -> tuple[str, ...]:
@@ -120,7 +128,7 @@ def _names(tips: int, names: list[str]) -> tuple[str, ...]:
 
 
 def _consensus(majority: list[Clade]) -> Branching:
-    """Clades in over half the trees nest, so the small ones can be joined into the large."""
+    """The tree of these clades. Each is in over half the trees, so they nest."""
     subtrees: dict[str, Branching] = {}  # each under the first of its tips
     for clade in sorted(majority, key=lambda clade: len(clade.tips)):
         children = [subtrees.pop(tip) for tip in clade.tips if tip in subtrees]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from corepl.core.abi import DRAW_FIELDS
 from corepl.errors import Place
-from corepl.runtime.image import Image, History
+from corepl.runtime.image import History, Image
 
 Floats = NDArray[np.float64]
 

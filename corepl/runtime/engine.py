@@ -12,7 +12,7 @@ from corepl.core.abi import ABI, LARGEST_BLOCK, TRACE_FIELDS, WORD, bits_float, 
 from corepl.options import RunSettings
 from corepl.runtime.batches import Batch, Order, RunBatch
 from corepl.runtime.encode import Encoded
-from corepl.runtime.image import Image, RawRun, History
+from corepl.runtime.image import History, Image, RawRun
 from corepl.runtime.layouts import has_pointers
 from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Fields, Library, load_driver, words_at
@@ -87,6 +87,7 @@ class Engine:
             died_at=died_at,
             memory=memory,
             diagnostics={"acceptance": request["accepted"] / count} if has_moved else {},
+            shuffled=image.method == "smc-apf",
         )
 
     def run_batch(

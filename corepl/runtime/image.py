@@ -49,6 +49,15 @@ class Image:
     sizes: dict[str, int]  # what the engine must know of the code
     holders: list[str] = field(default_factory=list)  # what to name if memory runs out
 
+    @property
+    def is_program(self) -> bool:
+        """Whether it is run for what it prints, and so gives no samples."""
+        return self.method == "program"
+
+    def place(self, number: int) -> Place | None:
+        """Where the fault or checkpoint of this number is, if anywhere."""
+        return self.places[number] if 0 <= number < len(self.places) else None
+
 
 @dataclass
 class History:
@@ -71,3 +80,4 @@ class RawRun:
     memory: object  # keeps alive what `words` points into
     diagnostics: dict[str, float]  # those of the method, such as "acceptance"
     group: int = 1  # so many consecutive samples come from one filter, and live or die together
+    shuffled: bool = False  # it resampled at every checkpoint, and copies are not side by side

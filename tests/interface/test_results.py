@@ -76,7 +76,11 @@ def test_the_summary_is_that_of_the_weighted_samples(result):
     share = weights[n == 0].sum()
     assert result.frequencies()["word"] == pytest.approx({"=1+1": share, "a,b": 1 - share})
     assert result.frequencies()["n"]["0"] == pytest.approx(share)
-    assert result.ess == pytest.approx(1 / np.square(weights).sum())
+    sizes, last = result.effective_sizes, weights[n == 2]
+    for key in "x", "n = 0", "word = a,b", "shape = Dot", "clade {a, c} of tree":
+        assert sizes[key] == pytest.approx(1 / np.square(weights).sum())
+    assert sizes["ragged[1]"] == pytest.approx(last.sum() ** 2 / np.square(last).sum())
+    assert (summary["x"]["ess"], result.ess) == (sizes["x"], min(sizes.values()))
 
     tree = result.trees["tree"]
     assert [clade.tips for clade in tree.clades] == [("a", "b b", "c"), ("a", "b b"), ("a", "c")]
@@ -134,7 +138,7 @@ def test_moments_over_many_blocks(spread):
     dead = np.arange(len(logs)) % (2.2 * moments.BLOCK) < 1.2 * moments.BLOCK
     logs[dead], weights[dead] = -np.inf, 0
     words = np.where(dead, np.nan, values).view(np.int64)[:, None]
-    found = moments.run_moments([{"kind": "float", "words": 1}], 0, logs, words).by_path["result"]
+    found = moments.moments_by_path([{"kind": "float", "words": 1}], 0, logs, words)["result"]
     mean = np.average(values - 1e9, weights=weights)
     assert found.mean - 1e9 == pytest.approx(mean, abs=1e-6)
     assert found.variance == pytest.approx(np.average((values - 1e9 - mean) ** 2, 0, weights), 1e-5)
@@ -163,7 +167,7 @@ def test_r_hat_is_that_of_arviz(kind):
         "counts": random.poisson(2 + 3 * odd, draws.shape),
         "flags": (draws > 2 * odd).astype(int),
     }[kind]
-    r_hat, _ = chains.r_hat_and_ess(draws)
+    r_hat = chains.r_hat(draws)
     assert r_hat > 1.05 and r_hat == pytest.approx(float(arviz.rhat(draws)), abs=1e-3)
 
 
@@ -179,12 +183,12 @@ def test_arviz_gives_the_mean_of_a_bool():
 def test_r_hat_and_ess_of_autoregressive_chains():
     noise = np.random.default_rng(3).normal(size=(4, 50_000))
     draws = signal.lfilter([1], [1, -0.8], noise)
-    r_hat, ess = chains.r_hat_and_ess(draws)
-    assert r_hat == pytest.approx(1, abs=0.002)
+    ess = chains_result(draws).ess
+    assert chains.r_hat(draws) == pytest.approx(1, abs=0.002)
     assert ess == pytest.approx(draws.size * 0.2 / 1.8, rel=0.1)
     draws[0] += 2 * draws.std()
-    assert chains.r_hat_and_ess(draws)[0] > 1.3
-    assert math.isnan(chains.r_hat_and_ess(np.ones((2, 10)))[0])
+    assert chains.r_hat(draws) > 1.3
+    assert math.isnan(chains.r_hat(np.ones((2, 10))))
 
 
 def test_runs_are_pooled_by_the_mean_of_z():
@@ -223,7 +227,7 @@ def test_warnings_name_the_line_and_a_remedy(tmp_path):
     [collapse] = run(1e-3, 1.0).warnings
     assert collapse.startswith("<model>:4:")
     assert "checkpoint 2 of 3" in collapse
-    assert "-m smc-nested" in collapse
+    assert "Leave out -m" in collapse
     dead = run(1.0, 0.1)
     assert dead.warnings[0].startswith("<model>:5:")
     assert "step 3" in dead.warnings[0]
@@ -313,8 +317,8 @@ def test_chains_that_keep_to_different_trees_are_reported():
     ("step", "result", "remedy"),
     [
         ("1.0", "last path", None),
-        ("1.0", "path", "Use more particles."),
-        ("assume (Uniform 0.5 1.5)", "last path", "Use -m smc-nested"),
+        ("1.0", "path", "more particles."),
+        ("assume (Uniform 0.5 1.5)", "last path", "Leave out -m"),
     ],
 )
 def test_losing_the_first_particles_matters_only_to_paths_and_parameters(step, result, remedy):
@@ -324,6 +328,7 @@ def test_losing_the_first_particles_matters_only_to_paths_and_parameters(step, r
           observe y (Gaussian x 3.0); resample;
           (assume (Gaussian x step), x)) (assume (Gaussian 0.0 1.0)) (make 2000 0.0)).1 in
         {result}""",
+        method="smc-bpf",
         delay="none",
     )
     warnings = model.run(300, seed=1).warnings

@@ -16,7 +16,7 @@ def build(text, **options):
 def exact_log_z(model, **data):
     """Three particles must agree, so nothing that matters was drawn."""
     result = model.run(3, seed=1, data=data or None)
-    assert result.log_z == -math.inf or result.ess > 3 - 1e-9
+    assert result.log_z == -math.inf or result.runs[0].ess > 3 - 1e-9
     return result.log_z
 
 
