@@ -80,7 +80,9 @@ let startThreads = lam team : Team.
 let disband = lam team : Team.
   release team.jobNumber disbanded;
   eachMember team (lam member.
-    if member.pthread != 0 then callNamed "pthread_join" member.pthread 0 0 0 0 0; () else ())
+    if member.pthread == 0 then () else
+    callNamed "pthread_join" member.pthread 0 0 0 0 0;
+    member.pthread := 0)
 
 -- A job is shared once one thread has worked this many nanoseconds on it, or expects to.
 -- Starting the other threads costs more than waking them, so it waits until that is made up for.

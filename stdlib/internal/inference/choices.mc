@@ -1,70 +1,100 @@
--- A model's draws under MCMC, which go through the trace of `internal/driver/trace.mc`.
-include "../../bool.mc"
-include "../driver/trace.mc"
+-- The model's side of `evaluate`: `corepl/passes/tracing.py` sends draws through these.
+include "../driver/streams.mc"
+include "./trace.mc"
 
--- How values of each type are kept in an entry's word.
+-- How values of each type are kept in a choice's word.
 let asInt = {store = lam x : Int. x, load = lam word : Int. word}
 let asBool = {store = lam x. if x then 1 else 0, load = lam word. word != 0}
 let asFloat = {store = floatBits, load = bitsFloat}
 
-let asSequence = lam item. {
-  store = lam xs.
-    let start = take (peek (own "chain") chainProposed + traceItemCursor) (8 + 8 * length xs) in
-    poke start 0 (length xs);
-    iteri (lam i. lam x. poke start (8 + 8 * i) (item.store x)) xs;
-    start,
-  load = lam start. create (peek start 0) (lam i. item.load (peek start (8 + 8 * i)))
-}
-let asInts = {store = lam xs. (asSequence asInt).store xs, load = lam at. (asSequence asInt).load at}
-let asFloats =
-  {store = lam xs. (asSequence asFloat).store xs, load = lam at. (asSequence asFloat).load at}
+-- There is no tracer before the model begins, in a filter's particles, or while it is suspended.
+let suspendTrace = lam. let tracer = (own ()).tracer in (own ()).tracer := 0; tracer
+let resumeTrace = lam tracer. (own ()).tracer := tracer
+let whileTracing = lam action : Tracer -> ().
+  let tracer = ownTracer () in if isNull tracer then () else action tracer
 
--- There is no chain before the model begins, or while its trace is suspended.
-let suspendTrace = lam. let chain = own "chain" in setOwn "chain" 0; chain
-let resumeTrace = lam chain. setOwn "chain" chain
-let whileTracing = lam action. let chain = own "chain" in if chain == 0 then () else action chain
+-- What included files drew came from a stream that all runs share.
+let beginParameters = lam. whileTracing (lam tracer. startStream tracer.trace.key; ())
 
-let traced = lam site. lam kind. lam form. lam draw. lam logDensity.
-  let chain = own "chain" in
-  let entry = if chain == 0 then 0 else nextEntry chain site kind in
-  let earlier = if chain == 0 then 0 else peek entry entryEarlier in
-  let value = if earlier == 0 then draw () else form.load (peek earlier entryOffered) in
-  (if chain == 0 then () else settleEntry chain entry (form.store value) (logDensity value));
+let passStep = lam tracer : Tracer. tracer.trace.reach := tracer.trace.reach + 1
+let passConstraint = lam. whileTracing (lam tracer. stopIfDead (); passStep tracer)
+let beginStretch = lam. whileTracing (lam tracer.
+  stopIfDead (); passStep tracer; tracer.stretch := tracer.stretch + 1)
+
+let notePrior = lam logDensity. whileTracing (lam tracer.
+  tracer.trace.shownPrior := tracer.trace.shownPrior + logDensity)
+
+let traced = lam site. lam isAligned. lam kind. lam form. lam draw. lam logDensity.
+  let tracer = ownTracer () in
+  let choice = if isNull tracer then structAt "Choice" 0 else nextChoice tracer site kind in
+  let wasFresh = isNull tracer || isFresh tracer choice in
+  let value = if wasFresh then draw () else form.load choice.word in
+  (if isNull tracer then () else
+   settleChoice tracer choice wasFresh (form.store value) (logDensity value);
+   if isAligned then passStep tracer else ());
   value
 
+-- What a family's `fromChoices` takes.
 let tracedChoices = lam site. lam isAligned. {
-  real = traced site (if isAligned then aligned else continuous) asFloat,
-  count = traced site counted asInt,
-  label = traced site unordered asInt
+  real = traced site isAligned (if isAligned then alignedKind else realKind) asFloat,
+  count = traced site isAligned countKind asInt,
+  label = traced site isAligned labelKind asInt
 }
 
-let beginStretch = lam. whileTracing (lam chain. poke chain chainStretch (peek chain chainStretch + 1))
+-- `assumeDrift` keeps a whole value in one choice. A sequence's is its length, and its items follow.
+let asScalar = lam form. {
+  find = nextChoice,
+  store = lam tracer : Tracer. form.store,
+  load = lam tracer : Tracer. form.load
+}
 
-let notePrior = lam logDensity. whileTracing (lam chain. addTo chain chainPriorWeight logDensity)
+let asSequence = lam item. {
+  find = lam tracer. lam site. lam kind. stopIfDead (); choiceOutOfStep tracer site kind,
+  store = lam tracer : Tracer. lam xs.
+    let site = (choiceAt tracer.trace (tracer.made - 1)).site in
+    let last = at tracer.sites site in
+    iter (lam x.
+      let choice = appendChoice tracer site itemKind in
+      choice.address := last.lastAddress;
+      choice.word := item.store x) xs;
+    length xs,
+  load = lam tracer : Tracer. lam count.
+    create count (lam i. item.load (at tracer.aside (tracer.matched + 1 + i)).word)
+}
 
--- `assumeDrift`. Whether kernels are used, and the site's number, are filled in later.
+let driftingInt = lam. asScalar asInt
+let driftingBool = lam. asScalar asBool
+let driftingFloat = lam. asScalar asFloat
+let driftingInts = lam. asSequence asInt
+let driftingFloats = lam. asSequence asFloat
+
+-- Whether kernels are used, and the site's number, are filled in later.
 external usesKernels : () -> Bool
 external driftSite : () -> Int
 external drawUnseen : all a. Dist a -> a
 
-let assumeWithKernel = lam form. lam prior. lam kernel.
+let assumeWithKernel = lam formOf. lam prior. lam kernel.
   if not (usesKernels ()) then assume prior else
-  let chain = own "chain" in
+  let form = formOf () in
+  let tracer = ownTracer () in
   let site = driftSite () in
-  let entry = if chain == 0 then 0 else nextEntry chain site drifting in
-  let earlier = if chain == 0 then 0 else peek entry entryEarlier in
-  let before = if earlier == 0 then drawUnseen prior else form.load (peek earlier entryWord) in
+  let drifts = !(isNull tracer) && tracer.made == tracer.driftAt in
+  let choice : Choice =
+    if isNull tracer then structAt "Choice" 0 else form.find tracer site driftingKind in
+  let wasFresh = isNull tracer || isFresh tracer choice in
+  let before = if wasFresh then drawUnseen prior else form.load tracer choice.word in
   let settled = lam value.
     let logDensity = logObserve prior value in
-    settleEntry chain entry (form.store value) logDensity;
-    addTo chain chainPriorWeight logDensity;
+    settleChoice tracer choice wasFresh (form.store tracer value) logDensity;
+    notePrior logDensity;
     value in
   -- Only some runs call the kernel, so what it draws is no part of the trace.
-  let kernelAt = lam value. suspendTrace (); let step = kernel value in resumeTrace chain; step in
-  if chain == 0 then before
-  else if earlier == 0 || earlier != peek chain chainTarget then settled before
+  let kernelAt = lam value. let held = suspendTrace () in let step = kernel value in resumeTrace held; step in
+  if isNull tracer then before
+  else if wasFresh || !drifts then settled before
   else
     let forward = kernelAt before in
     let value = settled (drawUnseen forward) in
-    addTo chain chainLogRatio (logObserve (kernelAt value) before - logObserve forward value);
+    let correction = logObserve (kernelAt value) before - logObserve forward value in
+    tracer.logRatio := tracer.logRatio + correction;
     value

@@ -1,102 +1,163 @@
--- A chain's two traces: the current one, and the one that a run of the model proposes.
-include "./population.mc"
-include "./tuning.mc"
+-- `evaluate`: the one way in which a sampler runs a model. Each thread has its own evaluator.
+--
+-- Either the trace holds every draw that bears on the weight, or it holds the parameters and the
+-- weight is a filter's estimate of their likelihood.
+include "../driver/teams.mc"
+include "./filter.mc"
+include "./trace.mc"
 
--- The rest of a chain's offsets.
-let chainPopulation = 72
-let chainCurrent = 80
-let chainSiteCount = 88
-let chainInitial = 96
-let chainInitialWeight = 104
-let chainWeight = 112
-let chainCurrentPrior = 120
-let chainStyle = 128
-let chainTemperature = 136
-let chainScale = 144
-let chainTuners = 152
-let chainJoint = 160
-let chainJointShare = 168
-let chainBytes = 176
+type Target = Struct {
+  team : Team, sites : Int,
+  particles : Int, threshold : Float,  -- of the filter inside; 0 particles if there is none
+  start : Start, runner : Runner       -- without a filter: the state before the first draw
+}
 
--- Memory that need not be zero.
-let reserveArray = lam team. lam bytes.
-  take (peek team teamRequest + abi "request.arrays") (roundUp bytes 64)
+let hasFilter = lam target : Target. target.particles > 0
 
-let newTrace = lam team. lam bytes.
-  let trace = reserve team traceBytes in
-  times 2 (lam area.
-    let start = reserveArray team bytes in
-    poke trace (24 * area) start;
-    poke trace (24 * area + 8) start;
-    poke trace (24 * area + 16) (start + bytes));
-  trace
+-- Runs the model to its one checkpoint, which precedes its draws. What that leaves moves to
+-- `cursor`, and must stay there for as long as the target is in use.
+let wholeTarget = lam team : Team. lam start : Start. lam sites. lam cursor.
+  let thread = own () in
+  let target : Target = newStruct team "Target" in
+  let descriptor = start.model.state in
+  let state = reserve team (bytesOf descriptor) in
+  target.team := team; target.sites := sites; target.start := start;
+  target.runner := newRunner team start.model 1;
+  advance target.runner start.state target.runner.inPlace state
+    (arrayAt "Float" (fieldAddress start "logWeight")) 1;
+  (if start.logWeight == minusInfinity then raise (abi "fault.retries") thread.diedAt 1 0 0 else ());
+  start.state := state;
+  copyReached moving thread.oldLow thread.oldHigh cursor state descriptor 1;
+  thread.nursery := thread.top;
+  target
 
--- The current state is its population's spare one, and lies in the half that is not in use.
-let newChain = lam team. lam start. lam sites. lam style. lam scale.
-  let chain = reserve team chainBytes in
-  let room = lam. reserve team (abi "context.lanes" * (8 + bytesOf (peek start.model (abi "model.state")))) in
-  poke team teamSize 1;
-  poke chain chainPopulation (newPopulation team start.model 1 (room ()) (room ()) (room ()));
-  poke chain chainSites (reserve team (siteBytes * sites));
-  poke chain chainSiteCount sites;
-  poke chain chainCurrent (newTrace team (peek team teamRegion / 8));
-  poke chain chainProposed (newTrace team (peek team teamRegion / 8));
-  poke chain chainInitial start.state;
-  pokeFloat chain chainInitialWeight start.weight;
-  poke chain chainStyle style;
-  pokeFloat chain chainTemperature 1.0;
-  pokeFloat chain chainScale scale;
-  poke chain chainTuners (reserve team (tunerCount * tunerBytes));
-  poke chain chainJoint (reserve team jointBytes);
-  chain
+-- What included files draw is the same for every run of the model.
+let sharedKey = lam team : Team. subkey (subkey team.request.seed 0) 0
 
-let teamOfChain = lam chain. peek (peek chain chainPopulation) ofTeam
-let currentState = lam chain. peek (peek chain chainPopulation) ofSpareStates
+let targetFor = outlined (lam team : Team. lam sampling : Sampling.
+  if sampling.particles == 0
+  then wholeTarget team (setUp team (sharedKey team)) team.request.sites (nurseryCursor ())
+  else
+    let target : Target = newStruct team "Target" in
+    target.team := team; target.sites := team.request.sites;
+    target.particles := sampling.particles; target.threshold := sampling.threshold;
+    target)
 
-let lengthOf = lam chain. lam which.
-  let trace = peek chain which in
-  (peek trace traceEntryCursor - peek trace traceEntries) / entryBytes
+type Evaluator = Struct {
+  target : Target, tracer : Inline Tracer,
+  leastPrior : Float,  -- no filter is run below this, as a simulation there might never end
+  evaluations : Int, diedAt : Int,
+  -- What the latest run left, until the next: its last state, or its filter.
+  state : Int, loan : Loan, population : Population
+}
 
-let entryAt = lam chain. lam index. peek (peek chain chainCurrent) traceEntries + entryBytes * index
+-- Room for the longest trace. It is only address space until it is used.
+let newTrace = lam evaluator : Evaluator.
+  traceAt (reserveLarge evaluator.target.team (bytesForChoices evaluator.tracer.room))
 
-let randomEntry = lam chain.
-  entryAt chain (floorfi (uniform () * int2float (lengthOf chain chainCurrent)))
+let newEvaluator = outlined (lam target : Target.
+  let team = target.team in
+  let evaluator : Evaluator = newStruct team "Evaluator" in
+  let tracer = evaluator.tracer in
+  evaluator.target := target;
+  evaluator.leastPrior := minusInfinity;
+  (if hasFilter target then () else evaluator.state := reserve team (bytesOf target.start.model.state));
+  tracer.room := team.region / (12 * team.size * sizeOf "Choice");
+  tracer.aside := newLargeArray team "Choice" tracer.room;
+  tracer.links := newLargeArray team "Int" tracer.room;
+  tracer.sites := newArray team "Site" target.sites;
+  tracer.siteCount := target.sites;
+  tracer.driftAt := -1;
+  evaluator)
 
-let eachSite = lam chain. lam action : Int -> ().
-  times (peek chain chainSiteCount) (lam i. action (peek chain chainSites + siteBytes * i))
+let runWhole = lam evaluator : Evaluator. lam trace : Trace.
+  let thread = own () in
+  let target = evaluator.target in
+  thread.oldTop := oldRegion target.team thread.thread;
+  thread.tracer := address evaluator.tracer;
+  trace.logWeight := target.start.logWeight;
+  startStream trace.key;
+  advance target.runner target.start.state target.runner.inPlace evaluator.state
+    (arrayAt "Float" (fieldAddress trace "logWeight")) 1;
+  thread.tracer := 0;
+  evaluator.diedAt := thread.diedAt
 
-let noCut = slli 1 62
+-- Runs as the leader of a borrowed team. The parameters are drawn while the model is set up.
+let filterParameters = lam evaluator : Evaluator.
+  let target = evaluator.target in
+  let team = evaluator.loan.team in
+  let trace = evaluator.tracer.trace in
+  (own ()).tracer := address evaluator.tracer;
+  let start = setUp team (sharedKey target.team) in
+  (own ()).tracer := 0;
+  (if start.logWeight == minusInfinity || trace.logPrior < evaluator.leastPrior then () else
+   let population = temporaryPopulation team start.model target.particles in
+   evaluator.population := population;
+   trace.logWeight := logZOf (runFilter population start (subkey trace.key 1) target.threshold false);
+   trace.reach := trace.reach + population.checkpoints;
+   (own ()).diedAt := population.diedAt);
+  0
 
--- Runs the model, and gives its log-weight.
-let propose = outlined (lam chain. lam cut. lam target. lam redraws.
-  let population = peek chain chainPopulation in
-  let team = teamOfChain chain in
-  let trace = peek chain chainProposed in
-  stopIfAsked team;
-  useHalf team (peek team teamHalf);
-  poke trace traceEntryCursor (peek trace traceEntries);
-  poke trace traceItemCursor (peek trace traceItems);
-  eachSite chain (lam site.
-    poke site siteFirst 0; poke site siteLast 0; poke site siteUnused (peek site siteCurrent));
-  setOwn "chain" chain;
-  poke chain chainStretch 0;
-  poke chain chainCut cut;
-  poke chain chainTarget target;
-  poke chain chainRedraws (if redraws then 1 else 0);
-  poke chain chainReached 0;
-  pokeFloat chain chainLogRatio 0.0;
-  pokeFloat chain chainPriorWeight 0.0;
-  let logWeight = peek population ofLogWeights in
-  pokeFloat logWeight 0 (peekFloat chain chainInitialWeight);
-  advance population (peek chain chainInitial) (peek population ofInPlace)
-    (peek population ofStates) logWeight 1;
-  peekFloat logWeight 0)
+-- Gives back the latest filter's memory. It is due before a thread leaves its part of a job.
+let dropResults = lam evaluator : Evaluator.
+  if isNull evaluator.loan then () else
+  returnTeam evaluator.loan;
+  evaluator.loan := structAt "Loan" 0
 
-let adopt = lam chain. lam weight.
-  let team = teamOfChain chain in
-  swapFields chain chainCurrent chainProposed;
-  swapFields (peek chain chainPopulation) ofStates ofSpareStates;
-  poke team teamHalf (1 - peek team teamHalf);
-  eachSite chain (lam site. poke site siteCurrent (peek site siteFirst));
-  pokeFloat chain chainWeight weight;
-  pokeFloat chain chainCurrentPrior (peekFloat chain chainPriorWeight)
+let runWithFilter = outlined (lam evaluator : Evaluator. lam trace : Trace.
+  dropResults evaluator;
+  let loan = borrowTeam () in
+  let leader = leaderOf loan in
+  evaluator.loan := loan;
+  trace.logWeight := minusInfinity;
+  let failed = lead loan "Evaluator" filterParameters evaluator < 0 in
+  disband loan.team;
+  evaluator.diedAt := leader.diedAt;
+  -- Parameters that are impossible, or too unlikely to be tried, have no errors.
+  let isUnwanted = leader.fault < abi "fault.memory" && trace.logPrior < evaluator.leastPrior in
+  if !failed || (leader.tracer != 0 && (isForgiven leader || isUnwanted)) then ()
+  else evaluator.loan := structAt "Loan" 0; passOnFault loan)
+
+-- Runs the model on the trace, and sets its choices, log prior and log-weight. The tracer's
+-- `matching` and `driftAt` hold for this one run. Gives the log of the ratio, now to before, of
+-- the densities of the choices that were reused.
+let evaluate = outlined (lam evaluator : Evaluator. lam trace : Trace.
+  let tracer = evaluator.tracer in
+  stopIfAsked evaluator.target.team;
+  tracer.trace := trace;
+  tracer.offered := trace.length;
+  tracer.inStepUntil := (if tracer.matching == byPosition then 0 else trace.length);
+  tracer.hasDiverged := false;
+  tracer.made := 0; tracer.stretch := 0; tracer.logRatio := 0.0;
+  trace.logPrior := 0.0; trace.shownPrior := 0.0; trace.reach := 0;
+  (if hasFilter evaluator.target then runWithFilter evaluator trace else runWhole evaluator trace);
+  trace.length := tracer.made;
+  tracer.matching := byStretch; tracer.driftAt := -1;
+  evaluator.evaluations := evaluator.evaluations + 1;
+  tracer.logRatio)
+
+-- Writes `kept` results of the latest run, which must have lived. Only a filter has more than one.
+let exportResults = outlined (lam evaluator : Evaluator. lam samples. lam kept. lam cursor : Cursor.
+  let target = evaluator.target in
+  if hasFilter target then
+    let population = evaluator.population in
+    keepSamples population (subkey evaluator.tracer.trace.key 2) samples kept;
+    exportStates population.team population.runner.model samples kept cursor
+  else
+    copyBytes samples evaluator.state (bytesOf target.start.model.state);
+    exportStates target.team target.start.model samples 1 cursor)
+
+-- Where an order wants the results, and the trace, of its sample of this number.
+let samplesAt = lam team : Team. lam sampling : Sampling. lam index.
+  sampling.samples + index * sampling.kept * 8 * team.request.stateWords
+let orderedTrace = lam sampling : Sampling. lam index.
+  traceAt (sampling.traces + index * bytesForChoices sampling.traceRoom)
+
+-- One that is too long keeps its length, and only its first choices.
+let exportTrace = lam sampling : Sampling. lam index. lam trace : Trace.
+  copyBytes (address (orderedTrace sampling index)) (address trace)
+    (bytesForChoices (lesser trace.length sampling.traceRoom))
+
+let reportWork = lam sampling : Sampling. lam evaluator : Evaluator.
+  sampling.evaluations := sampling.evaluations + evaluator.evaluations;
+  sampling.diedAt := greater sampling.diedAt evaluator.diedAt

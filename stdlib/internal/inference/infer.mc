@@ -1,27 +1,25 @@
 -- `infer`: each method takes its fields, and a function that starts a run of the model.
--- `internal/driver/services.mc` is the other side.
+-- `services.mc` is the other side.
 include "../distributions/empirical.mc"
-include "../driver/handles.mc"
 include "../particle.mc"
+include "./handles.mc"
 
-let service = lam name. lam a. lam b. lam c. lam d. lam e.
-  let outcome = callAddress (own name) (context ()) a b c d e in
-  (if outcome < 0 then raiseAgain (context ()) else ());
+let service = lam function. lam a. lam b. lam c. lam d.
+  let outcome = callAddress function (context ()) a b c d 0 in
+  (if outcome < 0 then raiseAgain (own ()) else ());
   outcome
 
 -- A run's handle, and an empty sequence of the type of its results.
 let openRun = lam launched. lam sites.
   match launched with (code, state) in
-  ( service "openRun" code (spill state) sites (randomBits ()) 0,
+  ( service (own ()).openRun code (spill state) sites (randomBits ()),
     match opaque state with Done result then [result] else [] )
 
-let ask = lam run. lam job. lam a. lam b. lam c. service "useRun" run.0 job a b c == 1
-let close = lam run. service "closeRun" run.0 0 0 0 0; ()
+let ask = lam run : Run. lam task. service (own ()).useRun (address run) task 0 0 == 1
+let close = lam run : Run. service (own ()).closeRun (address run) 0 0 0; ()
 
 -- A state is a tag and then the result.
-let resultOf = lam run. lam i.
-  peekItem run.1 (peek run.0 runStates + i * peek run.0 runStateBytes + 8)
-let logWeightOf = lam run. lam i. peekFloat (peek run.0 runLogWeights) (8 * i)
+let resultOf = lam run : Run. lam results. lam i. peekItem results (run.states + i * run.stateBytes + 8)
 
 let requireCount = lam name. lam count.
   require (count > 0) (concat "infer: this must be at least 1: " name)
@@ -30,12 +28,13 @@ let requireCount = lam name. lam count.
 let filtered = lam start. lam count. lam threshold : Float. lam isAlive.
   requireCount "particles" count;
   require (isProbability threshold) "infer: resampleFrac must be from 0 to 1";
-  let run = start () in
-  let finished = ask run jobFilter count (floatBits threshold) (if isAlive then 1 else 0) in
-  let logZ = if finished then peekFloat run.0 runLogZ else impossible in
+  match start () with (handle, results) in
+  let run = runAt handle in
+  run.particles := count; run.threshold := threshold; run.isAlive := isAlive;
+  let logZ = if ask run toFilter then run.logZ else impossible in
   let samples = loop (if logZ > impossible then count else 0) [] (lam samples. lam i.
-    let logWeight = logWeightOf run i in
-    if logWeight > impossible then snoc samples (logWeight, resultOf run i) else samples) in
+    let logWeight = at run.logWeights i in
+    if logWeight > impossible then snoc samples (logWeight, resultOf run results i) else samples) in
   close run;
   {samples = samples, logZ = logZ}
 
@@ -90,22 +89,27 @@ let traceChain = lam style. lam fields. lam start.
   let temperature = lam progress.
     let factor = fields.temperature progress in
     require (absf factor <= largestFloat) "infer: the temperature must be finite";
-    floatBits factor in
+    factor in
   let progress = begin () in
   let firstTemperature = temperature progress in
-  let run = start () in
-  -- `corepl/methods/models.py` finds this function by its name.
+  match start () with (handle, results) in
+  let run = runAt handle in
+  -- `corepl/passes/models.py` finds this function by its name.
   recursive let #var"follow chain" = lam values. lam value. lam index. lam accepted. lam progress.
     let values = if fields.keepSample index then snoc values value else values in
-    let weights = {weight = logWeightOf run 0, priorWeight = peekFloat run.0 runPriorWeight} in
+    let weights = {weight = run.logWeight, priorWeight = run.priorWeight} in
     match continue progress weights value with (progress, goesOn) in
     if not goesOn then (values, int2float accepted / int2float (index + 1))
-    else if ask run jobStep (temperature progress) 0 0
-    then #var"follow chain" values (resultOf run 0) (index + 1) (accepted + 1) progress
-    else #var"follow chain" values value (index + 1) accepted progress
+    else
+      let factor = temperature progress in
+      run.temperature := factor;
+      if ask run toStepChain
+      then #var"follow chain" values (resultOf run results 0) (index + 1) (accepted + 1) progress
+      else #var"follow chain" values value (index + 1) accepted progress
   in
-  let started = ask run jobStart style (floatBits fields.driftScale) firstTemperature in
-  match if started then #var"follow chain" [] (resultOf run 0) 0 0 progress else ([], 0.0)
+  run.style := style; run.driftScale := fields.driftScale; run.temperature := firstTemperature;
+  match if ask run toStartChain then #var"follow chain" [] (resultOf run results 0) 0 0 progress
+    else ([], 0.0)
   with (values, acceptance) in
   close run;
   empiricalOf (equallyWeighted values) nan acceptance
@@ -119,8 +123,8 @@ let countedChain = lam style. lam fields. lam start.
       driftScale = 1.0 }
     start
 
-let lightweightChain = lam fields. lam start. traceChain redrawsOne fields start
-let countedLightweightChain = lam fields. lam start. countedChain redrawsOne fields start
+let lightweightChain = lam fields. lam start. traceChain redrawsSome fields start
+let countedLightweightChain = lam fields. lam start. countedChain redrawsSome fields start
 let cuttingChain = lam fields. lam start. countedChain redrawsRest fields start
 let naiveChain = lam fields. lam start. countedChain redrawsAll fields start
 
@@ -130,4 +134,4 @@ let defaults = {
   keepSample = lam index : Int. true, temperature = lam. 1.0, driftScale = 1.0
 }
 
-let defaultRuns = lam. own "defaultRuns"
+let defaultRuns = lam. (own ()).defaultRuns

@@ -1,78 +1,86 @@
--- What `infer` asks of the driver. `internal/methods/infer.mc` is the other side.
-include "./teams.mc"
+-- What `infer` asks of the driver. `infer.mc` is the other side.
+include "./chain.mc"
+include "./handles.mc"
+
+let loanOf : Run -> Loan = lam run. structAt "Loan" run.loan
+let startOf : Run -> Start = lam run. structAt "Start" run.start
+let walkerOf : Run -> Walker = lam run. structAt "Walker" run.walker
+let callersNursery = lam run. cursorIn (loanOf run).borrower "top"
 
 let openRun = lam model. lam state. lam sites. lam key.
   -- A dead particle would stop at its next poll, and never give the team back.
-  (if own "stackLimit" == abi "limit.dead" then raise (abi "fault.stack") 0 0 0 0 else ());
-  let run = borrowTeam () in
-  let team = peek run runTeam in
-  let bytes = bytesOf (peek model (abi "model.state")) in
+  stopIfDead ();
+  let loan = borrowTeam () in
+  let team = loan.team in
   eachMember team (lam member.
-    inherit member "globals";
+    member.globals := (own ()).globals;
     -- What the model captures lies in its callers' memory, so no address is sure to last.
-    setField member "runLow" 0;
-    setField member "runHigh" (slli 1 62));
-  poke run runModel model;
-  poke run runState (reserve team bytes);
-  copyBytes (peek run runState) state bytes;
-  poke run runStateBytes bytes;
-  poke run runSites sites;
-  poke run runKey key;
-  run
+    member.runLow := 0;
+    member.runHigh := slli 1 62);
+  let start : Start = newStruct team "Start" in
+  let run : Run = newStruct team "Run" in
+  start.model := structAt "Model" model;
+  run.stateBytes := bytesOf start.model.state;
+  start.state := reserve team run.stateBytes;
+  copyBytes start.state state run.stateBytes;
+  run.loan := address loan; run.start := address start; run.sites := sites; run.key := key;
+  address run
 
-let callersNursery = lam run. peek run runCaller + abi "context.top"
-
-let filterRun = lam run. lam count. lam threshold. lam isAlive.
-  let population = temporaryPopulation (peek run runTeam) (peek run runModel) count in
-  let result = runFilter population (peek run runState) 0.0 (peek run runKey) (bitsFloat threshold)
-    (isAlive != 0) in
-  moveLiving population (callersNursery run);
-  pokeFloat run runLogZ result.logZ;
-  poke run runStates (peek population ofStates);
-  poke run runLogWeights (peek population ofLogWeights);
+let filterRun = lam run : Run.
+  let population = temporaryPopulation (loanOf run).team (startOf run).model run.particles in
+  run.logZ := logZOf (runFilter population (startOf run) run.key run.threshold run.isAlive);
+  exportLiving population (callersNursery run);
+  run.states := population.states;
+  run.logWeights := population.weights.logs;
   1
 
-let handOverState = lam run.
-  let chain = peek run runChain in
-  moveStates (peek chain chainPopulation) (currentState chain) 1 (callersNursery run);
-  poke run runStates (currentState chain);
-  poke run runLogWeights (chain + chainWeight);
-  poke run runPriorWeight (peek chain chainCurrentPrior);
+let handOverState = lam run : Run.
+  let walker = walkerOf run in
+  recoverResults walker;
+  exportResults walker.evaluator run.states 1 (callersNursery run);
+  run.logWeight := walker.current.logWeight;
+  run.priorWeight := walker.current.shownPrior;
   1
 
 -- Short, as there may be one such chain in every particle.
 let briefWarmUp = 1000
 
-let startRun = lam run. lam style. lam scale. lam temperature.
-  let start = {model = peek run runModel, state = peek run runState, weight = 0.0} in
-  let chain = newChain (peek run runTeam) start (peek run runSites) style (bitsFloat scale) in
-  poke run runChain chain;
-  poke chain chainTemperature temperature;
-  startStream (peek run runKey);
-  startChain chain (if style == redrawsOne then briefWarmUp else 0) (callersNursery run);
+let startRun = lam run : Run.
+  let team = (loanOf run).team in
+  startStream run.key;
+  let walker = newWalker (wholeTarget team (startOf run) run.sites (callersNursery run)) in
+  run.walker := address walker;
+  run.states := reserve team run.stateBytes;
+  walker.stream.position := run.key;
+  walker.level.power := run.temperature;
+  startChain walker run.driftScale (if run.style == redrawsSome then briefWarmUp else 0);
   handOverState run
 
-let stepRun = lam run. lam temperature.
-  let chain = peek run runChain in
-  poke chain chainTemperature temperature;
-  if stepChain chain false then handOverState run else 0
+let stepRun = lam run : Run.
+  let walker = walkerOf run in
+  walker.level.power := run.temperature;
+  let accepted =
+    if run.style == redrawsSome then step walker
+    else if run.style == redrawsRest then redrawRest walker
+    else redrawAll walker (tunerAt walker.kernel 0) in
+  if accepted then handOverState run else 0
 
 -- Gives 1 if the run has new states to read.
-let useRun = lam run. lam job. lam a. lam b. lam c.
-  let function =
-    if job == jobFilter then addressOf filterRun
-    else if job == jobStart then addressOf startRun
-    else addressOf stepRun in
-  let outcome = callAddress function (leaderOf run) run a b c 0 in
-  if outcome >= 0 then outcome
-  else if foundNoLife (leaderOf run) then 0
-  else passOnFault run; 0
+let useRun = lam handle. lam task.
+  let run = runAt handle in
+  let loan = loanOf run in
+  let outcome =
+    if task == toFilter then lead loan "Run" filterRun run
+    else if task == toStartChain then lead loan "Run" startRun run
+    else lead loan "Run" stepRun run in
+  let foundNoLife = (leaderOf loan).fault == abi "fault.retries" && (leaderOf loan).faultB == 0 in
+  if outcome >= 0 then outcome else if foundNoLife then 0 else passOnFault loan; 0
 
-let closeRun = lam run. returnTeam run; 0
+let closeRun = lam handle. returnTeam (loanOf (runAt handle)); 0
 
-let offerInference = lam team.
+let offerInference = lam team : Team.
   eachMember team (lam member.
-    setField member "openRun" (addressOf openRun);
-    setField member "useRun" (addressOf useRun);
-    setField member "closeRun" (addressOf closeRun);
-    setField member "defaultRuns" (asked team "defaultRuns"))
+    member.openRun := addressOf openRun;
+    member.useRun := addressOf useRun;
+    member.closeRun := addressOf closeRun;
+    member.defaultRuns := team.request.defaultRuns)

@@ -1,5 +1,5 @@
 -- Finds a chain's first state: any run that has some weight.
-include "./proposal.mc"
+include "./moves.mc"
 
 let freshStarts = 20000
 let patientStarts = 1000
@@ -7,54 +7,48 @@ let patientStarts = 1000
 -- A model with an empty trace varies only by draws that inference does not see, if at all.
 let mostStarts = lam length. if length > 0 then 1000000 else 1000
 
-let giveUp = lam tries. raise (abi "fault.retries") (own "diedAt") tries 0 0
+let lastStretch = lam trace : Trace.
+  if trace.length == 0 then 0 else (choiceAt trace (trace.length - 1)).stretch
 
--- Runs the model to its one checkpoint, which precedes its draws. What that leaves moves to
--- `cursor`, and must stay there for as long as the chain runs.
-let runPrologue = lam chain. lam cursor.
-  let population = peek chain chainPopulation in
-  let weight = propose chain 0 0 false in
-  (if weight == minusInfinity then giveUp 1 else ());
-  pokeFloat chain chainInitialWeight weight;
-  copyBytes (peek chain chainInitial) (peek population ofStates) (stateBytes population);
-  copyReached moving (own "oldLow") (own "oldHigh") cursor (peek chain chainInitial)
-    (modelHas population "state") 1;
-  setOwn "nursery" (own "top")
-
-let lastStretch = lam chain. lam which.
-  if lengthOf chain which == 0 then 0
-  else peek (peek (peek chain which) traceEntryCursor - entryBytes) entryStretch
+let lives = lam walker : Walker.
+  evaluate walker.evaluator walker.proposed;
+  walker.hasResults := false;
+  walker.proposed.logWeight > minusInfinity
 
 -- A search heeds no weights, and may end among long simulations that a chain would be slow to leave.
-let shorten = lam chain.
+let shorten = lam walker : Walker.
   recursive let go = lam failures.
-    let length = lengthOf chain chainCurrent in
+    let length = walker.current.length in
     if failures >= 3 * length then () else
-    let weight = propose chain noCut (randomEntry chain) true in
-    if weight > minusInfinity && lengthOf chain chainProposed < length
-    then adopt chain weight; go 0
-    else go (failures + 1)
+    let proposed = propose walker in
+    markForRedraw proposed (choiceAt proposed (randomPlace walker));
+    if lives walker && proposed.length < length then adopt walker; go 0 else go (failures + 1)
   in go 0
 
 -- Where runs from the prior keep dying, goes on from the one that came furthest, after taking back
--- some of its last draws. Faults as the alive filter does if no run has any weight.
-let findStart = lam chain.
+-- some of its last choices. Faults as the alive filter does if no run has any weight.
+let findStart = lam walker : Walker.
   recursive let search = lam tries. lam newStretchAt. lam progressAt.
-    let reached = lengthOf chain chainCurrent in
+    let reached = walker.current.length in
     let kept =
       if tries < freshStarts then 0
-      else greater 0 (reached - floorfi (pow (int2float (2 * reached + 1)) (uniform ()))) in
-    let weight = propose chain (entryAt chain kept) 0 false in
-    let length = lengthOf chain chainProposed in
-    let gain = lastStretch chain chainProposed - lastStretch chain chainCurrent in
+      else greater 0 (reached - floorfi (pow (int2float (2 * reached + 1)) (uniform walker.stream))) in
+    -- A drifting sequence is kept whole or not at all.
+    recursive let whole = lam kept.
+      if kept < reached && (choiceAt walker.current kept).kind == itemKind then whole (kept - 1) else kept
+    in
+    let proposed = proposeFirst walker (whole kept) in
+    let isAlive = lives walker in
+    let length = proposed.length in
+    let gain = lastStretch proposed - lastStretch walker.current in
     -- Length counts only as a last resort: a longer simulation is seldom a likelier one.
     let climbs = gain == 0 && length >= reached && tries - newStretchAt > patientStarts in
     let isDeadEnd = tries >= freshStarts && tries - progressAt > patientStarts in
-    if weight > minusInfinity
-    then adopt chain weight; (if tries > freshStarts then shorten chain else ())
-    else if tries >= mostStarts (greater reached length) then giveUp tries
+    if isAlive then adopt walker; (if tries > freshStarts then shorten walker else ())
+    else if tries >= mostStarts (greater reached length)
+    then raise (abi "fault.retries") walker.evaluator.diedAt tries 0 0
     else
-      (if gain > 0 || climbs || isDeadEnd then adopt chain weight else ());
+      (if gain > 0 || climbs || isDeadEnd then adopt walker else ());
       search (tries + 1) (if gain > 0 then tries else newStretchAt)
         (if gain > 0 || (climbs && length > reached) || isDeadEnd || tries < freshStarts then tries
          else progressAt)

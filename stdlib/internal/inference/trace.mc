@@ -1,92 +1,158 @@
--- The draws of one run of a model under MCMC. The model writes a trace as the chain directs.
+-- A trace: the state that samplers move. It is the flat list of the scalar choices of one run,
+-- and holds no pointers, so it can be copied, resampled and sent.
 --
--- A draw's address is its site in the program, its stretch, and its count among that site's draws
--- in the stretch. Stretches begin at points that every run passes, so that a change in the number
--- of draws in one does not shift those that follow.
-include "./copying.mc"
+-- A run takes its choices from the trace, draws those that are missing, and leaves the trace as
+-- what it did. A choice is known by its site in the program, its stretch, and its count among that
+-- site's choices in the stretch. Stretches begin at points that every run passes, so that a change
+-- in the number of choices in one does not shift those that follow.
+include "../raw.mc"
 
--- Offsets in an entry.
-let entryKind = 0
-let entryWord = 8         -- the value, or where its items are
-let entryOffered = 16     -- what the next run takes in its place
-let entryDensity = 24
-let entryStretch = 32
-let entryAddress = 40     -- a hash, under which its proposal is tuned
-let entryNext = 48        -- of the same site
-let entryEarlier = 56     -- the entry of the current trace that it takes over, or 0
-let entryBytes = 64
+type Choice = Struct {
+  site : Int, stretch : Int, kind : Int,
+  address : Int,      -- a hash of what it is known by, under which its moves are tuned
+  word : Int,         -- the value: an Int, or the bits of a Float
+  logDensity : Float,
+  drawnUnder : Int    -- a run draws it afresh if this is the trace's key
+}
 
--- Kinds of entry. The last three can take a random walk; an aligned one is continuous, and in
--- every trace.
-let unordered = 0
-let drifting = 1
-let counted = 2
-let continuous = 3
-let aligned = 4
+-- Its choices follow it.
+type Trace = Struct {
+  length : Int,
+  key : Int,           -- of the run's random stream; the same trace and key give the same run
+  logPrior : Float,    -- of the choices
+  logWeight : Float,
+  reach : Int,         -- how many steps that all runs take were passed alive
+  shownPrior : Float   -- of the draws on their own scale, if `infer` shows that
+}
 
--- Offsets in a trace: entries, and the items of values that are sequences. Each has a cursor.
-let traceEntries = 0
-let traceEntryCursor = 8
-let traceItems = 24
-let traceItemCursor = 32
-let traceBytes = 48
+-- An item is part of the drifting choice before it. An aligned choice is a real that every run makes.
+let itemKind = abi "kind.item"
+let driftingKind = abi "kind.drifting"
+let labelKind = abi "kind.label"
+let countKind = abi "kind.count"
+let realKind = abi "kind.real"
+let alignedKind = abi "kind.aligned"
 
--- Offsets in a site. All but the last are reset for each run.
-let siteFirst = 0
-let siteLast = 8
-let siteUnused = 16       -- its next entry in the current trace
-let siteCurrent = 24      -- its first there
-let siteBytes = 32
+let traceAt : Int -> Trace = structAt "Trace"
+let choicesOf : Trace -> Array Choice = lam trace. arrayAt "Choice" (address trace + sizeOf "Trace")
+let choiceAt = lam trace. at (choicesOf trace)
+let bytesForChoices = lam count. sizeOf "Trace" + count * sizeOf "Choice"
+let copyTrace = lam target : Trace. lam source : Trace.
+  copyBytes (address target) (address source) (bytesForChoices source.length)
 
--- The offsets in a chain that concern the model.
-let chainSites = 0
-let chainProposed = 8
-let chainStretch = 16
-let chainCut = 24         -- entries from this address on are drawn afresh
-let chainTarget = 32
-let chainRedraws = 40     -- whether the target is drawn afresh
-let chainReached = 48     -- whether the run has come to the target
-let chainLogRatio = 56
-let chainPriorWeight = 64
+let valueOf = lam choice : Choice. bitsFloat choice.word
+let setValue = lam choice : Choice. lam value. choice.word := floatBits value
+let isDiscrete = lam choice : Choice. choice.kind == labelKind || choice.kind == countKind
+let isSameChoice = lam a : Choice. lam b : Choice.
+  a.site == b.site && a.stretch == b.stretch && a.address == b.address
 
-let addTo = lam base. lam offset. lam amount. pokeFloat base offset (peekFloat base offset + amount)
+-- How a run finds the offered value of a choice: by what it is known by, by its count among all of
+-- its site's, or by its place in the trace.
+let byStretch = 0
+let bySite = 1
+let byPosition = 2
 
-let nextEntry = lam chain. lam number. lam kind. outlined (lam chain. lam number. lam kind.
-  -- A run that has died stops here, so that the length of its trace says how far it came.
-  (if own "stackLimit" == abi "limit.dead" then raise (abi "fault.stack") 0 0 0 0 else ());
-  let site = peek chain chainSites + siteBytes * number in
-  let stretch = peek chain chainStretch in
-  let entry = take (peek chain chainProposed + traceEntryCursor) entryBytes in
-  let last = peek site siteLast in
-  (if last == 0 then poke site siteFirst entry else poke last entryNext entry);
-  poke site siteLast entry;
-  poke entry entryKind kind;
-  poke entry entryStretch stretch;
-  poke entry entryNext 0;
-  poke entry entryAddress
-    (if last != 0 && peek last entryStretch == stretch then peek last entryAddress + 1
-     else 1031 * number + 7919 * stretch);
-  recursive let catchUp = lam other.
-    if other != 0 && peek other entryStretch < stretch then catchUp (peek other entryNext) else other
+type Site = Struct {unused : Int, lastStretch : Int, lastAddress : Int}
+
+-- The state of a run under way. The context's `tracer` is the address of one, or 0.
+type Tracer = Struct {
+  trace : Trace, room : Int, offered : Int, matching : Int,
+  driftAt : Int,        -- the place of the choice that is to take its own kernel's step, or -1
+  made : Int, stretch : Int,
+  logRatio : Float,     -- of the reused choices' densities, now to before
+  -- While a run makes the offered choices in order, it updates them in place. From the first
+  -- difference on, the rest are set aside, each linked to the next of its site.
+  inStepUntil : Int, hasDiverged : Bool,
+  aside : Array Choice, links : Array Int, sites : Array Site, siteCount : Int,
+  matched : Int         -- where the latest choice was found among those, or -1
+}
+
+let ownTracer : () -> Tracer = lam. structAt "Tracer" (own ()).tracer
+
+-- Ends a run whose trace has no prior mass. The model must not go on with an impossible value.
+let refuseTrace = lam tracer : Tracer.
+  tracer.trace.logPrior := minusInfinity;
+  (own ()).weight := minusInfinity;
+  raise (abi "fault.none") 0 0 0 0
+
+let diverge = outlined (lam tracer : Tracer.
+  if tracer.hasDiverged then () else
+  let choices = choicesOf tracer.trace in
+  let rest = greater 0 (tracer.offered - tracer.made) in
+  tracer.hasDiverged := true;
+  tracer.inStepUntil := 0;
+  times tracer.siteCount (lam i.
+    let site = at tracer.sites i in site.unused := -1; site.lastStretch := -1);
+  times tracer.made (lam i.
+    let choice = at choices i in
+    let site = at tracer.sites choice.site in
+    site.lastStretch := choice.stretch; site.lastAddress := choice.address);
+  copyBytes (address tracer.aside) (address (at choices tracer.made)) (rest * sizeOf "Choice");
+  times rest (lam back.
+    let i = rest - 1 - back in
+    let choice = at tracer.aside i in
+    if choice.kind == itemKind then () else
+    let site = at tracer.sites choice.site in
+    put tracer.links i site.unused;
+    site.unused := i))
+
+let appendChoice = lam tracer : Tracer. lam site. lam kind.
+  (if tracer.made >= tracer.room then outOfMemory () else ());
+  let choice = choiceAt tracer.trace tracer.made in
+  tracer.made := tracer.made + 1;
+  choice.site := site; choice.stretch := tracer.stretch; choice.kind := kind;
+  choice
+
+let choiceByPosition = lam tracer : Tracer. lam site. lam kind.
+  (if tracer.made >= tracer.offered || (choiceAt tracer.trace tracer.made).kind != kind
+   then refuseTrace tracer else ());
+  appendChoice tracer site kind
+
+let choiceBySearch = lam tracer : Tracer. lam number. lam kind.
+  diverge tracer;
+  let site = at tracer.sites number in
+  let stretch = tracer.stretch in
+  let heedsStretch = tracer.matching == byStretch in
+  recursive let catchUp = lam i.
+    if i >= 0 && heedsStretch && (at tracer.aside i).stretch < stretch
+    then catchUp (at tracer.links i) else i
   in
-  let earlier = catchUp (peek site siteUnused) in
-  let matches = earlier != 0 && peek earlier entryStretch == stretch in
-  poke site siteUnused (if matches then peek earlier entryNext else earlier);
-  let isTarget = matches && earlier == peek chain chainTarget in
-  (if isTarget then poke chain chainReached 1 else ());
-  let isFresh = earlier >= peek chain chainCut || (isTarget && peek chain chainRedraws != 0) in
-  poke entry entryEarlier (if matches && isFresh == false then earlier else 0);
-  entry) chain number kind
+  let found = catchUp site.unused in
+  let isFound = found >= 0 && (!heedsStretch || (at tracer.aside found).stretch == stretch) in
+  site.unused := (if isFound then at tracer.links found else found);
+  tracer.matched := (if isFound && (at tracer.aside found).kind == kind then found else -1);
+  site.lastAddress :=
+    (if site.lastStretch == stretch then site.lastAddress + 1 else 1031 * number + 7919 * stretch);
+  site.lastStretch := stretch;
+  let choice = appendChoice tracer number kind in
+  choice.address := site.lastAddress;
+  (if tracer.matched < 0 then choice.drawnUnder := tracer.trace.key else
+   let earlier = at tracer.aside found in
+   choice.word := earlier.word;
+   choice.logDensity := earlier.logDensity;
+   choice.drawnUnder := earlier.drawnUnder);
+  choice
 
--- The model must not go on with an impossible value, so its run ends as one of weight zero.
-let settleEntry = lam chain. lam entry. lam word. lam logDensity.
-  let impossible = -1.0 / 0.0 in
-  (if logDensity > impossible then () else
-   pokeFloat (context ()) (abi "context.weight") impossible;
-   raise (abi "fault.none") 0 0 0 0);
-  poke entry entryWord word;
-  poke entry entryOffered word;
-  pokeFloat entry entryDensity logDensity;
-  let earlier = peek entry entryEarlier in
-  if earlier == 0 then ()
-  else addTo chain chainLogRatio (logDensity - peekFloat earlier entryDensity)
+let choiceOutOfStep : Tracer -> Int -> Int -> Choice = outlined (lam tracer : Tracer. lam site. lam kind.
+  if tracer.matching == byPosition then choiceByPosition tracer site kind
+  else choiceBySearch tracer site kind)
+
+-- The run's next choice, which holds the offered value unless `isFresh`. A run that has died stops
+-- here, so its trace ends where it did.
+let nextChoice = lam tracer : Tracer. lam site. lam kind.
+  stopIfDead ();
+  let index = tracer.made in
+  let choice = choiceAt tracer.trace index in
+  if index < tracer.inStepUntil && choice.site == site && choice.stretch == tracer.stretch &&
+    choice.kind == kind
+  then tracer.made := index + 1; choice
+  else choiceOutOfStep tracer site kind
+
+let isFresh = lam tracer : Tracer. lam choice : Choice. choice.drawnUnder == tracer.trace.key
+
+let settleChoice = lam tracer : Tracer. lam choice : Choice. lam wasFresh. lam word. lam logDensity.
+  (if logDensity > minusInfinity then () else refuseTrace tracer);
+  (if wasFresh then () else tracer.logRatio := tracer.logRatio + (logDensity - choice.logDensity));
+  tracer.trace.logPrior := tracer.trace.logPrior + logDensity;
+  choice.word := word;
+  choice.logDensity := logDensity

@@ -1,92 +1,93 @@
--- Random-walk proposals, and what the warm-up teaches them.
-include "./team.mc"
-include "./trace.mc"
+-- Tunes a kernel from the traces that walkers hold, and from how their steps have fared.
+include "./moves.mc"
 
-let uniform = lam. unitOfKey (randomBits ())
-let gaussian = lam. sqrt (-2.0 * log (1.0 - uniform ())) * cos (6.283185307179586 * uniform ())
+-- Successful moves get more steps. One that covers few of many choices still gets a fair number.
+let setShares = outlined (lam kernel : Kernel.
+  let shares = sharesOf kernel in
+  let total = loop (length moves) 0.0 (lam total. lam i.
+    let move = get moves i in
+    let covers = move.covers kernel in
+    let worth = move.leastWeight + sqrt ((tunerAt kernel i).rate * move.renews kernel) in
+    put shares i (if covers > 0.0 then between 0.15 1.0 covers * worth else 0.0);
+    total + at shares i) in
+  times (length moves) (lam i. put shares i (at shares i / total)))
 
--- Offsets in a tuner, which serves the variables whose addresses hash to it.
-let tunerLogScale = 0
-let tunerTries = 8
-let tunerRedrawRate = 16    -- how often a fresh draw from the prior is accepted
-let tunerBytes = 24
-let tunerCount = 16384
+-- About how many steps renew a whole trace. Choices that hardly move are not waited for.
+let stepsToRenew = outlined (lam kernel : Kernel.
+  let choices = between 1.0 1e18 kernel.choices in
+  let renewed = loop (length moves) 0.0 (lam sum. lam i.
+    let move = get moves i in
+    if move.covers kernel < 0.999 then sum
+    else sum + at (sharesOf kernel) i * (tunerAt kernel i).rate * move.renews kernel) in
+  between 1.0 (6.0 * choices) (choices / renewed))
 
--- Robbins and Monro's search for the scale at which this share of moves is accepted.
-let tuneScale = lam tuner. lam wanted. lam accepted.
-  addTo tuner tunerTries 1.0;
-  let gain = 2.0 * pow (peekFloat tuner tunerTries) -0.6 in
-  addTo tuner tunerLogScale (gain * ((if accepted then 1.0 else 0.0) - wanted))
+let slotsFor = lam choices. lam least. lam most.
+  loop 16 least (lam slots. lam. if slots < most && slots < 8 * choices then 2 * slots else slots)
 
--- A count moves by at least one.
-let offerStep = lam entry. lam scale.
-  let step = scale * gaussian () in
-  if peek entry entryKind != counted then addTo entry entryOffered step else
-  let size = 1 + floorfi (if absf step < 1e18 then absf step else 1e18) in
-  poke entry entryOffered (peek entry entryWord + (if uniform () < 0.5 then size else negi size))
+let newKernel = outlined (lam team : Team. lam slots. lam scale.
+  let kernel : Kernel = structAt "Kernel" (reserve team (kernelBytes slots)) in
+  kernel.slots := slots;
+  kernel.scale := scale;
+  times (length moves) (lam i. (tunerAt kernel i).rate := 0.1);
+  kernel)
 
-let tuneRedraws = lam tuner. lam accepted.
-  addTo tuner tunerRedrawRate
-    (0.1 * ((if accepted then 1.0 else 0.0) - peekFloat tuner tunerRedrawRate))
+-- Gathers what `refit` needs from one trace after another.
+type Survey = Struct {moments : Fit, traces : Float, choices : Float, discrete : Float}
 
--- A variable that the data say little about is better drawn afresh.
-let redrawShare = lam tuner.
-  let rate = peekFloat tuner tunerRedrawRate in
-  if rate < 0.1 then 0.1 else if rate > 0.9 then 0.9 else rate
+let newSurvey = lam team.
+  let survey : Survey = newStruct team "Survey" in
+  survey.moments := structAt "Fit" (reserve team fitBytes);
+  survey
 
--- A block moves the first aligned variables together, along their covariance (Haario et al., 2001).
--- It begins with a tuner.
-let widestBlock = 32
-let jointSize = tunerBytes
-let jointSeen = jointSize + 8
-let jointEntries = jointSeen + 8
-let jointScratch = jointEntries + 8 * widestBlock
-let jointMeans = jointScratch + 8 * widestBlock
-let jointProducts = jointMeans + 8 * widestBlock
-let jointFactor = jointProducts + 8 * widestBlock * widestBlock
-let jointBytes = jointFactor + 8 * widestBlock * widestBlock
+let restartSurvey = lam survey : Survey. lam fitted.
+  survey.traces := 0.0; survey.choices := 0.0; survey.discrete := 0.0;
+  forgetMoments survey.moments fitted
 
-let cellOf = lam row. lam column. 8 * (widestBlock * row + column)
-let jointEntry = lam joint. lam i. peek joint (jointEntries + 8 * i)
+let addToSurvey = outlined (lam survey : Survey. lam walker : Walker. lam trace : Trace.
+  survey.traces := survey.traces + 1.0;
+  survey.choices := survey.choices + int2float trace.length;
+  times trace.length (lam i.
+    let choice = choiceAt trace i in
+    (if isDiscrete choice then survey.discrete := survey.discrete + 1.0 else ());
+    if choice.kind != labelKind then () else
+    let tuner = tunerAt walker.kernel (walkTunerOf walker.kernel choice) in
+    tuner.largest := greater tuner.largest (greater 1 choice.word));
+  addToMoments survey.moments trace walker.scratch)
 
-let findAligned = lam joint. lam trace.
-  recursive let from = lam entry. lam found.
-    if found == widestBlock || entry == peek trace traceEntryCursor then found
-    else if peek entry entryKind != aligned then from (entry + entryBytes) found
-    else poke joint (jointEntries + 8 * found) entry; from (entry + entryBytes) (found + 1)
-  in poke joint jointSize (from (peek trace traceEntries) 0)
+-- `distinct` is about how many independent traces the survey saw.
+let refit = lam kernel : Kernel. lam survey : Survey. lam distinct.
+  kernel.choices := survey.choices / survey.traces;
+  kernel.discrete := survey.discrete / survey.traces;
+  fitToMoments (fitOf kernel) survey.moments
+    (if distinct < 3.0 * int2float survey.moments.size then 0.5 else 1.0);
+  setShares kernel
 
--- Welford's update, of the lower triangle.
-let learnCovariance = lam joint.
-  addTo joint jointSeen 1.0;
-  let seen = peekFloat joint jointSeen in
-  times (peek joint jointSize) (lam i.
-    let change = peekFloat (jointEntry joint i) entryWord - peekFloat joint (jointMeans + 8 * i) in
-    pokeFloat joint (jointScratch + 8 * i) change;
-    addTo joint (jointMeans + 8 * i) (change / seen);
-    times (i + 1) (lam j.
-      addTo joint (jointProducts + cellOf i j)
-        ((1.0 - 1.0 / seen) * change * peekFloat joint (jointScratch + 8 * j))))
+-- Adds one walker's tallies to another's, and empties them.
+let poolTallies = lam into : Walker. lam from : Walker.
+  times (tunersFor into.kernel.slots) (lam i.
+    match (at into.tallies i, at from.tallies i) with (sum, part) in
+    sum.tries := sum.tries + part.tries; sum.changes := sum.changes + part.changes;
+    part.tries := 0; part.changes := 0)
 
-let forgetCovariance = lam joint.
-  pokeFloat joint jointSeen 0.0;
-  times (widestBlock * (widestBlock + 1)) (lam i. pokeFloat joint (jointMeans + 8 * i) 0.0)
+-- On a Gaussian, a walk of scale s is accepted at the rate (2 / pi) atan (2 sd / s).
+let logScaleChange = lam rate. lam wanted.
+  between -3.0 2.3 (log (tan (1.5707963 * rate) / tan (1.5707963 * wanted)))
 
--- Cholesky's factor, with floors for directions in which the chain has not yet moved.
-let factorCovariance = lam joint.
-  let factor = lam i. lam j. peekFloat joint (jointFactor + cellOf i j) in
-  pokeFloat joint tunerTries 10.0;
-  times (peek joint jointSize) (lam i. times (i + 1) (lam j.
-    let covariance = peekFloat joint (jointProducts + cellOf i j) / peekFloat joint jointSeen in
-    let rest = loop j covariance (lam rest. lam k. rest - factor i k * factor j k) in
-    let least = 1e-8 * covariance + 1e-300 in
-    pokeFloat joint (jointFactor + cellOf i j)
-      (if j < i then rest / factor j j else sqrt (if rest > least then rest else least))))
-
-let offerJointMove = lam joint.
-  let size = peek joint jointSize in
-  let scale = 2.38 * exp (peekFloat joint tunerLogScale) / sqrt (int2float size) in
-  times size (lam i.
-    pokeFloat joint (jointScratch + 8 * i) (scale * gaussian ());
-    addTo (jointEntry joint i) entryOffered (loop (i + 1) 0.0 (lam sum. lam j.
-      sum + peekFloat joint (jointFactor + cellOf i j) * peekFloat joint (jointScratch + 8 * j))))
+-- Updates each tuner that has had enough tries. If the target stays put, that is more each time.
+let retune = outlined (lam walker : Walker. lam targetStays.
+  let kernel = walker.kernel in
+  -- A filter's noise rejects steps of any size, so low rates must not shrink them without end.
+  let isNoisy = hasFilter walker.evaluator.target in
+  times (tunersFor kernel.slots) (lam i.
+    match (tunerAt kernel i, at walker.tallies i) with (tuner, tally) in
+    if tally.tries < 8 + (if targetStays then tuner.seen / 4 else 0) then () else
+    let tries = int2float tally.tries in
+    let wanted = (if i < mostMoves then 0.28 else 0.44) * (if isNoisy then 0.4 else 1.0) in
+    let smoothed = (int2float tally.changes + wanted) / (tries + 1.0) in
+    tuner.logScale :=
+      between (if isNoisy && i < mostMoves then -1.5 else -700.0) 700.0
+        (tuner.logScale + logScaleChange smoothed wanted);
+    tuner.rate := int2float tally.changes / tries;
+    tuner.seen := tuner.seen + tally.tries;
+    tally.tries := 0; tally.changes := 0);
+  setShares kernel)

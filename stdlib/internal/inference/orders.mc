@@ -1,0 +1,48 @@
+-- What Python asks for in each job, and after a blank line what it gets back.
+include "../abi.mc"
+
+-- What a filter found at one checkpoint.
+type Checkpoint = Struct {place : Int, ess : Float, increment : Float, survivors : Int}
+
+type FilterOrder = Struct {
+  particles : Int, threshold : Float, isAlive : Bool,
+  states : Int, spareStates : Int, logWeights : Array Float,
+
+  logZ : Float, ess : Float,
+  samples : Int,  -- whichever of the two arrays of states has the last
+  history : Array Checkpoint, historyLength : Int, diedAt : Int
+}
+
+-- The first part of every order that evaluates traces.
+type Sampling = Struct {
+  particles : Int, threshold : Float,  -- of the filter inside; 0 particles if there is none
+  samples : Int, kept : Int,           -- where results go, if anywhere, and how many for each trace
+  traces : Int, traceRoom : Int,       -- likewise for traces, each with room for so many choices
+
+  evaluations : Int, diedAt : Int
+}
+
+-- Evaluates each trace. Its choices are matched by position, and one with none is from the prior.
+type BatchOrder = Struct {
+  sampling : Inline Sampling, count : Int,
+  leastPriors : Array Float  -- below its log prior here, a trace's filter is not run
+}
+
+type ChainOrder = Struct {
+  sampling : Inline Sampling, steps : Int,
+  start : Int, stage : Int,  -- a trace and a stage of a schedule to start from, or 0
+
+  accepted : Int
+}
+
+-- Follows the schedule if it is given one. Otherwise it is a pilot, and makes one.
+type TemperingOrder = Struct {
+  sampling : Inline Sampling, chains : Int, samplesPerChain : Int,
+  effort : Float,  -- how many times a chain is to renew its state at each stage
+  schedule : Int, scheduleBytes : Int,
+
+  stages : Int, lastStage : Int,
+  logZ : Float,
+  logZByJump : Float,  -- the highest estimate made in one jump from a state of some stage
+  leastEss : Float     -- of the chains, over the stages
+}

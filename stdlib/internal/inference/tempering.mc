@@ -1,0 +1,213 @@
+-- Tempered SMC: a population of chains goes from the prior to the posterior through levels.
+--
+-- At each stage every chain takes some steps at the present level. All the states that it visits
+-- are weighted towards the next level, and it hands on their mean weight and one of them (the
+-- waste-free SMC of Dau and Chopin, 2022, in the memory of one state). Then the chains are resampled.
+--
+-- A pilot chooses each level and kernel from its own population, and saves them as a schedule.
+-- A run that follows a schedule adapts nothing, so its Z is unbiased.
+include "./levels.mc"
+include "./tuning.mc"
+
+-- One entry of a schedule. Its kernel follows it. The last only samples the posterior.
+type Stage = Struct {next : Inline Level, steps : Int, isLast : Bool}
+
+let stageAt : Int -> Stage = structAt "Stage"
+let kernelOf : Stage -> Kernel = lam stage. structAt "Kernel" (address stage + sizeOf "Stage")
+let stageBytes = lam slots. roundUp (sizeOf "Stage" + kernelBytes slots) 64
+
+type Crew = Struct {walker : Walker, chosen : Trace}
+
+type Tempering = Struct {
+  team : Team, order : TemperingOrder, crews : Array Crew, exports : Array Cursor,
+  level : Inline Level, stage : Stage, key : Int,
+  members : Array Member, offspring : Array Member, weights : Weights, ancestors : Array Int,
+  -- Traces are stored in two halves by turns.
+  halves : Int, halfBytes : Int, half : Int, used : Atomic
+}
+
+let halfStart = lam run : Tempering. run.halves + run.half * run.halfBytes
+
+let store = lam run : Tempering. lam trace : Trace.
+  let bytes = bytesForChoices trace.length in
+  let offset = atomicAdd (address run.used) bytes in
+  (if offset + bytes > run.halfBytes then outOfMemory () else ());
+  let copy = traceAt (halfStart run + offset) in
+  copyTrace copy trace;
+  copy
+
+-- This thread's walker, with the stream of one chain.
+let walkerFor = lam run : Tempering. lam chain.
+  let walker = (at run.crews (own ()).thread).walker in
+  walker.stream.position := subkey run.key chain;
+  walker.level.power := run.level.power;
+  walker.level.depth := run.level.depth;
+  walker
+
+let drawFromPrior = lam run : Tempering. lam chain.
+  let walker = walkerFor run chain in
+  evaluate walker.evaluator (proposeFirst walker 0);
+  dropResults walker.evaluator;
+  (at run.members chain).trace := store run walker.proposed
+
+let moveChain = lam run : Tempering. lam chain.
+  let walker = walkerFor run chain in
+  let chosen = (at run.crews (own ()).thread).chosen in
+  let stage = run.stage in
+  startFrom walker (at run.members chain).trace;
+  chosen.length := 0;
+  -- The weights so far sum to `sum` times the exponential of `top`.
+  match loop stage.steps (minusInfinity, 0.0, minusInfinity) (lam seen. lam.
+    match seen with (top, sum, jump) in
+    step walker;
+    let here = logWeightAt run.level walker.current in
+    let logWeight = logWeightAt stage.next walker.current - here in
+    if logWeight == minusInfinity then seen else
+    let newTop = if logWeight > top then logWeight else top in
+    let weight = exp (logWeight - newTop) in
+    let sum = (if newTop == top then sum else sum * exp (top - newTop)) + weight in
+    (if uniform walker.stream * sum < weight then copyTrace chosen walker.current else ());
+    (newTop, sum, between jump 1e308 (walker.current.logWeight - here)))
+  with (top, sum, jump) in
+  dropResults walker.evaluator;
+  put run.weights.logs chain (top + log (sum / int2float stage.steps));
+  (at run.offspring chain).trace := store run chosen;
+  (at run.offspring chain).jump := jump
+
+let sampleChain = lam run : Tempering. lam chain.
+  let walker = walkerFor run chain in
+  let order = run.order in
+  startFrom walker (at run.members chain).trace;
+  times order.samplesPerChain (lam i.
+    times run.stage.steps (lam. step walker; ());
+    recordSample walker order.sampling (chain * order.samplesPerChain + i) (at run.exports (own ()).thread));
+  dropResults walker.evaluator
+
+let eachWalker = lam run : Tempering. lam action : Walker -> ().
+  times run.team.size (lam thread. action (at run.crews thread).walker)
+
+let forAllChains = lam run : Tempering. lam job.
+  run.key := subkey run.key -1;
+  run.used.value := 0;
+  noteProgress run.team;
+  share run.team "Tempering" job run run.order.chains 0
+
+-- Moves every chain, and gives the log of their mean weight, and their ESS.
+let moveAndReweight = outlined (lam run : Tempering.
+  forAllChains run moveChain;
+  summariseAll run.weights)
+
+let resampleChains = lam run : Tempering. lam found : {logMean : Float, ess : Float}.
+  let order = run.order in
+  let logStates = log (int2float (order.chains * run.stage.steps)) in
+  times order.chains (lam i.
+    order.logZByJump := between order.logZByJump 1e308 (order.logZ + (at run.offspring i).jump - logStates));
+  order.logZ := order.logZ + found.logMean;
+  order.leastEss := between 0.0 order.leastEss found.ess;
+  if order.logZ == minusInfinity then () else
+  chooseAllAncestors run.weights (subkey run.key -2) run.ancestors;
+  times order.chains (lam i. (at run.members i).trace := (at run.offspring (at run.ancestors i)).trace);
+  run.half := 1 - run.half;
+  run.level.power := run.stage.next.power;
+  run.level.depth := run.stage.next.depth
+
+let useStage = lam run : Tempering. lam stage.
+  run.stage := stage;
+  run.order.lastStage := address stage;
+  run.order.stages := run.order.stages + 1;
+  eachWalker run (lam walker. walker.kernel := kernelOf stage)
+
+let followSchedule = lam run : Tempering.
+  let first = stageAt run.order.schedule in
+  eachWalker run (lam walker. useKernel walker (kernelOf first));
+  recursive let from = lam stage : Stage.
+    useStage run stage;
+    if stage.isLast then () else
+    resampleChains run (moveAndReweight run);
+    if run.order.logZ == minusInfinity then ()
+    else from (stageAt (address stage + stageBytes (kernelOf first).slots))
+  in from first
+
+-- The pilot.
+
+let mostStages = 3000
+-- It gives up on reaching a depth once a stage has had this many runs of the model.
+let mostRunsAtADepth = 500000
+
+let fitToMembers = lam run : Tempering. lam survey. lam distinct.
+  let walker = (at run.crews 0).walker in
+  let trace = lam i. (at run.members i).trace in
+  restartSurvey survey (loop run.order.chains widestFit (lam least. lam i. lesser least (countAligned (trace i))));
+  times run.order.chains (lam i. addToSurvey survey walker (trace i));
+  refit walker.kernel survey distinct
+
+let retuneAll = lam run : Tempering.
+  let first = (at run.crews 0).walker in
+  times (run.team.size - 1) (lam i. poolTallies first (at run.crews (i + 1)).walker);
+  retune first false
+
+-- Where few runs reach the next depth, the stage is tried again with more steps.
+let moveUntilEnoughReach = lam run : Tempering.
+  let chains = run.order.chains in
+  let cost = chains * greater 1 run.order.sampling.particles in
+  recursive let attempt = lam.
+    let found = moveAndReweight run in
+    retuneAll run;
+    if run.stage.next.power > 0.0 || 8.0 * found.ess >= int2float chains ||
+      run.stage.steps * cost >= mostRunsAtADepth then found
+    else run.stage.steps := 4 * run.stage.steps; attempt ()
+  in attempt ()
+
+let makeSchedule = lam run : Tempering.
+  let order = run.order in
+  let team = run.team in
+  let longest = loop order.chains 0 (lam longest. lam i. greater longest (at run.members i).trace.length) in
+  let initial = newKernel team (slotsFor longest 512 4096) 1.0 in
+  let bytes = stageBytes initial.slots in
+  let survey = newSurvey team in
+  let scratch = newArray team "Float" order.chains in
+  eachWalker run (lam walker. useKernel walker initial);
+  order.schedule := team.request.arrays;
+  recursive let from = lam previous : Kernel. lam distinct.
+    let stage = stageAt (reserveLarge team bytes) in
+    let kernel = kernelOf stage in
+    copyBytes (address kernel) (address previous) (kernelBytes previous.slots);
+    useStage run stage;
+    order.scheduleBytes := order.stages * bytes;
+    fitToMembers run survey distinct;
+    stage.isLast := run.level.power == 1.0;
+    stage.steps := ceilfi ((if stage.isLast then 1.0 else order.effort) * stepsToRenew kernel);
+    if stage.isLast then () else
+    chooseLevel stage.next run.level run.members order.chains scratch;
+    (if order.stages >= mostStages then stage.next.power := 1.0; stage.next.depth := onlyLiving else ());
+    let found = moveUntilEnoughReach run in
+    resampleChains run found;
+    if order.logZ == minusInfinity then () else from kernel found.ess
+  in from initial (int2float order.chains)
+
+let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
+  let target = targetFor team order.sampling in
+  let run : Tempering = newStruct team "Tempering" in
+  let chains = order.chains in
+  run.team := team; run.order := order; run.key := key;
+  run.exports := exportCursors team;
+  run.crews := newArray team "Crew" team.size;
+  times team.size (lam thread.
+    let crew = at run.crews thread in
+    crew.walker := newWalker target;
+    crew.chosen := newTrace crew.walker.evaluator);
+  run.members := newArray team "Member" chains;
+  run.offspring := newArray team "Member" chains;
+  run.weights := newWeights team chains (newArray team "Float" chains);
+  run.ancestors := newArray team "Int" (chains + 1);
+  run.halfBytes := roundUp (team.region / 5) 64;
+  run.halves := reserveLarge team (2 * run.halfBytes);
+  run.used := newStruct team "Atomic";
+  order.logZByJump := minusInfinity;
+  order.leastEss := int2float chains;
+
+  forAllChains run drawFromPrior;
+  run.half := 1;
+  (if order.schedule == 0 then makeSchedule run else followSchedule run);
+  (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
+  eachWalker run (lam walker. reportWork order.sampling walker.evaluator)

@@ -1,0 +1,141 @@
+-- A walker: one Markov chain over traces, and its Metropolis-Hastings step.
+include "./covariance.mc"
+include "./evaluate.mc"
+
+-- What a walker samples: the prior times the weight to some power. Runs that died count too, with
+-- weight 1, if their reach was at least `depth`.
+type Level = Struct {power : Float, depth : Int}
+
+let onlyLiving = slli 1 62
+
+let logWeightAt = lam level : Level. lam trace : Trace.
+  if trace.logWeight > minusInfinity then level.power * trace.logWeight
+  else if trace.reach >= level.depth && trace.logPrior > minusInfinity then 0.0
+  else minusInfinity
+
+-- What has been learnt about one kind of step.
+type Tuner = Struct {
+  logScale : Float,
+  rate : Float,    -- how often it has changed the state
+  seen : Int,      -- tries that went into these
+  largest : Int    -- of the labels seen
+}
+type Tally = Struct {tries : Int, changes : Int}
+
+-- All that is tuned. It holds no pointers, so it can be saved: a `Fit` follows it, then the share
+-- of steps of each move, then a tuner for each move and two for each slot of addresses.
+type Kernel = Struct {
+  slots : Int, scale : Float,
+  choices : Float, discrete : Float  -- how many a trace has on average
+}
+
+let mostMoves = 16
+let fitOf : Kernel -> Fit = lam kernel. structAt "Fit" (address kernel + sizeOf "Kernel")
+let sharesOf : Kernel -> Array Float = lam kernel. arrayAt "Float" (address (fitOf kernel) + fitBytes)
+let tunerAt : Kernel -> Int -> Tuner = lam kernel.
+  at (arrayAt "Tuner" (address (itemsFrom (sharesOf kernel) mostMoves)))
+let tunersFor = lam slots. mostMoves + 2 * slots
+let kernelBytes = lam slots. sizeOf "Kernel" + fitBytes + 8 * mostMoves + tunersFor slots * sizeOf "Tuner"
+
+-- The number of the tuner of a choice's random walk. The next is that of drawing it afresh.
+let walkTunerOf = lam kernel : Kernel. lam choice : Choice.
+  mostMoves + 2 * andi choice.address (kernel.slots - 1)
+
+type Walker = Struct {
+  evaluator : Evaluator, stream : Inline Stream, level : Inline Level,
+  current : Trace, proposed : Trace,
+  kernel : Kernel, tallies : Array Tally, scratch : Array Float,
+  hasChanged : Bool,   -- in the latest step
+  hasResults : Bool,   -- whether the evaluator's latest run was of the current trace
+  isExported : Bool    -- whether the current trace's results were
+}
+
+let newWalker = lam target : Target.
+  let walker : Walker = newStruct target.team "Walker" in
+  walker.evaluator := newEvaluator target;
+  walker.current := newTrace walker.evaluator;
+  walker.proposed := newTrace walker.evaluator;
+  walker.scratch := newArray target.team "Float" widestFit;
+  walker.level.power := 1.0;
+  walker.level.depth := onlyLiving;
+  walker.current.length := 0;
+  walker
+
+let useKernel = lam walker : Walker. lam kernel : Kernel.
+  walker.kernel := kernel;
+  walker.tallies := newArray walker.evaluator.target.team "Tally" (tunersFor kernel.slots)
+
+let startFrom = lam walker : Walker. lam trace.
+  copyTrace walker.current trace;
+  walker.hasResults := false;
+  walker.isExported := false
+
+-- A copy of the first `kept` choices of the current trace, for a move to edit.
+let proposeFirst = lam walker : Walker. lam kept.
+  let proposed = walker.proposed in
+  copyBytes (address proposed) (address walker.current) (bytesForChoices kept);
+  proposed.length := kept;
+  proposed.key := newKey walker.stream;
+  proposed
+
+let propose = lam walker : Walker. proposeFirst walker walker.current.length
+
+let markForRedraw = lam trace : Trace. lam choice : Choice. choice.drawnUnder := trace.key
+
+let adopt = lam walker : Walker.
+  let proposed = walker.proposed in
+  walker.hasChanged :=
+    proposed.logWeight != walker.current.logWeight || proposed.logPrior != walker.current.logPrior;
+  walker.proposed := walker.current;
+  walker.current := proposed;
+  walker.hasResults := true;
+  walker.isExported := false
+
+-- A filter is run only with this log chance once the log prior has fallen by `fall`.
+let steepestFall = 30.0
+let logChanceOfFilter = lam fall. if fall > steepestFall then steepestFall - fall else 0.0
+
+-- Evaluates the proposed trace, and gives the log of the target's ratio to the current one. Choices
+-- drawn afresh, or dropped, cancel against their proposal and are left out.
+let logTargetRatio = outlined (lam walker : Walker.
+  match walker with {evaluator = evaluator, current = current, proposed = proposed} in
+  let isGuarded = hasFilter evaluator.target in
+  (if isGuarded
+   then evaluator.leastPrior := current.logPrior - steepestFall + log (uniform walker.stream) else ());
+  let reused = evaluate evaluator proposed in
+  let fall = current.logPrior - proposed.logPrior in
+  walker.hasResults := false;
+  if !isGuarded then logWeightAt walker.level proposed - logWeightAt walker.level current + reused
+  else if proposed.logPrior < evaluator.leastPrior then minusInfinity
+  else logWeightAt walker.level proposed - logWeightAt walker.level current + reused
+    + logChanceOfFilter (negf fall) - logChanceOfFilter fall)
+
+-- Accepts or rejects the proposed trace. Once that has been run, `logProposalRatio ()` gives
+-- log q(current | proposed) - log q(proposed | current).
+let metropolisHastings = lam walker : Walker. lam logProposalRatio.
+  let logRatio = logTargetRatio walker in
+  let accepted = logRatio > minusInfinity && uniform walker.stream < exp (logRatio + logProposalRatio ()) in
+  (if accepted then adopt walker else ());
+  accepted
+
+-- Makes sure that the evaluator holds the current trace's results, by running it again if need be.
+let recoverResults = lam walker : Walker.
+  if walker.hasResults then () else
+  walker.evaluator.leastPrior := minusInfinity;
+  copyTrace walker.proposed walker.current;
+  evaluate walker.evaluator walker.proposed;
+  walker.hasResults := true
+
+-- Records the current state as an order's sample of this number, having recorded the one before
+-- unless it has since been started afresh.
+let recordSample = outlined (lam walker : Walker. lam sampling : Sampling. lam index. lam cursor : Cursor.
+  let team = walker.evaluator.target.team in
+  let samples = samplesAt team sampling index in
+  let before = samplesAt team sampling (index - 1) in
+  (if sampling.traces != 0 then exportTrace sampling index walker.current else ());
+  if sampling.samples == 0 then ()
+  else if walker.isExported then copyBytes samples before (samples - before)
+  else
+    recoverResults walker;
+    exportResults walker.evaluator samples sampling.kept cursor;
+    walker.isExported := true)
