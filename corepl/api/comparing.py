@@ -3,77 +3,117 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from corepl.api import compiling
 from corepl.api.model import COMPARED_RUNS, Model, in_range, random_seed
 from corepl.data import binding
 from corepl.errors import CompileError
 from corepl.files import PathLike
-from corepl.results.comparison import Comparison, Row
+from corepl.results.comparison import Comparison
+from corepl.results.rows import Row
 
 VARIANTS = {
     "delay": {"ND": "none", "DD": "dynamic", "SD": "static"},
     "prune": {"NP": "off", "AP": "auto"},
     "none": {},
 }
+WITHOUT_LOG_Z = ("mcmc-lightweight", "pmcmc-pimh", "pmcmc-pmmh")
+
+
+class _Entry(NamedTuple):
+    """A compiled model that is to give one row, or one for each particle count."""
+
+    name: str
+    label: str  # of the file that it came from
+    model: Model
+    settles: bool
 
 
 def compare(
     *paths: PathLike,
     over: str = "delay",
     particles: int | Iterable[int] | None = None,
-    runs: int = COMPARED_RUNS,
+    runs: int | None = None,
     seed: int | None = None,
     data: binding.Data = None,
+    settled: bool = False,
     method: str = "auto",
     delay: str = "auto",
     prune: str = "auto",
     resample: str = "auto",
     **settings: Any,
 ) -> Comparison:
-    """The first model gets a row for each variant that `over` names; the others get one each.
+    """Log Z and time for each variant of the first model that `over` names, and for other models.
 
-    `settings` are passed on to `Model.run`.
+    Variants run one plain method. Whole models settle unless `method` is named; so does the first,
+    beside its variants, if there are others or `settled` is true. `settings` go to `Model.run`.
     """
-    if over not in VARIANTS or not paths or runs < 2:
+    if over not in VARIANTS or not paths or (runs is not None and runs < 2):
         raise ValueError(f"compare needs a model, 2 or more runs, and over in {list(VARIANTS)}")
-    options: dict[str, Any] = dict(method=method, delay=delay, prune=prune, resample=resample)
+    counts = _counts(particles)
+    options = dict(method=method, delay=delay, prune=prune, resample=resample)
+
+    def first_model(**changes: str) -> Model:
+        chosen: dict[str, Any] = options | changes
+        return compiling.compile(paths[0], **chosen)
+
     variants = dict(VARIANTS[over])
     if over == "prune" and prune == "marked":
         variants["AP"] = prune
     labels = _labels(paths, variants)
     entries = [
-        (name, labels[0], compiling.compile(paths[0], **{**options, over: value}))
+        _Entry(name, labels[0], first_model(**{over: value}).plain(), False)
         for name, value in variants.items()
     ]
     notes = []
     for path, label in list(zip(paths, labels, strict=True))[bool(variants) :]:
         model = compiling.compile_or_load(path, {n: v for n, v in options.items() if v != "auto"})
         notes += compiling.warnings_on_loading(path, model)
-        entries.append((label, label, model))
+        entries.append(_Entry(label, label, model, model.recipe.options.method == "auto"))
+    reference = None
+    if not entries[0].settles and (settled or (variants and any(e.settles for e in entries))):
+        reference = _Entry(labels[0], labels[0], first_model(method="auto"), True)
 
-    models = [model for _, _, model in entries]
-    given = binding.gather(data, *(model.image for model in models))
-    own = [_own_data(model, given) for model in models]
-    seed = random_seed() if seed is None else seed
+    plain = [entry for entry in entries if not entry.settles]
+    settling = [entry for entry in [reference, *entries] if entry and entry.settles]
+    given = binding.gather(data, *(entry.model.image for entry in entries))
+    own = {entry.label: _own_data(entry.model, given) for entry in entries}
+    settings["seed"] = random_seed() if seed is None else seed
+
+    def row_of(entry: _Entry, count: int | None, runs: int | None) -> Row:
+        result = entry.model.run(count, runs=runs, data=own[entry.label], **settings)
+        return Row.of(entry.name, entry.label, result)
+
+    comparison = Comparison([], notes)
+    for count in counts or [entry.model.default_particles for entry in plain[:1]]:
+        comparison.rows += [row_of(entry, count, runs or COMPARED_RUNS) for entry in plain]
+    for entry in settling:
+        row = row_of(entry, min(counts, default=None), runs)
+        if entry is reference:
+            comparison.reference = row
+        else:
+            comparison.rows.append(row)
+        if comparison.interrupted:
+            break
+    if entries[0].settles:  # it ran after any plain rows, but Bayes factors are against it
+        comparison.rows.sort(key=lambda row: row.model != labels[0])
+    return comparison
+
+
+def _counts(particles: int | Iterable[int] | None) -> list[int]:
     if particles is None:
-        particles = models[0].default_particles
+        return []
     asked = particles if isinstance(particles, Iterable) else [particles]
     if not (counts := list(dict.fromkeys(in_range("particles", count) for count in asked))):
         raise ValueError("compare needs a count of particles")
-    rows = []
-    for count in counts:
-        for (name, label, model), values in zip(entries, own, strict=True):
-            result = model.run(count, runs=runs, seed=seed, data=values, **settings)
-            rows.append(Row.of(name, label, result))
-    return Comparison(rows, notes)
+    return counts
 
 
 def _own_data(model: Model, given: dict[str, binding.Given]) -> dict[str, binding.Given]:
-    """Also finds what would stop this model, before any other has taken minutes to run."""
-    if model.method in ("program", "mcmc-lightweight", "pmcmc-pimh"):
-        kind = "a program that uses infer" if model.method == "program" else model.method
+    """The data that a model takes. Whatever would stop it is raised before any model runs."""
+    if model.image.is_program or model.method in WITHOUT_LOG_Z:
+        kind = "a program that uses infer" if model.image.is_program else model.method
         raise CompileError(f"{model.recipe.sources[0].path}: {kind} gives no log Z to compare")
     own = {name: value for name, value in given.items() if name in model.image.externals}
     binding.bind(own, model.image)

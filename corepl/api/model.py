@@ -88,6 +88,10 @@ class Model:
                 self._engine = Engine(self.image)
             return self._engine
 
+    def plain(self) -> "Model":
+        """This model as one that runs one plain method, once."""
+        return self
+
     def save(self, path: PathLike) -> None:
         """Writes the file that `corepl.load` and `corepl run` read."""
         artifact.write(path, self.recipe, self.image)
@@ -105,12 +109,15 @@ class Model:
         *,
         seed: int | None = None,
         data: "Data" = None,
-        runs: int = 1,
+        runs: int | None = None,
         iterations: int | None = None,
         threads: int | None = None,
         resample_frac: float = 0.5,
         client: Any = None,
         progress: bool = False,
+        accuracy: float = 0.2,
+        ess: float = 1000,
+        max_seconds: float = 600,
     ) -> "Result":
         """Runs inference. One seed gives one answer, whatever `threads` is.
 
@@ -133,7 +140,7 @@ class Model:
             float(resample_frac),
             None if iterations is None else in_range("iterations", iterations),
         )
-        runs = in_range("runs", runs)
+        runs = in_range("runs", 1 if runs is None else runs)
         given = binding.gather(data, self.image)
         bound = binding.bind(given, self.image)
         engine = self.engine if client is None else None

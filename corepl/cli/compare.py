@@ -18,9 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL.mc", help=text)
     text = "the first model's rows: ND, DD and SD (delay, the default); NP and AP (prune); or one"
     parser.add_argument("--over", choices=("delay", "prune", "none"), default="delay", help=text)
+    text = "adds the first model's settled log Z, and how far each variant is from it"
+    parser.add_argument("--settled", action="store_true", help=text)
     shared.add_compile_options(parser)
     text = f"one or more counts, as in 100,1000 (default {PARTICLES})"
     shared.add_run_options(parser, runs=COMPARED_RUNS, type=_counts, action="extend", help=text)
+    parser.set_defaults(runs=None)  # a row that settles chooses its own
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="prints one JSON object")
     text = f"draws box plots of log Z beside the times ({', '.join(output.PLOT_SUFFIXES)})"
@@ -30,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from corepl.api.comparing import compare
 
-    if arguments.runs < 2:
+    if arguments.runs == 1:
         raise UsageError("compare needs --runs of 2 or more to measure the spread")
     output.check([arguments.plot], arguments.models + shared.data_files(arguments))
     with shared.run_settings(arguments) as settings:
@@ -38,6 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
             *arguments.models,
             over=arguments.over,
             particles=arguments.particles,
+            settled=arguments.settled,
             **shared.compile_options(arguments),
             **settings,
         )
@@ -47,4 +51,4 @@ def main(arguments: argparse.Namespace) -> int:
         lambda: output.warn(comparison.warnings),
         lambda: arguments.plot and comparison.plot(arguments.plot),
     )
-    return 0
+    return output.INTERRUPTED if comparison.interrupted else 0

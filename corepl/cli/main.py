@@ -10,11 +10,11 @@ from typing import NoReturn
 
 import corepl
 from corepl.cli import miking
-from corepl.cli.output import tell
+from corepl.cli.output import INTERRUPTED, tell
 from corepl.errors import CoreplError, UsageError, printable, refuse_windows
 
 COMMANDS = ("run", "compile", "check", "explain", "compare", "query")
-FAULT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+FAULT, PIPE_CLOSED = 1, 141
 
 
 def build_parser(argv: list[str]) -> argparse.ArgumentParser:

@@ -8,6 +8,7 @@ from corepl import files
 from corepl.errors import UsageError, printable
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
 def _identity(path: str) -> object:

@@ -19,7 +19,7 @@ from corepl.results.samples import MOST_FREQUENCY_TABLES, MOST_VALUES, Samples
 from corepl.results.trees import LEAST_SUPPORT
 from corepl.runtime.image import Image, RawRun
 
-MANY_RUNS = 16  # enough for their spread alone to give an error, if half of them carry weight
+MANY_RUNS = 16  # enough for their spread to give an error; it suffices if 8 carry the weight
 MOST_EXAMINED = 65_536  # samples; of a few filters that have more, a random choice is examined
 FEW_LINES = 0.05  # the share of first ancestors below which a constant may be a single draw
 
@@ -52,13 +52,14 @@ class Evidence:
         self._pool = pool
         living = [run for run, count in zip(runs, pool.counts, strict=True) if count]
         self._is_chain = any(run.log_z is None for run in living)
-        self._has_many_runs = len(living) >= MANY_RUNS and effective_runs(shares) >= MANY_RUNS / 2
+        self._has_many_runs = len(living) >= MANY_RUNS
+        self._spread_suffices = self._has_many_runs and effective_runs(shares) >= MANY_RUNS / 2
         self._is_independent = all(ancestry.is_independent(run, particles) for run in living)
         self._keeps_copies_together = all(map(ancestry.keeps_copies_together, living))
         self._keeps_early_draws = ancestry.keeps_early_draws(image)
         self._by_weights = 1 / dot(pool.weights, pool.weights)
         self._ceiling = self._ancestors = self._by_weights
-        if not self._has_many_runs:
+        if not self._spread_suffices:
             self._ancestors = pooled_size(
                 [ancestry.first_ancestors(run, particles) for run in runs], shares
             )
@@ -78,7 +79,7 @@ class Evidence:
     @property
     def size_of_the_whole(self) -> float:
         """What the samples are worth when no reported number varies, so that none can tell."""
-        if self._is_chain and not self._has_many_runs:
+        if self._is_chain and not self._spread_suffices:
             return float(np.count_nonzero(self._pool.counts))
         return self._ceiling
 
@@ -86,7 +87,7 @@ class Evidence:
     def _chosen(self) -> tuple[Indices | None, Floats]:
         """The rows that are examined, or None for all, and their weights."""
         weights = self._pool.weights
-        if self._has_many_runs or self._is_chain or len(weights) <= MOST_EXAMINED:
+        if self._spread_suffices or self._is_chain or len(weights) <= MOST_EXAMINED:
             return None, weights
         points = np.sort(np.random.default_rng(0).random(MOST_EXAMINED))
         rows = np.searchsorted(np.cumsum(weights), points).clip(max=len(weights) - 1)
@@ -165,7 +166,7 @@ class Evidence:
         inverse = 1 / (self._ceiling * portion)
         if is_constant:
             inverse = max(inverse, 1 / self._ancestors)
-        if not self._has_many_runs and not self._is_independent:
+        if not self._spread_suffices and not self._is_independent:
             if column.values.dtype == np.float64 and not self._is_chain:
                 families = self._families(values, starts)
                 copies = dependence.chance_of_copies(values, weights, families)

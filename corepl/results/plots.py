@@ -1,28 +1,24 @@
-"""Figures of posteriors, of a run's diagnostics, and of comparisons."""
+"""Figures of a result's posteriors and diagnostics."""
 
 import itertools
 import math
 import os
 import re
-import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from corepl import files
 from corepl.errors import printable
 from corepl.results import text
-from corepl.results.comparison import Comparison
 from corepl.results.estimates import QUANTILES, Estimates
-from corepl.results.evidence import ROUNDING, Estimate
+from corepl.results.evidence import Estimate
+from corepl.results.figures import few_ticks, styled_figure
 from corepl.results.parts import ROOT, Part
 from corepl.results.quantiles import quantiles
 from corepl.results.report import method_and_size
@@ -38,28 +34,6 @@ LONG_SEQUENCE = 7  # from this many items, a sequence is drawn as one band
 COLUMNS = 3
 BLUE = "#3b6ea5"
 
-_STYLE: Any = {
-    "text.parse_math": False,  # names from users' files stay text
-    "text.usetex": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.formatter.useoffset": False,
-    "font.size": 9,
-}
-
-
-@contextmanager
-def _figure(size: tuple[float, float], path: files.PathLike | None) -> Iterator[Figure]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # a name may have a letter the font lacks
-        figure = Figure(figsize=size, layout="constrained")
-        yield figure
-        if path is not None:
-            with files.replacing(path) as file:
-                figure.savefig(file, format=os.path.splitext(path)[1][1:].lower(), dpi=130)
-
 
 def plot_result(result: Estimates, path: files.PathLike | None) -> Figure:
     posteriors = _posterior_panels(result)
@@ -72,7 +46,7 @@ def plot_result(result: Estimates, path: files.PathLike | None) -> Figure:
     lines = lines or [[partial(_note, "Nothing in this result can be drawn.")]]
     heights += [2.7] * (len(lines) - len(heights))
     width = max(6.5, 3.7 * max(map(len, lines)))
-    with _figure((width, sum(heights) + 0.4), path) as figure:
+    with styled_figure((width, sum(heights) + 0.4), path) as figure:
         title = method_and_size(result)
         if result.log_z is not None:
             title += f", log Z {text.estimate(Estimate(result.log_z, result.log_z_se))}"
@@ -86,10 +60,6 @@ def plot_result(result: Estimates, path: files.PathLike | None) -> Figure:
             ):
                 panel(axes)
     return figure
-
-
-def _few_ticks(axes: Axes, whole: bool = False) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 5, 10), integer=whole, min_n_ticks=1))
 
 
 def _note(message: str, axes: Axes) -> None:
@@ -124,7 +94,7 @@ def _marginal(result: Estimates, part: Part, axes: Axes) -> None:
         found = result.pool.frequencies(part)
         if part.kind == "int" and len(found) <= MOST_VALUES:
             axes.bar(list(map(int, found)), list(found.values()), color=BLUE)
-            _few_ticks(axes, whole=True)
+            few_ticks(axes, whole=True)
             axes.set_ylabel("probability")
             return
         if part.kind != "int":
@@ -156,7 +126,7 @@ def _marginal(result: Estimates, part: Part, axes: Axes) -> None:
     for mark, style in zip(marks, (":", "-", ":"), strict=True):
         axes.axvline(mark, color="black", linestyle=style, linewidth=0.9)
     axes.set(ylabel="density", xlabel="lines: median and 90% interval")
-    _few_ticks(axes)
+    few_ticks(axes)
 
 
 def _band(result: Estimates, name: str, parts: list[Part], axes: Axes) -> None:
@@ -166,7 +136,7 @@ def _band(result: Estimates, name: str, parts: list[Part], axes: Axes) -> None:
     axes.fill_between(indices, low, high, color=BLUE, alpha=0.25, linewidth=0)
     axes.plot(indices, means, color=BLUE)
     axes.set(title=f"{printable(name)}: mean and 90% interval", xlabel="i")
-    _few_ticks(axes, whole=True)
+    few_ticks(axes, whole=True)
 
 
 def _tree(name: str, root: Branching, axes: Axes) -> None:
@@ -215,7 +185,7 @@ def _chains(result: Estimates, part: Part, axes: Axes) -> None:
         axes.plot(range(0, len(chain), stride), chain[::stride], linewidth=0.5, alpha=0.7)
     r_hat = result.r_hats[part.path]
     axes.set(title=f"{printable(part.path)} by chain, R-hat {r_hat:.3f}", xlabel="sample")
-    _few_ticks(axes, whole=True)
+    few_ticks(axes, whole=True)
 
 
 def _history(result: Estimates, field: str, title: str, axes: Axes) -> None:
@@ -225,7 +195,7 @@ def _history(result: Estimates, field: str, title: str, axes: Axes) -> None:
         steps = np.arange(1, len(values) + 1)
         axes.plot(steps, values, color=BLUE, linewidth=0.9, alpha=len(runs) ** -0.5)
     axes.set(title=title, xlabel="checkpoint")
-    _few_ticks(axes, whole=True)
+    few_ticks(axes, whole=True)
     if field != "log_z_increments":
         if np.median(getattr(runs[0].history, field)) < result.particles / 20:
             axes.set(yscale="log", ylim=(1, 1.5 * result.particles))
@@ -238,40 +208,3 @@ def _history(result: Estimates, field: str, title: str, axes: Axes) -> None:
         if place := result.image.place(int(history.places[history.ess.argmin()])):
             where = f"{printable(os.path.basename(place.path))}:{place.line}"
             axes.set_title(f"ESS, least ({history.ess.min():,.0f}) at {where}")
-
-
-def plot_comparison(comparison: Comparison, path: files.PathLike | None) -> Figure:
-    rows = comparison.rows
-    several = len(comparison.counts) > 1
-    labels = [comparison.title(row) + f", {row.particles:,}" * several for row in rows]
-    names = list(dict.fromkeys(row.name for row in rows))
-    colours = [f"C{names.index(row.name) % 10}" for row in rows]
-    with _figure((9, 1.3 + 0.42 * len(rows)), path) as figure:
-        left, right = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
-        for position, (row, colour) in enumerate(zip(rows, colours, strict=True)):
-            finite = [log_z for log_z in row.log_zs if math.isfinite(log_z)]
-            if row.sd < ROUNDING:
-                left.plot(finite[:1], [position], "D", color=colour)
-            elif finite:
-                box: dict[str, Any] = {"patch_artist": True, "boxprops": {"facecolor": colour}}
-                box |= {"medianprops": {"color": "black"}, "flierprops": {"markersize": 3}}
-                left.boxplot(
-                    finite, positions=[position], widths=0.6, orientation="horizontal", **box
-                )
-            if dead := len(row.log_zs) - len(finite):
-                labels[position] += f"\n({dead} died)"
-        if all(row.sd < ROUNDING for row in rows):
-            low, high = left.get_xlim()
-            left.set_xlim(low - 0.5, high + 0.5)
-        bars = right.barh(range(len(rows)), [row.seconds for row in rows], 0.6, color=colours)
-        right.bar_label(bars, [text.seconds(row.seconds) for row in rows], padding=3)
-        right.margins(x=0.25)
-        right.set(title="time for one run", xlabel="seconds")
-        particles = "" if several else f" of {text.counted(rows[0].particles, 'particle')}"
-        exact = " (◆ exact)" * any(row.sd < ROUNDING for row in rows)
-        left.set(title=f"log Z over {len(rows[0].log_zs)} runs{particles}{exact}", xlabel="log Z")
-        left.set_yticks(range(len(rows)), labels)
-        left.set_ylim(len(rows) - 0.5, -0.5)
-        for axes in left, right:
-            _few_ticks(axes)
-    return figure

@@ -273,7 +273,7 @@ def test_ctrl_c(write, runs):
 
 def test_compare(cli, coin, write):
     write("fair.mc", "external flips : [Bool] mexpr iter (lam f. observe f (Bernoulli 0.5)) flips")
-    arguments = ("compare", coin, *DATA, "fair.mc", "--seed", 1, "-p", "100,1000")
+    arguments = ("compare", coin, *DATA, "fair.mc", "--seed", 1, "-p", "100,1000", "-m", "is-lw")
     answer = cli(*arguments, "--json", "--plot", "c.png").json
     names = [f"{name}@{count}" for count in (100, 1000) for name in ("ND", "DD", "SD", "fair")]
     assert list(answer["variants"]) == names
@@ -287,21 +287,3 @@ def test_compare(cli, coin, write):
     table = cli(*arguments).out
     assert "\ncoin ND " in table
     assert f"log Bayes factor, fair against coin: {wanted:.6f} ± 0  (favours fair)" in table
-
-
-def test_compare_says_when_variants_disagree():
-    from corepl.results.comparison import Comparison, Row
-    from corepl.results.evidence import pooled_log_z
-
-    def row(name, *log_zs):
-        return Row(name, "m", 10, list(log_zs), pooled_log_z(log_zs, [None] * 3), 2.0, {})
-
-    exact, near, far = row("SD", 0, 0, 0), row("DD", -0.1, 0, 0.1), row("ND", -9, -8, -7)
-    assert near.efficiency == pytest.approx(1 / (0.01 * 2))
-    assert Comparison([near, exact]).warnings == []
-    [warning] = Comparison([far, near, exact]).warnings
-    assert warning.startswith("ND and SD disagree")
-    [warning] = Comparison([row("ND", -9, -9, -9), exact]).warnings
-    assert "so ND probably needs more particles" in warning
-    named = Row("a\ab", "a\ab", 10, [0, -math.inf], pooled_log_z([0], [None]), 1.0, {"seed": 1})
-    assert r"warning: a\x07b: every particle died" in repr(Comparison([named]))

@@ -147,7 +147,8 @@ def test_overflows_are_counted_over_the_runs(random):
 def test_rare_parts_keep_their_own_size_but_do_not_set_the_least():
     model = corepl.compile_source(
         """mexpr let x = assume (Uniform 0.0 1.0) in
-        {rare = if x < 0.03 then Some x else None (), word = if x < 0.001 then "odd" else "usual"}""",
+        {rare = if x < 0.03 then Some x else None (),
+         word = if x < 0.001 then "odd" else "usual"}""",
         method="is-lw",
     )
     result = model.run(10_000, seed=1)

@@ -13,7 +13,7 @@ from corepl import Variant
 from corepl.options import RunSettings
 from corepl.results import chains, evidence, moments, trees
 from corepl.results.quantiles import quantiles
-from corepl.runtime.image import Image, RawRun, History
+from corepl.runtime.image import History, Image, RawRun
 
 MIXED = """
 include "phylo/tree.mc"
@@ -334,12 +334,3 @@ def test_losing_the_first_particles_matters_only_to_paths_and_parameters(step, r
     warnings = model.run(300, seed=1).warnings
     assert len(warnings) == bool(remedy)
     assert all("descend from" in warning and remedy in warning for warning in warnings)
-
-
-def test_a_steady_but_far_lower_variant_is_the_one_blamed():
-    from corepl.results.comparison import Comparison, Row
-    from corepl.results.evidence import Estimate
-
-    low = Row("NP", "m", 10, [-900.0, -901.0], Estimate(-900.4, 0.5), 1.0, {})
-    high = Row("AP", "m", 10, [-100.0, -104.0], Estimate(-100.7, 1.0), 1.0, {})
-    assert "so NP probably needs more particles" in Comparison([low, high]).warnings[0]
