@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from corepl.core.dataflow import parts_inside, parts_of
 from corepl.core.effects import Effects
 from corepl.core.graph import blocks_in, reached_from
 from corepl.core.ir import Const, Program, Stmt, Var, type_of
@@ -11,7 +12,7 @@ from corepl.core.types import Type
 from corepl.errors import Place, Span
 from corepl.fates import PRUNED, SAMPLED, Fate, excerpt, random_variables
 from corepl.passes.liveness import live_across
-from corepl.passes.variation import Variation, part, parts_of
+from corepl.passes.variation import Variation
 
 _MOST_NAMED = 4
 # Finding where a random variable goes takes a walk over the program.
@@ -60,7 +61,7 @@ class Holders:
         for stmt, span, _ in draws:
             reached = variation.affected_by(*stmt.results)
             for type_, collection in self._collections.items():
-                if span == collection.made_at or not reached.isdisjoint(_parts(type_)):
+                if span == collection.made_at or not reached.isdisjoint(parts_inside(type_)):
                     collection.drawn_at.add(span.place())
 
     def _note(self, type_: Type, span: Span, size: float) -> None:
@@ -75,10 +76,6 @@ class Holders:
         inside = {place for collection in largest for place in collection.drawn_at}
         rewritten = [fate for fate in fates if fate.fate != SAMPLED and fate.place in inside]
         return (*map(_collection_line, largest), *map(_variable_line, rewritten[:_MOST_NAMED]))
-
-
-def _parts(type_: Type) -> list[object]:
-    return [part(inner, key) for inner in type_.reachable() for key in inner.parts]
 
 
 def _size_made(stmt: Stmt) -> float:

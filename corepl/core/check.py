@@ -1,4 +1,4 @@
-"""Checks that closed Core is well formed. The tests run it after every specialisation.
+"""Checks that closed Core is well formed. The tests run it after every pass.
 
 Types must be the very same flow class wherever a value flows, since the analyses rely on that.
 """
@@ -6,6 +6,7 @@ Types must be the very same flow class wherever a value flows, since the analyse
 from collections.abc import Sequence
 from typing import Any
 
+from corepl.core.dataflow import ROUTES
 from corepl.core.families import FAMILIES
 from corepl.core.ir import DISTRIBUTION_OPS, Atom, Block, Const, Program, Stmt, Var, type_of
 from corepl.core.primitives import CONTAINER_LETTERS, PRIMITIVES, SCALAR_LETTERS, SEQUENCE_LETTERS
@@ -83,6 +84,7 @@ class _Checker:
             self._stmt = stmt
             self._use(stmt.args)
             self._bind(stmt.results)
+            self._require(stmt.op in ROUTES, "it has no row in the table of `core/dataflow.py`")
             self._require(len(stmt.blocks) == _BLOCKS.get(stmt.op, 0), "wrong number of blocks")
             if stmt.op == "fail":
                 self._require(stmt is block.stmts[-1], "it is not last")

@@ -1,9 +1,9 @@
 """Which delayed Dirichlet variables can be kept in registers."""
 
+from corepl.core.dataflow import LOADS
 from corepl.core.ir import Const, Stmt
 from corepl.delay.flow import Flow
 from corepl.delay.kinds import DIRICHLET
-from corepl.delay.wiring import READING
 
 # With their total, they must fit what `passes/short_sequences.py` makes a tuple of.
 _MOST_ENTRIES = 7
@@ -21,7 +21,7 @@ def short_dirichlets(flow: Flow) -> int:
 
     short = sum(site for s, site in flow.sites.items() if s.attr == "Dirichlet" and is_short(s))
     for stmt in flow.wiring.statements:
-        if stmt.op in READING:
+        if stmt.op in LOADS:
             short &= ~flow.sites_of(stmt.results[0])
     met = {held[DIRICHLET] for held in flow.contents.values() if DIRICHLET in held}
     while mixed := [sites for sites in met if sites & short and sites & ~short]:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
+from corepl.core.dataflow import TOP, WHOLE, Position
 from corepl.core.ir import Atom, Stmt, Var, type_of
 from corepl.delay.kinds import (
     ARITHMETIC,
@@ -20,7 +21,7 @@ from corepl.delay.kinds import (
     prior_rule,
     rule_for,
 )
-from corepl.delay.wiring import TOP, WHOLE, Position, Wiring
+from corepl.delay.wiring import Wiring
 
 # Beside the kinds: the value may be the outcome of arithmetic, not the variable itself.
 _ALTERED = "altered"

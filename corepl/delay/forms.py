@@ -8,13 +8,14 @@ from collections.abc import Callable
 from functools import partial
 
 from corepl.core.builder import Builder
+from corepl.core.dataflow import Position
 from corepl.core.ir import Atom, Block, Const, Function, Global, Stmt, Var
 from corepl.core.types import ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import Node, Value, label_order
 from corepl.delay.gaussians import FEW, JOINT, LINES, NETWORKS, SCALED, TREE
 from corepl.delay.kinds import BETA, DIRICHLET, GAUSSIAN, INVERSE, INVERSE_ROOT, KINDS, KNOWN, ROOT
 from corepl.delay.plan import Plan
-from corepl.delay.wiring import EXIT, Position, node_keys
+from corepl.delay.wiring import EXIT, node_keys
 
 _TAGS = {kind: Constructor(kind, "Delayed", f"internal/delay:{kind}") for kind in KINDS}
 _FILES = {BETA: "beta", DIRICHLET: "dirichlet"}

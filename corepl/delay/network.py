@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
+from corepl.core.dataflow import TOP, WHOLE, Position
 from corepl.core.graph import recursive_functions
 from corepl.core.ir import DISTRIBUTION_OPS, Atom, Program, Stmt, type_of, walk
-from corepl.delay.wiring import TOP, WHOLE, Position, Wiring
+from corepl.delay.wiring import Wiring
 from corepl.errors import Span
 from corepl.fates import SAMPLED, Fate, excerpt, random_variables
 

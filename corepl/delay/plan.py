@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from corepl.core.dataflow import Position, parts_of
 from corepl.core.ir import DRAWS, Block, Program, Stmt, walk
 from corepl.delay.dirichlets import short_dirichlets
 from corepl.delay.flow import Flow, bits
@@ -10,9 +11,9 @@ from corepl.delay.gaussians import SCALED, Gaussians
 from corepl.delay.kinds import GAUSSIAN, KNOWN, is_prior
 from corepl.delay.order import drawn_at_once, drawn_before
 from corepl.delay.thrift import thrifty_children
-from corepl.delay.wiring import Position, Wiring
+from corepl.delay.wiring import Wiring
 from corepl.options import CompileOptions
-from corepl.passes.variation import Variation, parts_of
+from corepl.passes.variation import Variation
 
 # Why a variable is sampled.
 PRUNING, WEIGHED = "pruning", "weighed"

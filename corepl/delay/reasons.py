@@ -1,5 +1,6 @@
 """Says what became of each random variable, in the user's terms."""
 
+from corepl.core.dataflow import TOP, WHOLE
 from corepl.core.ir import DISTRIBUTION_OPS, Stmt
 from corepl.delay import plan as plans
 from corepl.delay.flow import bits
@@ -7,7 +8,7 @@ from corepl.delay.gaussians import FEW, JOINT, SCALED, TREE
 from corepl.delay.kinds import is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reuse import DRAWING
-from corepl.delay.wiring import EXIT, TOP, WHOLE
+from corepl.delay.wiring import EXIT
 from corepl.fates import DELAYED_DYNAMICALLY, DELAYED_STATICALLY, SAMPLED, Decision
 
 _REASONS = {

@@ -16,10 +16,10 @@ DRAWING = "copy"
 def reuse_draws(flow: Flow) -> bool:
     """Says whether it changed the program, which the flow then no longer describes."""
     wiring, changed = flow.wiring, False
-    places = {stmt: place for place, stmt in enumerate(wiring.statements)}
+    order = {stmt: number for number, stmt in enumerate(wiring.statements)}
 
     def is_used_after(var: Var, stmt: Stmt) -> bool:
-        return places[wiring.uses[var][-1]] > places[stmt]
+        return order[wiring.uses[var][-1]] > order[stmt]
 
     def visit(block: Block, plain: dict[Atom, Atom]) -> None:
         nonlocal changed

@@ -3,6 +3,7 @@
 from functools import partial
 
 from corepl.core.builder import NOTHING, Builder
+from corepl.core.dataflow import TOP, WHOLE, Position
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.delay.censoring import Censoring
 from corepl.delay.forms import Forms, library, unreachable
@@ -10,7 +11,6 @@ from corepl.delay.gaussians import FEW, LINES, NETWORKS, Group
 from corepl.delay.kinds import ARITHMETIC, CHILD, GAUSSIAN, ITEM, KNOWN, PRIOR, Rule, has_rules
 from corepl.delay.plan import Plan
 from corepl.delay.sums import noise_operand, running_sums
-from corepl.delay.wiring import TOP, WHOLE, Position
 
 
 class Rewriter:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 
+from corepl.core.dataflow import Position
 from corepl.core.graph import cycles
 from corepl.core.ir import Atom, Block, Stmt
 from corepl.delay.flow import Flow
 from corepl.delay.kinds import GAUSSIAN, ON_FLOATS, SUMS
-from corepl.delay.wiring import EXIT, Position, Wiring
+from corepl.delay.wiring import EXIT, Wiring
 
 # These pass a value on without storing it.
 _PASSING = frozenset({EXIT, "call", "for", *ON_FLOATS})

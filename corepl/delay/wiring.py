@@ -1,26 +1,35 @@
-"""Where values go in closed Core.
+"""The graph of positions along which values move in closed Core, as delay sees it.
 
-A *position* is a variable, or one part of every aggregate in a flow class, such as the items of
-some sequences. Positions that must hold their values in the same way are one.
+Positions that must hold their values in the same form are joined into one. An operand that does not
+move has `TOP` or `WHOLE` as its target, for how much of it is read.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable
 
+from corepl.core.dataflow import (
+    BRANCH,
+    COMPUTED,
+    ROUTES,
+    TOP,
+    WHOLE,
+    Position,
+    block_destinations,
+    copied_items,
+    destinations,
+    origins,
+    part,
+    parts_inside,
+    result_positions,
+)
 from corepl.core.graph import Partition, callees
-from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, type_of
+from corepl.core.ir import Atom, Block, Const, Program, Stmt, Var, type_of
 from corepl.core.types import BUFFER, ITEM, RECORD, REF, SCALARS, VARIANT, Type
 from corepl.core.values import Node
 
-Position = Hashable
-# Where an operand goes if it is not stored: its top is read, or all of it is.
-TOP, WHOLE = "top", "whole"
 # The op of the statement that stands for a block's end.
 EXIT = "exit"
 
-_ON_ITEMS = frozenset({"get", "itemAt", "deref", "bufferGet"})
-READING = frozenset({*_ON_ITEMS, "project", "payload"})
-_ON_CONTAINERS = frozenset({"is", "length", "bufferLength", "slice", "concat", "sameRef"})
 _LARGE_CONSTANT = 64
 
 
@@ -56,13 +65,11 @@ class Wiring:
         """The bodies that no `call` leads to, such as the model of an `infer`."""
         for body in self.bodies:
             is_entry = body not in called
-            results: list[Position] = [
-                WHOLE if is_entry else (body, i) for i in range(len(body.results))
-            ]
+            results = [WHOLE if is_entry else position for position in result_positions(body)]
             self._block(body, results, None, not is_entry)
             for param in body.params if is_entry else ():
                 self._made.append(param)
-                self._fixed += self._raw_parts(param.type)
+                self._fixed += parts_inside(param.type)
 
         find = self._same.find
         self.made = set(map(find, self._made))
@@ -81,13 +88,13 @@ class Wiring:
         return self._same.find(atom)
 
     def part(self, type_: Type, key: Hashable = ITEM) -> Position:
-        return self._same.find((type_.find(), key))
+        return self._same.find(part(type_, key))
 
     def inside(self, type_: Type) -> list[Position]:
         """Every position within a value of the type."""
         type_ = type_.find()
         if type_ not in self._inside:
-            self._inside[type_] = list(map(self._same.find, self._raw_parts(type_)))
+            self._inside[type_] = list(map(self._same.find, parts_inside(type_)))
         return self._inside[type_]
 
     def steps(self, block: Block) -> list[Stmt]:
@@ -100,11 +107,6 @@ class Wiring:
         while blocks[-1] in self.owners:
             blocks.append(self._homes[self.owners[blocks[-1]]])
         return blocks
-
-    def _raw_parts(self, type_: Type) -> list[Position]:
-        if type_.kind in SCALARS:
-            return []
-        return [(inner, key) for inner in type_.reachable() for key in inner.parts]
 
     def _block(
         self, block: Block, targets: list[Position], owner: Stmt | None, repeats: bool
@@ -142,77 +144,39 @@ class Wiring:
         if type(value) is not Node:
             return
         if value.size > _LARGE_CONSTANT:
-            self._made += self._raw_parts(type_)
+            self._made += parts_inside(type_)
             return
-        for key, part in zip(node_keys(value), value.parts, strict=True):
-            self._made.append((type_.find(), key))
-            self._constant(part, type_.parts[key])
+        for key, inner in zip(node_keys(value), value.parts, strict=True):
+            self._made.append(part(type_, key))
+            self._constant(inner, type_.parts[key])
 
     def _fix_cells(self, type_: Type) -> None:
         """A cell cannot be copied into another form, as it may be shared."""
         if type_.kind not in SCALARS:
             for inner in type_.reachable():
                 if inner.kind in (REF, BUFFER):
-                    self._fixed += self._raw_parts(inner)
+                    self._fixed += parts_inside(inner)
 
     def _wire(self, stmt: Stmt, repeats: bool) -> list[Position]:
-        op, args, results, join = stmt.op, stmt.args, stmt.results, self._same.join
-
-        def part(atom: Atom, key: Hashable = ITEM) -> Position:
-            return (type_of(atom).find(), key)
-
-        tops: list[Position] = [TOP] * len(args)
-        if op == "if":
-            for block in stmt.blocks:
-                self._block(block, list(results), stmt, repeats)
-            return tops
-        if op == "for":
-            index, *carried = stmt.blocks[0].params
-            self._made.append(index)
-            for param, result in zip(carried, results, strict=True):
-                join(param, result)
-            self._block(stmt.blocks[0], list(carried), stmt, True)
-            return [TOP, *carried]
-        if op == "call":
-            assert isinstance(stmt.attr, Function)
-            for number, result in enumerate(results):
-                join((stmt.attr.body, number), result)
-            return list(stmt.attr.body.params)
-        if op in READING:
-            join(part(args[0], ITEM if op in _ON_ITEMS else stmt.attr), results[0])
-            return tops
-        if op == "opaque":
-            return [results[0]]
-        if op == "fail":
+        """Follows its results and its blocks, and gives the target of each operand."""
+        source = ROUTES[stmt.op].results
+        if stmt.op == "fail":
             return [WHOLE]
-        self._made += results
-        if op == "create":
-            self._made += stmt.blocks[0].params
-            self._block(stmt.blocks[0], [part(results[0])], stmt, True)
-            return tops
-        if op in ("record", "update"):
-            return [*tops[len(stmt.attr) :], *(part(results[0], label) for label in stmt.attr)]
-        if op == "construct":
-            return [part(results[0], stmt.attr)]
-        if op in ("sequence", "ref"):
-            return [part(results[0])] * len(args)
-        if op in ("cons", "snoc"):
-            return [part(results[0]), TOP] if op == "cons" else [TOP, part(results[0])]
-        if op in ("modref", "bufferSet"):
-            return [*tops[1:], part(args[0])]
-        if op in ("thaw", "freeze"):
-            join(part(results[0]), part(args[0]))
-            return tops
-        if op in _ON_CONTAINERS:
-            return tops
-        return self._wire_opaque(stmt)
-
-    def _wire_opaque(self, stmt: Stmt) -> list[Position]:
-        self.opaque.add(stmt)
+        if source == COMPUTED:
+            self.opaque.add(stmt)
+            for result in stmt.results:
+                self._made += parts_inside(result.type)
+                self._fix_cells(result.type)
+        for result, origin in zip(stmt.results, origins(stmt), strict=True):
+            if origin is None:
+                self._made.append(result)
+            else:
+                self._same.join(origin, result)
+        if copy := copied_items(stmt):
+            self._same.join(copy[1], copy[0])
         for block in stmt.blocks:
-            self._made += block.params
-            self._block(block, [WHOLE] * len(block.results), stmt, True)
-        for result in stmt.results:
-            self._made += self._raw_parts(result.type)
-            self._fix_cells(result.type)
-        return [WHOLE] * len(stmt.args)
+            self._made += block.params[:1]  # a loop's index
+            given = block_destinations(stmt) or [WHOLE] * len(block.results)
+            self._block(block, given, stmt, repeats or source != BRANCH)
+        read = WHOLE if source == COMPUTED else TOP
+        return [read if target is None else target for target in destinations(stmt)]

@@ -8,6 +8,7 @@ since making it takes as long as copying it.
 
 from collections.abc import Container, Iterator
 
+from corepl.core.dataflow import MOVING
 from corepl.core.effects import Effects
 from corepl.core.graph import cycles, reached_from, recursive_functions, tail_calls
 from corepl.core.ir import Block, Const, Function, Program, Stmt, Var, type_of, walk
@@ -30,11 +31,6 @@ CELL_OPS = frozenset(
     }
 )
 _GROWING = frozenset({"snoc", "cons", "concat"})
-# These never look inside a cell, nor does anything outside the particle see what they are given.
-_MOVING = _GROWING | {
-    *("record", "update", "project", "construct", "is", "payload", "opaque", "fail"),
-    *("sequence", "create", "length", "get", "itemAt", "slice", "if", "for", "call"),
-}
 # Copying this many cells costs less than looking each one up.
 _FEW_CELLS = 64
 
@@ -67,7 +63,7 @@ def _exposed(program: Program) -> set[Type]:
     """The classes of refs and buffers that something other than the particle's own code uses."""
     atoms = [*program.main.results]
     for stmt in (stmt for body in program.bodies() for stmt in walk(body)):
-        if stmt.op not in _MOVING and stmt.op not in CELL_OPS:
+        if stmt.op not in MOVING:
             atoms += [*stmt.args, *stmt.results]
         if isinstance(stmt.attr, Function) and stmt.op != "call":
             inner = Program(stmt.attr.body, program.library).bodies()

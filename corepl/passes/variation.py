@@ -5,24 +5,30 @@ is tracked apart, per flow class, so a sequence of fixed length may have varying
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
-from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, type_of
+from corepl.core.dataflow import (
+    COMPUTED,
+    ROUTES,
+    WHOLE,
+    WRITTEN,
+    block_destinations,
+    copied_items,
+    destinations,
+    operand_uses,
+    origins,
+    parts_of,
+    result_positions,
+)
+from corepl.core.ir import Block, Program, Stmt
 from corepl.core.primitives import DRAW, IO, OTHER_EFFECTS, PRIMITIVES
-from corepl.core.types import ITEM, Type
 
 _SOURCES = frozenset(
     {name for name, primitive in PRIMITIVES.items() if primitive.effects & (DRAW | IO)}
     | {name for name, effects in OTHER_EFFECTS.items() if effects & DRAW}
     | {"weighed", "freshInt"}
 )
-_READING = frozenset({"get", "itemAt", "deref", "bufferGet"})
-_KEEPING_ITEMS = frozenset({"length", "bufferLength", "slice", "concat", "sameRef", "opaque"})
 _ALWAYS = "always"
-
-
-def part(type_: Type, key: Hashable = ITEM) -> Hashable:
-    return (type_.find(), key)
 
 
 class Variation:
@@ -37,7 +43,8 @@ class Variation:
         self._sources = sources
         self._affects: dict[Hashable, list[Hashable]] = defaultdict(list)
         for body in program.bodies():
-            self._block(body, body)
+            self._block(body)
+            self._flow_each(result_positions(body), body.results)
         for cause, target in also:
             self._flow(target, cause)
         self._varying = self.affected_by(_ALWAYS)
@@ -61,76 +68,43 @@ class Variation:
         for source in sources:
             self._affects[source].append(target)
 
-    def _block(self, block: Block, body: Block) -> None:
+    def _block(self, block: Block) -> None:
         for stmt in block.stmts:
             for inner in stmt.blocks:
                 self._flow(inner, block, *stmt.args[:1])
-                self._block(inner, body)
+                self._block(inner)
             self._statement(stmt, block)
 
     def _statement(self, stmt: Stmt, block: Block) -> None:
-        op, args, results = stmt.op, stmt.args, stmt.results
-        if op == "if":
-            for result, *given in zip(results, *(b.results for b in stmt.blocks), strict=True):
-                self._flow(result, args[0], *given)
-        elif op == "for":
-            body = stmt.blocks[0]
-            for result, param, *given in zip(
-                results, body.params[1:], args[1:], body.results, strict=True
-            ):
-                self._flow(param, *given)
-                self._flow(result, param, args[0])
-        elif op == "call":
-            self._call(stmt.attr, stmt, block)
-        elif op in ("record", "update"):
-            fields = args[len(args) - len(stmt.attr) :]
-            for label, field in zip(stmt.attr, fields, strict=True):
-                self._flow(part(results[0].type, label), field)
-            self._flow(results[0], *args[: len(args) - len(fields)])
-        elif op == "construct":
-            self._flow(part(results[0].type, stmt.attr), args[0])
-        elif op in ("project", "payload"):
-            self._flow(results[0], args[0], part(type_of(args[0]), stmt.attr))
-        elif op == "create":
-            self._flow(results[0], args[0])
-            self._flow(part(results[0].type), stmt.blocks[0].results[0])
-        elif op in ("sequence", "ref"):
-            self._flow(part(results[0].type), *args)
-        elif op in ("cons", "snoc"):
-            item, rest = args if op == "cons" else reversed(args)
-            self._flow(results[0], rest)
-            self._flow(part(results[0].type), item)
-        elif op in ("thaw", "freeze"):
-            self._flow(results[0], args[0])
-            self._flow(part(results[0].type), part(type_of(args[0])))
-        elif op in ("modref", "bufferSet"):
-            self._flow(part(type_of(args[0])), block, *args)
-        elif op in _READING:
-            self._flow(results[0], part(type_of(args[0])), *args)
-        elif op == "setGlobal":
-            self._flow(stmt.attr, args[0])
-        elif op == "getGlobal":
-            self._flow(results[0], stmt.attr)
-        else:
-            self._other(stmt)
-
-    def _call(self, function: Function, stmt: Stmt, block: Block) -> None:
-        self._flow(function.body, block)
-        for param, arg in zip(function.body.params, stmt.args, strict=True):
-            self._flow(param, arg)
-        for result, given in zip(stmt.results, function.body.results, strict=True):
-            self._flow(result, given)
-
-    def _other(self, stmt: Stmt) -> None:
-        sources: list[Hashable] = [_ALWAYS] if stmt.op in self._sources else list(stmt.args)
-        if stmt.op not in _KEEPING_ITEMS and stmt.op != "is":
-            sources += [inner for arg in stmt.args for inner in parts_of(arg)]
-        for result in stmt.results:
+        if ROUTES[stmt.op].results == COMPUTED:
             # A drawn sequence is as long as its parameters say, but that is not worth knowing.
-            self._flow(result, *sources)
+            read: list[Hashable] = [_ALWAYS] if stmt.op in self._sources else list(stmt.args)
+            read += [inner for arg in stmt.args for inner in parts_of(arg)]
+        else:
+            read = self._moves(stmt, block)
+        for result in stmt.results:
+            self._flow(result, *read)
 
+    def _moves(self, stmt: Stmt, block: Block) -> list[Hashable]:
+        """Follows the values that the statement moves, and gives those that it reads."""
+        read: list[Hashable] = []
+        for arg, use, target in zip(stmt.args, operand_uses(stmt), destinations(stmt), strict=True):
+            if target is None:
+                read += [arg, *parts_of(arg)] if use == WHOLE else [arg]
+            elif use == WRITTEN:  # it also matters whether and where it is written
+                self._flow(target, block, *stmt.args)
+            else:
+                self._flow(target, arg)
+        if stmt.op == "call":
+            self._flow(stmt.attr.body, block)
+        if copy := copied_items(stmt):
+            self._flow(copy[1], copy[0])
+        for inner in stmt.blocks:
+            self._flow_each(block_destinations(stmt), inner.results)
+        self._flow_each(stmt.results, origins(stmt))
+        return read
 
-def parts_of(atom: Atom) -> list[Hashable]:
-    if type(atom) is not Var:
-        return []
-    return [part(inner, key) for inner in atom.type.reachable() for key in inner.parts]
+    def _flow_each(self, targets: Sequence[Hashable], sources: Sequence[Hashable]) -> None:
+        for target, source in zip(targets, sources, strict=True):
+            if source is not None:
+                self._affects[source].append(target)

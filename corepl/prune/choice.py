@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from corepl.core.dataflow import Position
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
 from corepl.core.ir import Program, Stmt, type_of, walk
 from corepl.fates import random_variables
 from corepl.prune.flow import Flow
-from corepl.prune.places import Place
 from corepl.prune.plates import Plates, sequence_read
 from corepl.prune.resampling import made_while_resampling, sure_to_draw
 from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes
@@ -47,7 +47,7 @@ class Choice:
 
 
 def reached(
-    flow: Flow, uses: Iterable[tuple[Stmt, Sequence[Place]]], parents: bool = False
+    flow: Flow, uses: Iterable[tuple[Stmt, Sequence[Position]]], parents: bool = False
 ) -> dict[Hashable, Stmt]:
     """For each source whose handles reach one of the uses, the first such use."""
     found: dict[Hashable, Stmt] = {}

@@ -3,32 +3,32 @@
 from collections.abc import Callable, Hashable, Sequence
 
 from corepl.core.builder import Builder
+from corepl.core.dataflow import part
 from corepl.core.ir import Atom, Block, Const, Function, Var
 from corepl.core.types import BUFFER, INT, ITEM, RECORD, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import Node
-from corepl.passes.variation import part
 from corepl.prune.flow import Flow
 from corepl.prune.library import call, drawn, lifted, to_int
-from corepl.prune.places import Holdings
+from corepl.prune.positions import Holdings
 
 Step = Callable[[Builder, Atom, Type], Atom]
 
 
 class Conversion:
-    """Writes code that copies a value, with `leaf` applied to the parts that are among `places`.
+    """Writes code that copies a value, with `leaf` applied to the parts that are among `positions`.
 
     `leaf` may use the variables in `context`, which must be in scope wherever this is called.
     """
 
     is_inlined = False
 
-    def __init__(self, places: Holdings, leaf: Step, context: Sequence[Var] = ()) -> None:
-        self._places, self._leaf, self._context = places, leaf, context
+    def __init__(self, positions: Holdings, leaf: Step, context: Sequence[Var] = ()) -> None:
+        self._positions, self._leaf, self._context = positions, leaf, context
         self._functions: dict[Type, Function] = {}
 
     def __call__(self, code: Builder, value: Atom, type_: Type) -> Atom:
         type_ = type_.find()
-        if not self._places.within(type_):
+        if not self._positions.within(type_):
             return value
         if self.is_inlined and not is_recursive(type_):
             return self._copy(code, value, type_)
@@ -41,7 +41,7 @@ class Conversion:
         return code.op("call", value, *self._context, attr=self._functions[type_])
 
     def _part(self, code: Builder, value: Atom, type_: Type, key: Hashable) -> Atom:
-        convert = self._leaf if part(type_, key) in self._places else self
+        convert = self._leaf if part(type_, key) in self._positions else self
         return convert(code, value, type_.parts[key])
 
     def _sequence(self, code: Builder, items: Atom, type_: Type) -> Atom:

@@ -14,7 +14,7 @@ WEIGHING = frozenset({"observe", "cancel", "weight"})
 
 class Role(Enum):
     ORDINARY = auto()
-    """It stays where it is, with its values in the form that its places demand."""
+    """It stays where it is, with its values in the form that its positions demand."""
     DEFERRED = auto()
     """Pure code on roots, which runs only within the statements that use it."""
     DERIVED = auto()

@@ -1,23 +1,31 @@
 """Finds where handles flow, and what each statement is to become.
 
-Places only ever turn from plain into holding handles, until nothing changes. The rewrite is right
-whichever places do: it lifts a plain value that meets handles, and draws a handle that does not.
+Positions only ever turn from plain into holding handles, until nothing changes. Whichever do, the
+rewrite is right: it lifts a plain value that meets handles, and draws a handle that does not.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from corepl.core.dataflow import (
+    STORES,
+    Position,
+    block_destinations,
+    copied_items,
+    destinations,
+    origins,
+    part,
+    result_positions,
+)
 from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, callees, components, ends
 from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import CHECKPOINT, WEIGHT
 from corepl.core.types import BOOL, BUFFER, INT, SCALARS, SEQUENCE, Type
-from corepl.passes.variation import part
-from corepl.prune import places
 from corepl.prune.dependence import Dependence, Role
 from corepl.prune.endings import last_statements
-from corepl.prune.places import Holdings, Place, is_discrete
 from corepl.prune.plain import PlainCode
+from corepl.prune.positions import SEQUENCE_OPS, STRUCTURAL, Holdings, is_discrete
 from corepl.prune.sizes import Sizes
 
 _COLLECTING = frozenset({"cons", "snoc", "concat", "create", "construct", "bufferSet"})
@@ -62,13 +70,13 @@ class Flow(Dependence):
     def _survey(self) -> None:
         self.start_over()
         self.comes_from: dict[Hashable, list[Hashable]] = defaultdict(list)
-        self.weighed: list[tuple[Stmt, Sequence[Place]]] = []
-        self.drawn: list[tuple[Stmt, Sequence[Place]]] = []
-        self.joined: list[tuple[Stmt, Sequence[Place]]] = []
+        self.weighed: list[tuple[Stmt, Sequence[Position]]] = []
+        self.drawn: list[tuple[Stmt, Sequence[Position]]] = []
+        self.joined: list[tuple[Stmt, Sequence[Position]]] = []
         """Where several handles meet in one table."""
-        self.counted: list[tuple[Stmt, Sequence[Place]]] = []
+        self.counted: list[tuple[Stmt, Sequence[Position]]] = []
         """Where an Int that is computed from several handles becomes one."""
-        self.collected: list[tuple[Stmt, Sequence[Place]]] = []
+        self.collected: list[tuple[Stmt, Sequence[Position]]] = []
         """Where handles go into something that can grow."""
         self._depths: dict[Var, int] = {}
         self.handles.refresh()
@@ -78,7 +86,7 @@ class Flow(Dependence):
             self._bind(function.body.params, function.body.params)
             if any(map(self.touches, function.body.stmts)):
                 self._touching.add(function)
-            given = [] if function in self.entries else places.result_places(function)
+            given = [] if function in self.entries else result_positions(function.body)
             self._block(function.body, given, None)
         self._block(self.program.main, [], None)
 
@@ -104,15 +112,15 @@ class Flow(Dependence):
         if any(self.plain.has(a) and self.holds(type_of(a)) for a in (*stmt.args, *given)):
             return True
         types = [type_of(atom) for atom in (*stmt.args, *stmt.results)]
-        if stmt.op not in places.STRUCTURAL:
+        if stmt.op not in STRUCTURAL:
             return any(map(self.holds, types))
-        if stmt.op in places.SEQUENCE_OPS:
+        if stmt.op in SEQUENCE_OPS:
             return any(t.kind in (SEQUENCE, BUFFER) and part(t) in self.handles for t in types)
         if stmt.op in ("if", "for", "call"):
             return False
-        return not self.handles.isdisjoint((*places.destinations(stmt), *places.origins(stmt)))
+        return not self.handles.isdisjoint((*destinations(stmt), *origins(stmt)))
 
-    def tabulate_whole(self, loop: Stmt, plates: Sequence[Place]) -> None:
+    def tabulate_whole(self, loop: Stmt, plates: Sequence[Position]) -> None:
         """Notes that a loop becomes one table over these items, whatever its body does."""
         inside = set(walk(loop.blocks[0]))
         for uses in self.drawn, self.joined, self.counted:
@@ -168,7 +176,7 @@ class Flow(Dependence):
 
     # The survey
 
-    def _block(self, block: Block, given: Sequence[Place | None], owner: Stmt | None) -> None:
+    def _block(self, block: Block, given: Sequence[Position | None], owner: Stmt | None) -> None:
         for index, stmt in enumerate(block.stmts):
             roots = self.roots_of(self.free.of(stmt))
             role = self.roles[stmt] = self._role(stmt, roots, block, index)
@@ -185,8 +193,8 @@ class Flow(Dependence):
             self._inspect(block.results, where, block)
         elif last is not None and self.roles[last] is Role.ORDINARY and self._may_loop(last):
             # Lifting the result of a tail call would make it grow the stack.
-            for origin, place in zip(places.origins(last), given, strict=True):
-                if place in self.handles:
+            for origin, position in zip(origins(last), given, strict=True):
+                if position in self.handles:
                     self.handles.add(origin)
 
     def _may_loop(self, stmt: Stmt) -> bool:
@@ -211,7 +219,7 @@ class Flow(Dependence):
                 self.comes_from[source, "parents"] += roots
 
     def _ordinary(self, stmt: Stmt) -> None:
-        targets = places.destinations(stmt)
+        targets = destinations(stmt)
         if stmt.op == "call" and not self._may_loop(stmt):
             # Code that was put off may call it too, with plain values.
             targets = [None] * len(targets)
@@ -221,29 +229,31 @@ class Flow(Dependence):
         if stmt.op in _COLLECTING:
             held = (self.handles.within(type_of(atom)) for atom in (*stmt.args, *stmt.results))
             self.collected += [(stmt, parts) for parts in held]
-        if stmt.op not in places.STRUCTURAL:
+        if stmt.op not in STRUCTURAL:
             self._inspect(stmt.args, stmt, stmt)
-        if stmt.op in ("thaw", "freeze"):
-            ends_ = part(stmt.results[0].type), part(type_of(stmt.args[0]))
-            if not self.handles.isdisjoint(ends_):
-                self.handles.update(ends_)
-                self.comes_from[ends_[0]].append(ends_[1])
+        if (copy := copied_items(stmt)) and not self.handles.isdisjoint(copy):
+            self.handles.update(copy)
+            self.comes_from[copy[1]].append(copy[0])
         apart = self._weighs_apart
         self._weighs_apart |= stmt.op == "weighed"
         for block in stmt.blocks:
             self._bind(block.params, block.params)
-            self._block(block, places.block_destinations(stmt), stmt)
+            self._block(block, block_destinations(stmt), stmt)
         self._weighs_apart = apart
-        self._bind(stmt.results, places.origins(stmt))
+        self._bind(stmt.results, origins(stmt))
 
-    def _bind(self, variables: Sequence[Var], origins: Sequence[Place | None]) -> None:
+    def _bind(self, variables: Sequence[Var], origins: Sequence[Position | None]) -> None:
         for var, origin in zip(variables, origins, strict=True):
             if origin in self.handles:
                 self.roots[var] = (var,)
                 self.comes_from[var].append(origin)
 
     def _pass(
-        self, atoms: Sequence[Atom], targets: Sequence[Place | None], stmt: Stmt, at: Stmt | Block
+        self,
+        atoms: Sequence[Atom],
+        targets: Sequence[Position | None],
+        stmt: Stmt,
+        at: Stmt | Block,
     ) -> None:
         for atom, target in zip(atoms, targets, strict=True):
             if type(atom) is not Var or atom not in self.roots:
@@ -258,10 +268,10 @@ class Flow(Dependence):
                 self._derive(target, atom, self.roots[atom], stmt)
             else:
                 self.drawn.append((stmt, self.roots[atom]))
-                if (target is not None or stmt.op in places.STORES) and self._can_hold(atom):
+                if (target is not None or stmt.op in STORES) and self._can_hold(atom):
                     self._eager.add(self.deferred[atom])
 
-    def _derive(self, target: Place, value: Var, roots: tuple[Var, ...], stmt: Stmt) -> None:
+    def _derive(self, target: Position, value: Var, roots: tuple[Var, ...], stmt: Stmt) -> None:
         self.comes_from[target] += roots
         if len(roots) > 1:
             self.joined.append((stmt, roots))
@@ -274,7 +284,7 @@ class Flow(Dependence):
             return False
         stmt = self.deferred[aggregate]
         has_ints = any(inner.kind in (INT, BOOL) for inner in aggregate.type.reachable())
-        return has_ints and (stmt.op in places.STORES or bool(stmt.blocks))
+        return has_ints and (stmt.op in STORES or bool(stmt.blocks))
 
     def _inspect(self, atoms: Sequence[Atom], stmt: Stmt, at: Stmt | Block) -> None:
         """Notes that every handle inside these values is drawn."""

@@ -47,7 +47,7 @@ class _Scope:
 
     def __init__(self, block: Block, flow: Flow, changes: dict[Stmt, list[Stmt]]) -> None:
         self.block, self.flow, self._changes = block, flow, changes
-        self._positions = {stmt: position for position, stmt in enumerate(block.stmts)}
+        self._numbers = {stmt: number for number, stmt in enumerate(block.stmts)}
         self.users: dict[Atom, list[Stmt]] = defaultdict(list)
         self.sources: dict[Atom, Stmt] = {s.results[0]: s for s in block.stmts if self.is_source(s)}
         for stmt in block.stmts:
@@ -68,7 +68,7 @@ class _Scope:
         """Whether they can all run where the last one is, as one table."""
         if any(stmt in self._changes for stmt in stmts):
             return False
-        first, last = self._positions[stmts[0]], self._positions[stmts[-1]]
+        first, last = self._numbers[stmts[0]], self._numbers[stmts[-1]]
         if last - first > _MOST_STATEMENTS:
             return False
         effects, forbidden = self.flow.effects, 0

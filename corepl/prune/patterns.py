@@ -15,8 +15,8 @@ from corepl.core.types import FLOAT, INT, ITEM, RECORD, SCALARS, SEQUENCE, VARIA
 from corepl.prune.conversion import by_case, mapped
 from corepl.prune.flow import Flow
 from corepl.prune.library import call, to_int
-from corepl.prune.places import LOOKS, READS, SEQUENCE_MAKERS
 from corepl.prune.plates import Plates
+from corepl.prune.positions import LOOKS, READS, SEQUENCE_MAKERS
 from corepl.prune.sizes import constants
 
 Visit = Callable[[Builder, Atom, Atom, Type], Atom]

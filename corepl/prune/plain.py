@@ -4,7 +4,7 @@ from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, reached_from
 from corepl.core.ir import Atom, Const, Function, Program, Stmt, type_of, walk
 from corepl.core.primitives import DRAW
-from corepl.prune.places import LOOKS
+from corepl.prune.positions import LOOKS
 
 
 class PlainCode:

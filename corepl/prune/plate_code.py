@@ -8,8 +8,8 @@ from corepl.core.ir import Atom, Block, Const, Global, Stmt, Var, type_of, walk
 from corepl.prune.conversion import plain_plate
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.patterns import pattern_finder
-from corepl.prune.places import READS
 from corepl.prune.plates import PlateLoop, Plates, Work
+from corepl.prune.positions import READS
 from corepl.prune.tables import law_of_block, weight_product
 
 _FUNCTIONS = {Work.WEIGHS: "weighSites", Work.DRAWS: "childPlate", Work.COMPUTES: "derivedPlate"}

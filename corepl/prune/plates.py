@@ -10,14 +10,14 @@ Such a loop does one thing at each site, and `sites/` brings other loops to that
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from corepl.core.dataflow import Position, part
 from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import PRIMITIVES
 from corepl.core.types import ITEM, Type
-from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import DISCRETE, LOOKS, READS, Place, is_discrete
+from corepl.prune.positions import DISCRETE, LOOKS, READS, is_discrete
 
 _FINDING = LOOKS - {"slice"} | {"deref", "sameRef", "bufferGet", "bufferLength"}
 
@@ -105,7 +105,7 @@ class Plates:
         """The pruned variables that are made as plates."""
         return {stmt for loop in self.loops for stmt in walk(loop.blocks[0])} & self.flow.sources
 
-    def tying_many(self) -> list[tuple[Stmt, list[Place]]]:
+    def tying_many(self) -> list[tuple[Stmt, list[Position]]]:
         """The loops that have three or more plates in one table, and the items of those."""
         return [
             (loop.loop, self._items_read(loop))
@@ -113,7 +113,7 @@ class Plates:
             if len(self.held_in(loop)) + (loop.work is Work.DRAWS) > 2
         ]
 
-    def _items_read(self, loop: PlateLoop) -> list[Place]:
+    def _items_read(self, loop: PlateLoop) -> list[Position]:
         return [part(type_of(sequence)) for sequence in self.held_in(loop)]
 
     def _work_of(self, loop: Stmt) -> Work | None:

@@ -12,7 +12,7 @@ from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Stmt, Var
 from corepl.core.primitives import FAULT
 from corepl.prune.dependence import PURE, Dependence
-from corepl.prune.places import UNCHECKED
+from corepl.prune.positions import UNCHECKED
 
 # Each merged factor nests the next one deeper.
 _MOST_MERGED = 16
@@ -23,7 +23,7 @@ class Names:
 
     def __init__(self, dependence: Dependence) -> None:
         self.dependence = dependence
-        self.order = {stmt: position for position, stmt in enumerate(dependence.roles)}
+        self.order = {stmt: number for number, stmt in enumerate(dependence.roles)}
         self.stand_in: dict[Var, Var] = defaultdict(Var)
         """The variable that holds each root."""
         self.computed: set[Var | Stmt] = set()
@@ -113,8 +113,8 @@ class Postponed(ABC):
         if not factors:
             return
         # A check that follows a factor must not run at the states that the factor rules out.
-        position = self._names.order[factors[0]]
-        later = [stmt for stmt in self._unchecked if self._names.order[stmt] > position]
+        number = self._names.order[factors[0]]
+        later = [stmt for stmt in self._unchecked if self._names.order[stmt] > number]
         self._unchecked = [stmt for stmt in self._unchecked if stmt not in later]
         roots = self.hidden_roots(self._uses(factors))
         within = [

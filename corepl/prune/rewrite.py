@@ -1,21 +1,21 @@
-"""Writes the program again, with handles in the places that `Flow` found."""
+"""Writes the program again, with handles in the positions that `Flow` found."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from corepl.core.builder import Builder
+from corepl.core.dataflow import Position, block_destinations, destinations, result_positions
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of
 from corepl.core.primitives import CHECKPOINT
 from corepl.passes.checkpoints import checkpoint_after
-from corepl.prune import places
 from corepl.prune.conversion import Drawing, Lifting
 from corepl.prune.dependence import Role
 from corepl.prune.library import call, lifted, to_int
 from corepl.prune.pending import Pending
-from corepl.prune.places import READS, Place
 from corepl.prune.plate_code import PlateWriter
 from corepl.prune.plates import Plates
+from corepl.prune.positions import READS, SEQUENCE_MAKERS, STRUCTURAL
 from corepl.prune.postponed import Names
 from corepl.prune.sizes import table_limit
 from corepl.prune.tables import law
@@ -56,7 +56,8 @@ class _Shared(Names):
 
     def function_body(self, function: Function) -> Block:
         writer = _BlockWriter(self, function.body, None)
-        return writer.write([] if function in self.flow.entries else places.result_places(function))
+        is_entry = function in self.flow.entries
+        return writer.write([] if is_entry else result_positions(function.body))
 
     def lifted(self, code: Builder, value: Atom) -> Atom:
         """Top-level data is lifted once, however often a loop passes it on."""
@@ -79,7 +80,7 @@ class _BlockWriter:
         self._pending = Pending(shared, self.code, shared.limit)
         self._unsettled: dict[Var, None] = {}
 
-    def write(self, given: Sequence[Place | None]) -> Block:
+    def write(self, given: Sequence[Position | None]) -> Block:
         block = self._block
         for stmt in block.stmts:
             self.code.span = stmt.span
@@ -107,7 +108,7 @@ class _BlockWriter:
 
     # Values
 
-    def _passed(self, atom: Atom, target: Place | None, is_last: bool) -> Atom:
+    def _passed(self, atom: Atom, target: Position | None, is_last: bool) -> Atom:
         """The atom in the form that its destination holds."""
         flow, code = self._flow, self.code
         if flow.plain.has(atom) and flow.holds(type_of(atom)):
@@ -216,7 +217,7 @@ class _BlockWriter:
             code.stmts += measuring
         elif stmt.op in READS and self._shared.plates.is_plate(stmt.args[0]):
             self._one_site(stmt)
-        elif stmt.op in places.STRUCTURAL:
+        elif stmt.op in STRUCTURAL:
             self._structural(stmt)
         else:
             self._foreign(stmt)
@@ -238,15 +239,15 @@ class _BlockWriter:
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:
         outer = self if self._can_wait_for(stmt) else None
-        given = places.block_destinations(stmt)
+        given = block_destinations(stmt)
         return [_BlockWriter(self._shared, block, outer).write(given) for block in stmt.blocks]
 
     def _structural(self, stmt: Stmt) -> None:
         shared, code, is_last = self._shared, self.code, stmt in self._flow.last
-        targets = places.destinations(stmt)
+        targets = destinations(stmt)
         args = [self._passed(a, to, is_last) for a, to in zip(stmt.args, targets, strict=True)]
         results = list(map(shared.name, stmt.results))
-        makes_plate = stmt.op in places.SEQUENCE_MAKERS and shared.plates.is_plate(stmt.results[0])
+        makes_plate = stmt.op in SEQUENCE_MAKERS and shared.plates.is_plate(stmt.results[0])
         if makes_plate and stmt.op in _ON_PLATES:
             code.bind(results, [call(code, "blocks", _ON_PLATES[stmt.op], *args)])
             return

@@ -8,7 +8,7 @@ from corepl.core.graph import blocks_in
 from corepl.core.ir import Const, Program, Stmt, type_of, walk
 from corepl.core.types import ITEM, SCALARS, SEQUENCE, Type
 from corepl.core.values import Node, Value
-from corepl.prune.places import SEQUENCE_MAKERS, STRUCTURAL
+from corepl.prune.positions import SEQUENCE_MAKERS, STRUCTURAL
 
 # The most entries in any table. Unmarked variables are not worth as much.
 MARKED_LIMIT = 1 << 18

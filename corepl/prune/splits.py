@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+from corepl.core.dataflow import Position, part
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Stmt, Var, type_of, walk
 from corepl.core.types import SEQUENCE
-from corepl.passes.variation import part
 from corepl.prune.flow import Flow
-from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS, Place
 from corepl.prune.plates import Plates, sequence_read
+from corepl.prune.positions import SEQUENCE_MAKERS, SEQUENCE_OPS
 
 
-def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
+def splitters(plates: Plates) -> list[tuple[Stmt, list[Position]]]:
     """Each with the items of the sequence. Causes come before what follows from them."""
     flow = plates.flow
     whole = {stmt for loop in plates.loops for stmt in (loop, *walk(loop.blocks[0]))}
@@ -27,7 +27,7 @@ def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
     ]
     # Data may share their flow class, and loses nothing by being taken apart.
     reached = _passed_on(flow, [stmt.results[0] for stmt in made])
-    found: list[tuple[Stmt, list[Place]]] = []
+    found: list[tuple[Stmt, list[Position]]] = []
     for stmt in flow.roles:
         if stmt.op in SEQUENCE_OPS - {"length", "create"} and not reached.isdisjoint(stmt.args):
             sequence = stmt.results[0] if stmt.op in SEQUENCE_MAKERS else stmt.args[0]
@@ -42,14 +42,14 @@ def splitters(plates: Plates) -> list[tuple[Stmt, list[Place]]]:
     ]
 
 
-def _never_whole(flow: Flow) -> list[tuple[Stmt, list[Place]]]:
+def _never_whole(flow: Flow) -> list[tuple[Stmt, list[Position]]]:
     """Where a loop's variables go one by one into an array, or into a sequence for each site."""
-    found: list[tuple[Stmt, list[Place]]] = []
+    found: list[tuple[Stmt, list[Position]]] = []
     for loop in (
         stmt for stmt in flow.roles if stmt.op in ("for", "create") and stmt not in flow.last
     ):
         stmts = loop.blocks[0].stmts
-        made: list[Place] = [stmt.results[0] for stmt in stmts if stmt in flow.sources]
+        made: list[Position] = [stmt.results[0] for stmt in stmts if stmt in flow.sources]
         found += [(s, [s.args[2]]) for s in stmts if s.op == "bufferSet" and s.args[2] in made]
         if loop.op == "create" and type_of(loop.blocks[0].results[0]).kind == SEQUENCE:
             read = (sequence_read(stmt, loop) for stmt in stmts)

@@ -6,11 +6,12 @@ from itertools import zip_longest
 from corepl.backend.call_graph import CallGraph
 from corepl.backend.writer import Module
 from corepl.core.abi import LANES
+from corepl.core.dataflow import part
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var, type_of, walk
 from corepl.core.primitives import DRAW, FAULT
 from corepl.core.types import BUFFER, ITEM, RECORD, REF, SEQUENCE, VARIANT, Type
-from corepl.passes.variation import Variation, part
+from corepl.passes.variation import Variation
 
 
 class Declined(Exception):

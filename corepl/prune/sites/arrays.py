@@ -6,11 +6,11 @@ Every read of such arrays in a loop that writes one must be at the loop's index 
 """
 
 from corepl.core.builder import NOTHING, Builder, copied, rewrite
+from corepl.core.dataflow import part
 from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import READ
 from corepl.core.types import BUFFER, Type
-from corepl.passes.variation import part
 from corepl.prune.library import call
 from corepl.prune.sites.outline import Outline
 

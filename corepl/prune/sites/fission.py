@@ -14,16 +14,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corepl.core.builder import Builder
+from corepl.core.dataflow import Position, block_destinations, destinations, result_positions
 from corepl.core.graph import FreeVariables
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of
 from corepl.core.primitives import CHECKPOINT
 from corepl.core.types import Type
 from corepl.passes.checkpoints import checkpoint_after
-from corepl.prune import places
 from corepl.prune.conversion import Conversion
 from corepl.prune.dependence import Role
 from corepl.prune.library import call
-from corepl.prune.places import Place, is_discrete
+from corepl.prune.positions import is_discrete
 from corepl.prune.postponed import Names, Postponed
 from corepl.prune.sites.survey import Survey
 from corepl.specialise.shapes import SHORT
@@ -37,7 +37,7 @@ def distributed(survey: Survey) -> list[Stmt] | None:
     if shared.pieces <= 1 and not shared.has_moved_code:
         return None
     for function in survey.functions:
-        body = _Writer(shared, function.body).block(places.result_places(function))
+        body = _Writer(shared, function.body).block(result_positions(function.body))
         shared.functions[function].body = replace(body, params=[*body.params, shared.count])
 
     code = Builder(loop.span)
@@ -114,7 +114,7 @@ class _Writer(Postponed):
         self._unchecked += unchecked
         self._shared, self._survey, self._block = shared, shared.survey, block
 
-    def block(self, given: Sequence[Place | None]) -> Block:
+    def block(self, given: Sequence[Position | None]) -> Block:
         self._statements()
         results = [self._passed(a, to) for a, to in zip(self._block.results, given, strict=True)]
         self.finish()
@@ -162,7 +162,7 @@ class _Writer(Postponed):
             return column
         return self._loop(*self.needs_of([atom]), atom)[0]
 
-    def _passed(self, atom: Atom, target: Place | None) -> Atom:
+    def _passed(self, atom: Atom, target: Position | None) -> Atom:
         if target in self._survey.columns:
             return self._column(atom)
         if type(atom) is Var:
@@ -215,7 +215,7 @@ class _Writer(Postponed):
             for var in filter(self._survey.holds, stmt.results):
                 code.bind([shared.stand_in[var]], [shared.at_every_site(code, var, var.type)])
             return
-        targets, given = places.destinations(stmt), places.block_destinations(stmt)
+        targets, given = destinations(stmt), block_destinations(stmt)
         args = [self._passed(arg, to) for arg, to in zip(stmt.args, targets, strict=True)]
         blocks = [_Writer(shared, block, unchecked).block(given) for block in stmt.blocks]
         results = list(map(shared.name, stmt.results))

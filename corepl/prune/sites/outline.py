@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from corepl.core.dataflow import Position, destinations
 from corepl.core.graph import blocks_in, reached_from, uses
 from corepl.core.ir import Atom, Block, Const, Stmt, type_of, walk
 from corepl.core.types import Type
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import STRUCTURAL, Place, destinations
+from corepl.prune.positions import STRUCTURAL
 from corepl.prune.sites.linear import LinearForms
 from corepl.specialise.shapes import SHORT
 
@@ -63,12 +64,12 @@ class Outline:
         return [loop for loop in self.all_loops if not self.flow.roots_of(self.flow.free.of(loop))]
 
     @cached_property
-    def stored(self) -> dict[Place, list[Atom]]:
-        """What statements put in each place."""
-        found: dict[Place, list[Atom]] = defaultdict(list)
+    def stored(self) -> dict[Position, list[Atom]]:
+        """What statements put in each position."""
+        found: dict[Position, list[Atom]] = defaultdict(list)
         for stmt in self.stmts:
-            for atom, place in zip(stmt.args, destinations(stmt), strict=True):
-                found[place].append(atom)
+            for atom, position in zip(stmt.args, destinations(stmt), strict=True):
+                found[position].append(atom)
         return found
 
     @cached_property

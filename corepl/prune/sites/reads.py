@@ -16,7 +16,7 @@ from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, WEIGHT
 from corepl.core.types import FLOAT, INT, RECORD, VARIANT, Type
 from corepl.core.values import Value
 from corepl.prune.library import call
-from corepl.prune.places import READS, SEQUENCE_MAKERS, STRUCTURAL
+from corepl.prune.positions import READS, SEQUENCE_MAKERS, STRUCTURAL
 from corepl.prune.sites.linear import ONE, combined
 from corepl.prune.sites.outline import Outline
 from corepl.prune.sizes import constants, sequences_in

@@ -258,9 +258,9 @@ class _Recursion:
     def _step(self, block: Block, made: Sequence[Var]) -> Block:
         """One step that is known to go on, which gives the carried values."""
         code = Builder(block.stmts[-1].span)
-        for position, stmt in enumerate(block.stmts):
+        for number, stmt in enumerate(block.stmts):
             if stmt.attr is self._function:
-                code.stmts += block.stmts[position + 1 : -1]
+                code.stmts += block.stmts[number + 1 : -1]
                 grown = [code.op("snoc", items, self._consed[stmt]) for items in made]
                 return Block([], code.stmts, [*(stmt.args[at] for at in self._carried), *grown])
             if going := self._tests.get(stmt):

@@ -1,15 +1,15 @@
 """Writes a loop over some of the sites as a loop over all of them."""
 
 from corepl.core.builder import NOTHING, Builder, copied, rewrite
+from corepl.core.dataflow import part
 from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of, walk
 from corepl.core.primitives import FAULT
 from corepl.core.values import Node
-from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.library import call
-from corepl.prune.places import READS
 from corepl.prune.plates import sequence_read
+from corepl.prune.positions import READS
 from corepl.prune.sites.outline import Outline
 
 

@@ -80,7 +80,7 @@ class _Sums:
         # A branch that chooses a law, or is in a table already, would then have to draw its test.
         if maker.blocks and self._outline.flow.roots_of(maker.args[:1]):
             return False
-        return maker.op != "for" or self._only_adds(maker, _position(atom, maker))
+        return maker.op != "for" or self._only_adds(maker, _result_number(atom, maker))
 
     def weigh(self, at: _Weighing, atom: Atom, scale: _Scale, is_only_use: bool) -> None:
         outline, code = self._outline, at.code
@@ -114,17 +114,17 @@ class _Sums:
         # A function is copied for each scale, of which a recursion could have ever more.
         if not self._is_compound(maker, atom) or (maker.op == "call" and scale.factors):
             return False
-        position = _position(atom, maker)
+        number = _result_number(atom, maker)
         if is_only_use and is_constant and self._can_weigh_early(maker, at):
-            at.changes[maker] = [self._weighing(maker, position, scale)]
+            at.changes[maker] = [self._weighing(maker, number, scale)]
         elif not self._effects.of(maker) & ~FAULT:
-            again = self._weighing(maker, position, scale)
+            again = self._weighing(maker, number, scale)
             at.code.stmts.append(replace(again, results=[Var() for _ in maker.results]))
             is_only_use = False
         else:
             return False
         if maker.op == "for":
-            self.weigh(at, maker.args[1 + position], scale, is_only_use)
+            self.weigh(at, maker.args[1 + number], scale, is_only_use)
         return True
 
     def _can_weigh_early(self, maker: Stmt, at: _Weighing) -> bool:
@@ -134,36 +134,36 @@ class _Sums:
         passed = at.before[at.before.index(maker) :]
         return not any(self._effects.of(stmt) & (WEIGHT | CHECKPOINT | IO) for stmt in passed)
 
-    def _weighing(self, maker: Stmt, position: int, scale: _Scale) -> Stmt:
+    def _weighing(self, maker: Stmt, number: int, scale: _Scale) -> Stmt:
         if maker.op == "call":
-            return replace(maker, attr=self._function(maker.attr, position, scale))
-        blocks = [self._block(block, position, scale) for block in maker.blocks]
+            return replace(maker, attr=self._function(maker.attr, number, scale))
+        blocks = [self._block(block, number, scale) for block in maker.blocks]
         if maker.op == "for":
             code, body = Builder(maker.span), blocks[0]
-            code.bind([body.params[1 + position]], [body.results[position]])
-            body.params[1 + position], body.stmts = Var(), [*code.stmts, *body.stmts]
+            code.bind([body.params[1 + number]], [body.results[number]])
+            body.params[1 + number], body.stmts = Var(), [*code.stmts, *body.stmts]
         return replace(maker, blocks=blocks)
 
-    def _block(self, block: Block, position: int, scale: _Scale) -> Block:
+    def _block(self, block: Block, number: int, scale: _Scale) -> Block:
         """A copy that weighs by one of its results, and gives zero for it."""
         span = next((stmt.span for stmt in reversed(block.stmts) if stmt.span), None)
         at, results = _Weighing(Builder(span), block.stmts, {}), list(block.results)
-        self.weigh(at, results[position], scale, is_only_use=True)
-        results[position] = Const(0 if type_of(results[position]).kind == INT else 0.0)
+        self.weigh(at, results[number], scale, is_only_use=True)
+        results[number] = Const(0 if type_of(results[number]).kind == INT else 0.0)
         stmts = [*copied(block, at.changes.get).stmts, *at.code.stmts]
         return Block(list(block.params), stmts, results)
 
-    def _function(self, function: Function, position: int, scale: _Scale) -> Function:
-        key = function, position, scale
+    def _function(self, function: Function, number: int, scale: _Scale) -> Function:
+        key = function, number, scale
         if key not in self._functions:
             made = self._functions[key] = Function(function.name, Block([], [], []))
-            made.body = self._block(function.body, position, scale)
+            made.body = self._block(function.body, number, scale)
         return self._functions[key]
 
-    def _only_adds(self, loop: Stmt, position: int) -> bool:
+    def _only_adds(self, loop: Stmt, number: int) -> bool:
         """Whether each step adds to the carried value something that does not depend on it."""
         made_by, body = self._outline.made_by, loop.blocks[0]
-        dependent: set[Atom] = {body.params[1 + position]}
+        dependent: set[Atom] = {body.params[1 + number]}
         for stmt in walk(body):
             if not dependent.isdisjoint(self._outline.flow.free.of(stmt)):
                 dependent.update(stmt.results)
@@ -173,22 +173,22 @@ class _Sums:
             met[atom] += 1
             if atom not in dependent:
                 return False
-            if met[atom] > 1 or atom is body.params[1 + position]:
+            if met[atom] > 1 or atom is body.params[1 + number]:
                 return True
             maker = made_by[atom]
             if maker.op in _SUMS:
                 signs = zip(maker.args, _SUMS[maker.op], strict=True)
                 terms = [(operand, sign) for operand, sign in signs if operand in dependent]
                 return len(terms) == 1 and terms[0][1] > 0 and is_total(terms[0][0])
-            index = _position(atom, maker)
+            index = _result_number(atom, maker)
             if maker.op == "if":
                 return all(is_total(block.results[index]) for block in maker.blocks)
             is_loop = maker.op == "for" and self._only_adds(maker, index)
             return is_loop and is_total(maker.args[1 + index])
 
         users = self._outline.users
-        return is_total(body.results[position]) and all(len(users[a]) == met[a] for a in met)
+        return is_total(body.results[number]) and all(len(users[a]) == met[a] for a in met)
 
 
-def _position(result: Atom, stmt: Stmt) -> int:
+def _result_number(result: Atom, stmt: Stmt) -> int:
     return next(index for index, var in enumerate(stmt.results) if var is result)

@@ -1,21 +1,28 @@
 """Finds what differs between the sites of a loop, and what each of its statements is to become.
 
-A place that differs holds a *column*: a sequence with its value at each site. Places only ever
-turn into columns, until nothing changes.
+A position that differs holds a *column*: a sequence with its value at each site. Positions only
+ever turn into columns, until nothing changes.
 """
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
+from corepl.core.dataflow import (
+    STORES,
+    Position,
+    block_destinations,
+    destinations,
+    origins,
+    part,
+    result_positions,
+)
 from corepl.core.ir import Atom, Block, Function, Stmt, Var, type_of, walk
 from corepl.core.primitives import DRAW, IO, NEW_CELL, WRITE
-from corepl.core.types import BOOL, INT, SCALARS, SEQUENCE, Type
-from corepl.passes.variation import part
-from corepl.prune import places
+from corepl.core.types import BOOL, INT, SCALARS, SEQUENCE
 from corepl.prune.dependence import WEIGHING, Dependence, Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import Holdings, Place, is_discrete
 from corepl.prune.plates import sequence_read
+from corepl.prune.positions import STRUCTURAL, Holdings, is_discrete
 
 
 class Hindrance(Enum):
@@ -67,7 +74,7 @@ class Survey(Dependence):
         self._block(body, [], self.loop)
         for function in self.functions:
             self._bind(function.body.params, function.body.params)
-            self._block(function.body, places.result_places(function), self.loop)
+            self._block(function.body, result_positions(function.body), self.loop)
 
     def holds(self, atom: Atom) -> bool:
         """Whether it is the same at all sites but for columns inside it."""
@@ -84,9 +91,9 @@ class Survey(Dependence):
 
     def _is_controlled(self, stmt: Stmt) -> bool:
         """Whether it uses, and does not just pass on, a value that differs between sites."""
-        if stmt.op not in places.STRUCTURAL or stmt.op == "fail":
+        if stmt.op not in STRUCTURAL or stmt.op == "fail":
             return bool(self.roots_of(stmt.args))
-        targets = places.destinations(stmt)
+        targets = destinations(stmt)
         return any(a in self.roots and to is None for a, to in zip(stmt.args, targets, strict=True))
 
     def _role(self, stmt: Stmt) -> Role:
@@ -112,7 +119,7 @@ class Survey(Dependence):
         elif (
             controlled
             or effects & IO
-            or (stmt.op not in places.STRUCTURAL and stmt.op != "resample")
+            or (stmt.op not in STRUCTURAL and stmt.op != "resample")
             or (effects & WRITE and type_of(stmt.args[0]).find() in self._outer)
         ):
             raise Obstacle(Hindrance.WRITES, stmt)
@@ -123,7 +130,7 @@ class Survey(Dependence):
         used = self.free.of(stmt)
         if stmt in self._eager or not any(var in self.roots for var in used):
             return False
-        if stmt.op in places.STORES:
+        if stmt.op in STORES:
             made = stmt.results[0].type
             return not (made.kind == SEQUENCE and self._flow.holds(made) and self._may_hold(stmt))
         if stmt.op == "if" and not all(map(is_discrete, stmt.results)):
@@ -136,7 +143,7 @@ class Survey(Dependence):
     def _may_hold(self, stmt: Stmt) -> bool:
         """Whether it could make its aggregates once, with columns in them."""
         return (
-            (stmt.op in places.STORES or bool(stmt.blocks) or stmt.op == "call")
+            (stmt.op in STORES or bool(stmt.blocks) or stmt.op == "call")
             and not self._is_controlled(stmt)
             and not any(var.type.find() in self._outer for var in self._aggregates(stmt))
         )
@@ -146,7 +153,7 @@ class Survey(Dependence):
 
     # The survey
 
-    def _block(self, block: Block, given: Sequence[Place | None], owner: Stmt) -> None:
+    def _block(self, block: Block, given: Sequence[Position | None], owner: Stmt) -> None:
         for index, stmt in enumerate(block.stmts):
             role = self.roles[stmt] = self._role(stmt)
             if role is Role.ORDINARY:
@@ -166,12 +173,12 @@ class Survey(Dependence):
             self._pass(block.results, given, owner)
 
     def _ordinary(self, stmt: Stmt) -> None:
-        if stmt.op not in places.STRUCTURAL or (
+        if stmt.op not in STRUCTURAL or (
             self.is_pure(stmt) and not self.roots_of(self.free.of(stmt))
         ):
             return
         self.opened.add(stmt)
-        self._pass(stmt.args, places.destinations(stmt), stmt)
+        self._pass(stmt.args, destinations(stmt), stmt)
         if stmt.op == "call" and stmt.attr not in self.functions:
             self.functions.append(stmt.attr)
         if stmt.op in ("thaw", "freeze"):
@@ -180,15 +187,15 @@ class Survey(Dependence):
                 self._make_column(item, stmt)
         for block in stmt.blocks:
             self._bind(block.params, block.params)
-            self._block(block, places.block_destinations(stmt), stmt)
-        self._bind(stmt.results, places.origins(stmt))
+            self._block(block, block_destinations(stmt), stmt)
+        self._bind(stmt.results, origins(stmt))
 
-    def _bind(self, variables: Sequence[Var], origins: Sequence[Place | None]) -> None:
+    def _bind(self, variables: Sequence[Var], origins: Sequence[Position | None]) -> None:
         for var, origin in zip(variables, origins, strict=True):
             if origin in self.columns:
                 self.roots[var] = (var,)
 
-    def _pass(self, atoms: Sequence[Atom], targets: Sequence[Place | None], stmt: Stmt) -> None:
+    def _pass(self, atoms: Sequence[Atom], targets: Sequence[Position | None], stmt: Stmt) -> None:
         for atom, target in zip(atoms, targets, strict=True):
             if type(atom) is not Var or atom not in self.roots:
                 continue
@@ -198,10 +205,10 @@ class Survey(Dependence):
             else:
                 self._make_column(target, stmt)
 
-    def _make_column(self, place: Place, stmt: Stmt) -> None:
-        if isinstance(place, tuple) and isinstance(place[0], Type) and place[0] in self._outer:
+    def _make_column(self, position: Position, stmt: Stmt) -> None:
+        if isinstance(position, tuple) and position[0] in self._outer:
             raise Obstacle(Hindrance.CARRIES, stmt)
-        self.columns.add(place)
+        self.columns.add(position)
 
 
 def _has_numbers(var: Var) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from corepl.core.builder import Builder, rewrite
+from corepl.core.dataflow import part
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Char, Const, Stmt, Var, type_of
 from corepl.core.types import (
@@ -24,10 +25,9 @@ from corepl.core.types import (
     Type,
 )
 from corepl.core.values import Node, Value, make_tuple
-from corepl.passes.variation import part
 from corepl.prune.conversion import by_case, is_recursive, mapped
-from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS
 from corepl.prune.plates import sequence_read
+from corepl.prune.positions import SEQUENCE_MAKERS, SEQUENCE_OPS
 from corepl.prune.sites.outline import Outline
 
 _BLANKS: dict[str, Value] = {
