@@ -50,12 +50,12 @@ class Source(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _line_ends(text: str) -> list[int]:
-    """Starts with that of a line before the first."""
+    """The offset at which each line ends, starting with -1 for a line before the first."""
     return list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))
 
 
 class Span(NamedTuple):
-    """Code point offsets into a source; `end` is exclusive."""
+    """A stretch of a source, as offsets in code points; `end` is exclusive."""
 
     source: Source
     start: int
@@ -129,7 +129,7 @@ class ModelFault(CoreplError):
 
 
 class FailedTests(ModelFault):
-    """`faults` are the `utest`s that failed, and any fault that then ended the run."""
+    """Raised with the `utest`s that failed, and any fault that then ended the run."""
 
     def __init__(self, faults: list[ModelFault]) -> None:
         super().__init__(faults[0].message, faults[0].place)

@@ -58,7 +58,10 @@ def random_variables(program: Program) -> Iterator[tuple[Stmt, Span, str]]:
 
 
 def fates_of(program: Program, decide: Callable[[Stmt], Decision]) -> list[Fate]:
-    """One for each place, in source order. A copy that is not just sampled speaks for all."""
+    """The fate of each variable in the source, in order.
+
+    Of several copies, one that is not just sampled speaks for all.
+    """
     decisions: dict[Span, Decision] = {}
     names: dict[Span, str] = {}
     for stmt, span, name in random_variables(program):

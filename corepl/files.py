@@ -28,7 +28,7 @@ def _reported(action: str, path: PathLike) -> Iterator[None]:
 
 
 def split_part(path: PathLike) -> tuple[str, str]:
-    """FILE#PART is a part of FILE, unless a file has that whole name."""
+    """Splits FILE#PART into the file and the part, unless a file has that whole name."""
     whole, _, part = os.fspath(path).rpartition("#")
     return (
         (os.fspath(path), "")
@@ -57,14 +57,14 @@ def read_text(path: PathLike, longest: int = 2**31) -> str:
 
 
 def _is_stream(path: PathLike) -> bool:
-    """A device or pipe is written in place, and so is /dev/stdout, whatever it leads to."""
+    """Whether a path is written in place: a device, a pipe, or /dev/stdout whatever it leads to."""
     return os.path.exists(path) and (
         not os.path.isfile(path) or os.path.dirname(os.path.abspath(path)) in ("/dev", "/dev/fd")
     )
 
 
 def _new_draft(path: PathLike) -> str:
-    """An empty file beside `path`, with the permissions of the file that it will replace."""
+    """Makes an empty file beside `path`, with the permissions of the file that it will replace."""
     target, mode = os.path.realpath(path), None
     with suppress(FileNotFoundError):
         mode = stat.S_IMODE(os.stat(target).st_mode)
@@ -76,7 +76,7 @@ def _new_draft(path: PathLike) -> str:
 
 
 def check_writable(path: PathLike) -> None:
-    """Fails before the work whose result could not be kept."""
+    """Raises if the file could not be written, so that no work is done in vain."""
     if os.path.isdir(path) or os.fspath(path).endswith(os.sep):
         raise FileError(f"{path}: cannot write it: it is a folder")
     if not os.path.isdir(folder := os.path.dirname(path) or os.curdir):

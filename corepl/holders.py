@@ -31,7 +31,10 @@ class _Collection:
 
 
 class Holders:
-    """Made from closed Core before it is rewritten, while it has the user's names."""
+    """The collections in a model that can fill memory.
+
+    They are found in closed Core before it is rewritten, while it has the user's names.
+    """
 
     def __init__(self, program: Program) -> None:
         effects, variation = Effects(program), Variation(program)

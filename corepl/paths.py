@@ -29,12 +29,12 @@ def digest(*roots: Path) -> str:
 
 @functools.cache
 def fingerprint() -> str:
-    """Changes whenever the compiler or the library does."""
+    """A hash that changes whenever the compiler or the library does."""
     return digest(PACKAGE, STDLIB)
 
 
 def cache_folder() -> Path | None:
-    """None when there is no folder that this user alone can write: cached files are code."""
+    """The cache's folder; None unless this user alone can write it, as cached files are code."""
     shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("COREPL_CACHE") or os.path.join(shared, "corepl"))
     try:
@@ -47,7 +47,10 @@ def cache_folder() -> Path | None:
 
 
 def cache_slot(stem: str, key: str) -> str:
-    """Versions and processors that share a cache seldom evict each other, and cannot fill it."""
+    """The name of one of a few entries, chosen by the key.
+
+    Versions and processors that share a cache then seldom evict each other, and cannot fill it.
+    """
     return f"{stem}-{zlib.crc32(key.encode()) % _SLOTS}"
 
 

@@ -53,12 +53,15 @@ def _words(path: Path) -> list[str]:
 
 
 def _numbers(path: Path) -> list[int]:
-    """A limit that is not set reads `max` or -1, and gives none."""
+    """The numbers in a control group's file.
+
+    A limit that is not set reads `max` or -1, and gives none.
+    """
     return [int(word) for word in _words(path) if word.isdigit()]
 
 
 def _group_folders(controller: str) -> Iterator[Path]:
-    """Those of this process's groups and of the groups around them, in both versions."""
+    """The folders of this process's control groups and those around them, in cgroup v1 and v2."""
     roots = {"": _GROUPS, controller: _GROUPS / controller}
     yield from roots.values()
     for line in _words(_MEMBERSHIP):
@@ -111,7 +114,7 @@ def memory_limit() -> int:
 
 
 def resident_memory() -> int:
-    """The bytes that it has; while it is small, the most that it has had."""
+    """The bytes that the process has resident; while it is small, the most that it has had."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
     if peak < _SMALL_PROCESS:
@@ -142,7 +145,7 @@ def free_address_space() -> int:
 
 
 def in_units(amount: float) -> str:
-    """Of bytes."""
+    """A number of bytes as text, such as "1.5 GB"."""
     for unit in "bytes", "kB", "MB", "GB", "TB", "PB":
         if amount < 999.5 or unit == "PB":
             break

@@ -46,7 +46,7 @@ def result_of(future: "Future[T]") -> T:
 
 
 def interruptibly(work: Callable[[], T]) -> T:
-    """Ctrl-C ends the wait for `work`, even in native code that has released the GIL.
+    """Runs `work` so that Ctrl-C ends the wait, even in native code that has released the GIL.
 
     The work goes on unseen until it ends or the caller stops it.
     """

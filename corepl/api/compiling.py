@@ -86,7 +86,10 @@ def compile_source(
     test: bool = False,
     path: str = "<model>",
 ) -> Model:
-    """As `compile`. Errors name `path`, and includes are sought beside it."""
+    """Compiles source text, as `compile` does a file.
+
+    Errors name `path`, and includes are sought beside it.
+    """
     options = _checked(CompileOptions(method, delay, prune, resample, test))
     return _build(Source(path, text), options, on_disk=False)
 
@@ -111,7 +114,10 @@ def load(path: PathLike) -> Model:
 
 
 def compile_or_load(path: PathLike, options: dict[str, Any]) -> Model:
-    """From a source or a compiled file. `options` are those of `compile` that the user chose."""
+    """Compiles a source file, or loads a compiled one.
+
+    `options` are those of `compile` that the user chose.
+    """
     if not os.fspath(path).endswith(".cpl") and not artifact.is_artifact(path):
         return compile(path, **options)
     model = load(path)
@@ -129,7 +135,7 @@ def warnings_on_loading(path: PathLike, model: Model) -> list[str]:
 
 
 def revive(found: Artifact) -> Model:
-    """Code that cannot run here is built again from the sources that came with it."""
+    """The model in a compiled file, built again from its sources if its code cannot run here."""
     recipe = found.recipe
     if found.image is not None:
         return Model(recipe, found.image, 0.0)
@@ -143,7 +149,7 @@ def from_bytes(compiled: bytes) -> Model:
 
 
 def _build_apart(recipe: Recipe) -> Image:
-    """In a copy of the model's folders, since the originals may be on another machine."""
+    """Compiles in a copy of the model's folders, since the originals may be on another machine."""
     import tempfile
 
     from corepl import compiler
@@ -167,7 +173,7 @@ def _build_apart(recipe: Recipe) -> Image:
 
 
 def check(path: PathLike, *, test: bool = False) -> None:
-    """Raises if the file does not parse or type-check, or if with `test` a `utest` fails."""
+    """Parses and type-checks a file, raising at a fault. With `test`, also runs its `utest`s."""
     if test:
         compile(path, test=True).run()
     else:

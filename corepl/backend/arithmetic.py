@@ -50,7 +50,10 @@ def number_like(value: Operand, text: str) -> Operand:
 
 
 def arithmetic(out: Writer, op: str, args: Sequence[Operand], flags: str) -> Operand:
-    """A comparison gives `i1`s. The caller has dealt with division by zero."""
+    """Writes one primitive on numbers.
+
+    A comparison gives `i1`s. The caller has dealt with division by zero.
+    """
     first = args[0]
     if op in _INSTRUCTIONS:
         return out.binary(_INSTRUCTIONS[op], first, args[1])

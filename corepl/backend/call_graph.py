@@ -16,7 +16,7 @@ _ALLOCATING = frozenset(
 
 
 def _often_run(program: Program) -> set[Function]:
-    """Those that main reaches without passing through a function that says `seldom`."""
+    """The functions that main reaches without passing through one that says `seldom`."""
     found: set[Function] = set()
     pending = [program.main]
     while pending:
@@ -46,7 +46,7 @@ class CallGraph:
         self.often_run = _often_run(program)
 
     def name(self, function: Function, in_lanes: bool = False) -> str:
-        """Of its group's LLVM function, which is then due to be written."""
+        """The name of the LLVM function for a function's group, which is queued to be written."""
         group = self.group_of[function]
         if (group[0], in_lanes) not in self._names:
             name = re.sub(r"[^A-Za-z]", "", group[0].name) or "f"  # for profilers
@@ -55,15 +55,18 @@ class CallGraph:
         return self._names[group[0], in_lanes]
 
     def forget_lanes(self) -> None:
-        """In the next model, other words of the same function may vary."""
+        """Forgets the functions written for lanes.
+
+        In the next model, other words of them may vary.
+        """
         self._names = {key: name for key, name in self._names.items() if not key[1]}
 
     def entry_name(self, function: Function) -> str:
-        """Of the function or table through which native code outside the module reaches it."""
+        """The name by which native code outside the module reaches a function or its table."""
         return self._entries.setdefault(function, f"@entry{len(self._entries)}")
 
     def fails_without_a_line(self, function: Function) -> bool:
-        """As library code that many lines share may."""
+        """Whether it may fault with no source line of its own, as shared library code may."""
         may_fail = self._effects.of_function(function) & FAULT or function in self._allocating
         return bool(may_fail) and not any(stmt.span for stmt in function.body.stmts)
 

@@ -14,7 +14,7 @@ _ESCAPES = [f"\\{byte:02X}" for byte in range(256)]
 
 
 class Address(NamedTuple):
-    """Of a word of the block."""
+    """The address of a word in the block of constants."""
 
     word: int
 

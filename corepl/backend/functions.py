@@ -37,7 +37,7 @@ class Functions(Control):
         self._cycle: Sequence[Function] = ()
 
     def _shared_parameters(self, group: list[Function]) -> list[str]:
-        """Room for the arguments of any one of the group."""
+        """The types of parameters that have room for the arguments of any function in the group."""
         lists = [self.word_types(function.body.params) for function in group]
         kinds = dict.fromkeys(word_type for types in lists for word_type in types)
         return [kind for kind in kinds for _ in range(max(types.count(kind) for types in lists))]

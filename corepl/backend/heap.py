@@ -45,7 +45,7 @@ class Heap:
         return address
 
     def new_sequence(self, container: Type, count: Operand) -> Value:
-        """With items yet to be written."""
+        """Allocates a sequence whose items are yet to be written."""
         out, zero = self.out, integer(0)
         with out.when(out.binary("icmp ugt", count, _LONGEST), rarely=True):
             out.fault_if(out.binary("icmp slt", count, 0), Fault.LENGTH, count)
@@ -82,7 +82,7 @@ class Heap:
         return copy
 
     def extended(self, container: Type, sequence: Value, extra: Operand, at_front: bool) -> Value:
-        """With room for more items, which must be written at once."""
+        """Lengthens a sequence at one end. The new items must be written at once."""
         out = self.out
         signed = out.binary("sub", integer(0), extra) if at_front else extra
         out.blame()
@@ -154,8 +154,11 @@ class Collector:
 
     @contextmanager
     def _when_due(self) -> Iterator[None]:
-        """The first time, it waits for as much again. Otherwise a walk of a deep tree would copy
-        the one large child's result at every level."""
+        """Wraps code that runs when a collection is due for the second time.
+
+        Collecting the first time would make a walk of a deep tree copy the one large child's result
+        at every level.
+        """
         out = self._heap.out
         top = out.get("top")
         with out.when(out.binary("icmp ugt", top, out.read(self._due)[0]), rarely=True):

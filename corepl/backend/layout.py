@@ -33,7 +33,7 @@ def _inline_parts(type_: Type) -> list[Type]:
 
 
 def _shared_buffers(type_: Type) -> list[Type]:
-    """Those of a page of `internal/store.mc`, which copies them itself before it writes."""
+    """The buffers in a page of `internal/store.mc`, which copies them itself before it writes."""
     cases = type_.parts.items() if type_.kind == VARIANT else ()
     pages = [page for case, page in cases if case.identity.startswith("internal/store.mc")]
     return [field for page in pages for field in _inline_parts(page)]
@@ -69,7 +69,7 @@ class Layouts:
         return sizes.get(type_.kind, (INTEGER,))
 
     def union_words(self, variant: Type) -> Words:
-        """The tag, then room for any payload."""
+        """The words of an unboxed variant: the tag, then room for any payload."""
         columns = zip_longest(*map(self.words, variant.parts.values()), fillvalue=DOUBLE)
         return (INTEGER, *(INTEGER if INTEGER in column else DOUBLE for column in columns))
 
@@ -115,7 +115,7 @@ class Layouts:
         return self._reaches_cell[type_]
 
     def number(self, type_: Type) -> int:
-        """Its position in `described`, by which Python reads and writes its values."""
+        """The type's index in `described`, by which Python reads and writes its values."""
         type_ = type_.find()
         if type_ not in self._numbers:
             self._numbers[type_] = len(self.described)

@@ -17,7 +17,10 @@ def paused_tag(state: Type) -> int:
 
 
 def define_advance(code: Functions, step: Function, name: str) -> None:
-    """It starts at the context's `particle`, so that the driver can go on after a fault."""
+    """Writes the loop that advances a block of particles.
+
+    It starts at the context's `particle`, so that the driver can go on after a fault.
+    """
     out, layouts, state = code.out, code.layouts, step.body.params[0].type
     source, ancestors, target, log_weights, count = ARGUMENTS
     types = layouts.words(state)

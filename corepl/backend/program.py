@@ -34,7 +34,10 @@ class Lowered(NamedTuple):
 
 
 def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
-    """With `lanes`, particles run several to a vector instruction if the program allows it."""
+    """Turns closed Core into LLVM IR.
+
+    With `lanes`, particles run several to a vector instruction if the program allows it.
+    """
     models = [s for body in program.bodies() for s in walk(body) if s.op == "particleCode"]
     in_lanes = {stmt.attr: stmt for stmt in models if lanes and may_suit_lanes(program, stmt)}
     while True:
@@ -46,7 +49,10 @@ def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
 
 
 def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -> Lowered:
-    """A model that is `Declined` is first taken out of `in_lanes`."""
+    """Makes one attempt at lowering.
+
+    A model that is `Declined` is first taken out of `in_lanes`.
+    """
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     entries = {stmt.attr: stmt.op for stmt in stmts if stmt.op in ("addressOf", "particleCode")}
     for function, op in entries.items():

@@ -181,7 +181,7 @@ class Statements:
         self.out.service("publish", cell[0], content[0], descriptor)
 
     def op_oneByOne(self, stmt: Stmt) -> None:
-        """Only a mark."""
+        """Writes nothing: the statement only marks a model as unfit for lanes."""
 
     op_seldom = op_oneByOne
 

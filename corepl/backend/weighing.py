@@ -12,7 +12,10 @@ _SAFE_ON_JUNK = (ARITHMETIC - {"divi", "modi"}) | {"if", "project", "length", "g
 
 
 def checks_that_can_wait(body: Block) -> set[Stmt]:
-    """Those that nothing later in the round relies on to stay within its memory."""
+    """The checks that can wait until a loop ends.
+
+    Nothing later in the round relies on them to stay within its memory.
+    """
     found = set()
     for stmt in reversed(body.stmts):
         if is_guard(stmt) or (stmt.op == "get" and stmt.results[0].type.kind in SCALARS):

@@ -101,7 +101,10 @@ class Module:
 
 
 class Writer:
-    """One function. Mutable variables are stack slots, which LLVM turns into registers."""
+    """Writes one LLVM function.
+
+    Mutable variables are stack slots, which LLVM turns into registers.
+    """
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -139,7 +142,7 @@ class Writer:
         return self.let(then.type, f"select {test}, {then}, {otherwise}")
 
     def fitted(self, value: Operand, wanted: str) -> Operand:
-        """With as many lanes as the wanted type."""
+        """The value with as many lanes as the wanted type."""
         return value
 
     def cast(self, value: Operand, wanted: str, how: str = "bitcast") -> Operand:
@@ -298,7 +301,7 @@ def lanes_of(word_type: str) -> int:
 
 
 def retyped(word_type: str, element: str) -> str:
-    """A type with as many lanes."""
+    """The type of `element`s that has as many lanes as `word_type`."""
     return f"<{lanes_of(word_type)} x {element}>" if word_type[0] == "<" else element
 
 

@@ -59,7 +59,7 @@ def _bind_variable(context: Context, name: str) -> Type:
 
 
 def resolve_quantified(context: Context, written: tree.TypeSyntax) -> Type:
-    """Leaves the variables of any leading `all`s in scope."""
+    """Resolves a written type, leaving the variables of any leading `all`s in scope."""
     while isinstance(written, tree.AllType):
         _bind_variable(context, written.variable)
         written = written.body
@@ -67,7 +67,7 @@ def resolve_quantified(context: Context, written: tree.TypeSyntax) -> Type:
 
 
 def resolve_scheme(context: Context, written: tree.TypeSyntax) -> Type:
-    """Each `Unknown` in it stands for any type."""
+    """Resolves a written type as a scheme, in which each `Unknown` stands for any type."""
     with context.scope.nested():
         context.level += 1
         scheme = resolve_quantified(context, written)

@@ -9,7 +9,10 @@ from corepl.syntax.wording import alternatives, suggestion
 
 
 class Form(NamedTuple):
-    """Something that needs all its arguments. Types are as `annotations.signature` reads them."""
+    """The signature of a construct that needs all its arguments.
+
+    Types are as `annotations.signature` reads them.
+    """
 
     parameters: dict[str, str]
     result: str

@@ -13,8 +13,11 @@ from corepl.syntax.wording import suggestion
 
 
 class Facts:
-    """A `Name` without a binding is a probabilistic construct; an `Upper` without a constructor is
-    a distribution family or a method."""
+    """What checking finds out about the tree's nodes.
+
+    A `Name` without a binding is a probabilistic construct; an `Upper` without a constructor is a
+    distribution family or a method.
+    """
 
     def __init__(self) -> None:
         self.bindings: dict[tree.Name | tree.Binder, Binding] = {}
@@ -26,8 +29,11 @@ class Facts:
 
 
 class Context:
-    """`library_file` is set while checking one. `provider` gives the library file that defines a
-    name, for advice."""
+    """The state of one check.
+
+    `library_file` is set while checking a file of the library. `provider` gives the library file
+    that defines a name, for advice.
+    """
 
     def __init__(
         self,
@@ -72,13 +78,13 @@ class Context:
             raise self.error(mismatch_message(expected, found, why, at, role), at) from None
 
     def constructor(self, use: tree.Upper | tree.ConstructorPattern) -> Type:
-        """A fresh instance of its function type."""
+        """Resolves a use of a constructor, and gives a fresh instance of its function type."""
         declared: DeclaredConstructor = self.scope.constructors[use.name]
         self.facts.constructors[use] = declared.constructor
         return self.instance(declared.scheme, use)
 
     def identity(self, new: tree.TypeDeclaration | tree.ConstructorDeclaration) -> str:
-        """Unique to the declaration, and the same at each compilation."""
+        """A name that is unique to the declaration, and the same at each compilation."""
         if self.library_file is None:
             identity = f"{len(self._identities)}:{new.name}"
         else:

@@ -14,7 +14,10 @@ MAX_PARTS = 20_000
 
 
 def data_type(declared: Type, constructors: list[DeclaredConstructor], span: Span) -> core.Type:
-    """A variant in it has every constructor that the program declares for it."""
+    """The Core type of an `external`.
+
+    A variant in it has every constructor that the program declares for it.
+    """
     variants: dict[Hashable, core.Type] = {}
     room = MAX_PARTS
 

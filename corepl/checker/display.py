@@ -17,7 +17,7 @@ _ANYWHERE, _LEFT_OF_ARROW, _ARGUMENT = range(3)
 
 
 class _Display:
-    """Names variables consistently across the types of one message."""
+    """Writes the types of one message, naming their variables consistently."""
 
     def __init__(self) -> None:
         self._names: dict[Type, str] = {}

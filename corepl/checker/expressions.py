@@ -22,7 +22,7 @@ _OTHER_BRANCH = " (as in the first branch)"
 
 
 class Checker:
-    """`utest`s are skipped unchecked unless `testing`."""
+    """Infers the types of one file. `utest`s are skipped unchecked unless `testing`."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -33,14 +33,17 @@ class Checker:
         self._found: dict[int, Type] = {}  # of arms and of steps before a `;`, by identity
 
     def top_level(self, step: tree.Step) -> None:
-        """The library's definitions are values and stand alone, whoever uses them."""
+        """Checks a top-level declaration.
+
+        The library's are values and stand alone, whoever uses them.
+        """
         in_library = self.context.library_file is not None
         self._step(step, is_value=in_library)
         if in_library:
             self.default_numbers()
 
     def default_numbers(self) -> None:
-        """Operators that nothing has decided work on Float."""
+        """Makes the operators that nothing has decided work on Float."""
         while self._numbers:
             if (number := self._numbers.pop().find()).head == types.NUMBER:
                 number.link = types.FLOAT
@@ -309,7 +312,10 @@ class Checker:
         return found
 
     def _choice(self, node: tree.If | tree.Match, hint: Type | None) -> Type:
-        """Indentation can mislead only where the types would also allow what it suggests."""
+        """Checks an `if` or a `match`, and refuses misleading indentation.
+
+        That can mislead only where the types would also allow what it suggests.
+        """
         strays = indentation.strays(node, self.context.source)
         try:
             return self._if(node, hint) if isinstance(node, tree.If) else self._match(node, hint)

@@ -28,21 +28,24 @@ class Binding:
 
 
 class DeclaredConstructor(NamedTuple):
-    """`scheme` is a function from the payload to the variant."""
+    """A constructor in scope. `scheme` is a function from the payload to the variant."""
 
     constructor: Constructor
     scheme: Type
 
 
 class DeclaredType(NamedTuple):
-    """`parameters` are generic variables of `body`."""
+    """A type name in scope. `parameters` are generic variables of `body`."""
 
     parameters: list[Type]
     body: Type
 
 
 class Names:
-    """`variants` holds every constructor, shadowed or not."""
+    """Values, constructors and types by name.
+
+    `variants` holds every constructor, shadowed or not.
+    """
 
     def __init__(self) -> None:
         self.values: dict[str, Binding] = {}
@@ -90,7 +93,7 @@ class Scope(Names):
 
     @contextmanager
     def nested(self) -> Iterator[None]:
-        """Definitions made inside end with it."""
+        """Opens an inner scope, whose definitions end with it."""
         outer = len(self._shadowed)
         yield
         while len(self._shadowed) > outer:

@@ -15,7 +15,10 @@ MAX_TYPE_SIZE = 20_000
 
 
 class Type:
-    """`head` is one of the constants above, or the identity of a declared type."""
+    """A source-level type.
+
+    `head` is one of the constants above, or the identity of a declared type.
+    """
 
     __slots__ = ("head", "level", "link", "name", "parts")
 
@@ -40,7 +43,10 @@ class Type:
 
 
 class Mismatch(Exception):
-    """Two types cannot be made one. The argument, if any, says more than showing them does."""
+    """Raised when two types cannot be unified.
+
+    The argument, if any, says more than showing them does.
+    """
 
 
 class TooLarge(Exception):
@@ -167,7 +173,10 @@ def generalise(type: Type, level: int, to: int = GENERIC) -> int:
 
 
 def instantiate(scheme: Type, level: int, copies: dict[Type, Type] | None = None) -> Type:
-    """`copies` may give some of the generic variables their values."""
+    """A fresh instance of a scheme.
+
+    `copies` may give some of the generic variables their values.
+    """
     scheme = scheme.find()
     if scheme.level != GENERIC:
         return scheme

@@ -30,7 +30,7 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
 
 
 def compile_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Those that were given."""
+    """The options for compiling that the user gave."""
     return {name: value for name in CHOICES if (value := getattr(arguments, name)) is not None}
 
 

@@ -11,7 +11,7 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def _identity(path: str) -> object:
-    """Two names of one file agree, even on a disk that ignores case."""
+    """A key that is equal for two names of one file, even on a disk that ignores case."""
     if not os.path.isfile(path):
         return os.path.realpath(path)
     status = os.stat(path)
@@ -19,7 +19,7 @@ def _identity(path: str) -> object:
 
 
 def check(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """Before any work is done that could be lost."""
+    """Checks before any work that each output can be written, and overwrites no input or output."""
     taken = dict.fromkeys(map(_identity, inputs), "is an input, and would be overwritten")
     for path in filter(None, outputs):
         if problem := taken.get(_identity(path)):
@@ -49,7 +49,7 @@ def tell(message: str) -> None:
 
 
 def warn(messages: list[str]) -> None:
-    """After the results, if both go to one terminal or file."""
+    """Prints warnings, after the results if both go to one terminal or file."""
     try:
         sys.stdout.flush()
     finally:

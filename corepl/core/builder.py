@@ -33,7 +33,7 @@ class Builder:
         return Block(list(params), inner.stmts, [result])
 
     def function(self, params: Sequence[Var], body: "Callable[[Builder], Atom]") -> Var:
-        """With no parameters, a function of the unit."""
+        """Writes a lambda; with no parameters, it takes the unit."""
         return self.op("lambda", attr="", blocks=[self.block(params or [Var()], body)])
 
     def branch(
@@ -47,7 +47,7 @@ class Builder:
 
 
 def copied(block: Block, change: Callable[[Stmt], list[Stmt] | None]) -> Block:
-    """With statements replaced at any depth; None keeps one."""
+    """A copy of the block with statements replaced at any depth; None keeps one."""
     stmts: list[Stmt] = []
     for stmt in block.stmts:
         if (changed := change(stmt)) is not None:

@@ -15,7 +15,10 @@ UNOBSERVABLE = READ | NEW_CELL
 
 
 class Effects:
-    """Answers in the bits of `core/primitives.py`, for a program that is not changing."""
+    """The effects of statements, as the bits of `core/primitives.py`.
+
+    The program must not change meanwhile.
+    """
 
     def __init__(self, program: Program) -> None:
         functions = program.functions()

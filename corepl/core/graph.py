@@ -9,7 +9,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 class FreeVariables:
-    """Remembers each block's answer, so that nested lambdas cost linear time."""
+    """Finds free variables. It remembers each block's, so that nested lambdas cost linear time."""
 
     def __init__(self) -> None:
         self._known: dict[Block, list[Var]] = {}
@@ -34,12 +34,12 @@ class FreeVariables:
 
 
 def blocks_in(body: Block) -> list[Block]:
-    """Itself and all those inside it, outer ones first."""
+    """The block and all those inside it, outer ones first."""
     return [body, *(block for stmt in walk(body) for block in stmt.blocks)]
 
 
 def bound_in(body: Block) -> set[Var]:
-    """Its parameters, and all the variables that are bound inside it."""
+    """The block's parameters, and all the variables that are bound inside it."""
     params = (param for block in blocks_in(body) for param in block.params)
     return {*params, *(var for stmt in walk(body) for var in stmt.results)}
 
@@ -90,7 +90,7 @@ def ends(block: Block) -> Stmt | None:
 
 
 def is_guard(stmt: Stmt) -> bool:
-    """A check that fails or does nothing."""
+    """Whether the statement is a check that fails or does nothing."""
     fails_or_passes = all(not b.stmts or b.stmts[-1].op == "fail" for b in stmt.blocks)
     return stmt.op == "if" and not stmt.results and fails_or_passes
 

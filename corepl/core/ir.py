@@ -52,7 +52,7 @@ DISTRIBUTION_OPS = DRAWS | {"observe", "cancel", "logObserve", "expectation"}
 
 
 class Var:
-    """`name` is the user's name for it, if it has one. `type` is set in closed Core."""
+    """A variable. `name` is the user's name for it, if it has one. `type` is set in closed Core."""
 
     __slots__ = ("name", "type")
     type: Type
@@ -70,7 +70,7 @@ class Char(str):
 
 
 class Const:
-    """An int, float, bool or `Char`; a `str` for a string; `()` for the unit.
+    """A constant: an int, float, bool or `Char`; a `str` for a string; `()` for the unit.
 
     In closed Core it may also hold a constant aggregate of `core/values.py`.
     """
@@ -111,7 +111,10 @@ class Block:
 
 @dataclass(slots=True, eq=False)
 class Stmt:
-    """`span` is None in the library, whose faults are blamed on the user's line that called it."""
+    """A statement.
+
+    `span` is None in the library, whose faults are blamed on the user's line that called it.
+    """
 
     op: str
     results: list[Var]
@@ -146,14 +149,17 @@ class External:
 
 @dataclass(eq=False)
 class Program:
-    """`library` gives the block that computes a global; it has no parameters and one result."""
+    """A whole program.
+
+    `library` gives the block that computes a global; it has no parameters and one result.
+    """
 
     main: Block
     library: Callable[[Global], Block]
     externals: list[External] = field(default_factory=list)
 
     def functions(self) -> list[Function]:
-        """Those that `main` can reach."""
+        """The functions that `main` can reach."""
         found: dict[Function, None] = {}
         pending = [self.main]
         while pending:
@@ -170,7 +176,7 @@ class Program:
 
 
 def type_of(atom: Atom) -> Type:
-    """In closed Core."""
+    """The type of an operand in closed Core."""
     assert isinstance(atom, Var | Const)
     return atom.type
 

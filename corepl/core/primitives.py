@@ -19,7 +19,9 @@ FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit i
 
 
 class Primitive(NamedTuple):
-    """Types are letters: Int, Float, Bool, Char, Unit, Text, Numbers.
+    """A primitive's type, effects and value on constants.
+
+    Types are letters: Int, Float, Bool, Char, Unit, Text, Numbers.
 
     `a` is any type, and `s`, `r` and `b` its sequence, ref and buffer. `fold` raises where there
     is no value.
@@ -138,7 +140,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "weight": Primitive("F", "", WEIGHT | FAULT),
     "resample": Primitive("", "", CHECKPOINT),
     "begin": Primitive("", "", IO),
-    # Notes, for the trace, that the particle is at this checkpoint.
+    # Notes, for the history, that the particle is at this checkpoint.
     "arrive": Primitive("", "", CHECKPOINT),
     # Their attr names a service.
     "host": Primitive("a", "T", IO),

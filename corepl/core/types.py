@@ -18,7 +18,10 @@ ITEM = "item"
 
 @dataclass(frozen=True)
 class Constructor:
-    """`identity` tells apart declarations of one name, and is stable between compilations."""
+    """A variant's constructor.
+
+    `identity` tells apart declarations of one name, and is stable between compilations.
+    """
 
     name: str
     type_name: str
@@ -26,7 +29,9 @@ class Constructor:
 
 
 class Type:
-    """`parts` maps a record's labels, a variant's constructors, or `ITEM`, to types.
+    """A type, and a flow class.
+
+    `parts` maps a record's labels, a variant's constructors, or `ITEM`, to types.
 
     A record is `complete` once one has been made; until then it has just the fields that are read.
     """
@@ -91,7 +96,7 @@ class Type:
 
 
 class Clash(Exception):
-    """One run-time value was used at two types."""
+    """Raised when one run-time value is used at two types."""
 
     span: Span | None = None
 
@@ -125,7 +130,7 @@ def unify(first: Type, second: Type) -> None:
 
 
 def fingerprint(type_: Type) -> Hashable:
-    """Equal only for types that are certainly the same in the source."""
+    """A key that is equal only for types that are certainly the same in the source."""
     if type_.kind == SEQUENCE and all(t.kind in (SEQUENCE, *SCALARS) for t in type_.reachable()):
         return tuple(t.kind for t in type_.reachable())
     return type_.find()

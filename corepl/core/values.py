@@ -43,7 +43,7 @@ def kind_of(value: Value) -> str:
 
 
 def label_order(label: str) -> tuple[int, str]:
-    """Puts a tuple's tenth field after its second."""
+    """The key by which labels sort, which puts a tuple's tenth field after its second."""
     return (len(label), label) if label.isdigit() else (1 << 30, label)
 
 

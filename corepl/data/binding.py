@@ -47,7 +47,7 @@ def gather(data: Data, *images: Image) -> dict[str, Given]:
 
 
 def _names_a_file(value: object, image: Image, name: str) -> bool:
-    """A string does, unless it could be the value itself."""
+    """Whether a given value is a path. A string is one, unless it could be the value itself."""
     if not isinstance(value, str):
         return isinstance(value, os.PathLike)
     layouts, layout = image.layouts, image.layouts[image.externals[name]]
@@ -73,7 +73,7 @@ def _whole_file(path: str, declared: list[str]) -> dict[str, Given]:
 
 
 def _whole_frame(frame: Any, declared: list[str]) -> dict[str, Given]:
-    """Its columns are the externals of their names; failing that, it is the only external."""
+    """Binds a frame's columns to the externals of their names, or all of it to the only one."""
     if named := [name for name in declared if name in frame.columns]:
         return {name: Given("", frame[name]) for name in named}
     if len(declared) != 1:
@@ -83,7 +83,10 @@ def _whole_frame(frame: Any, declared: list[str]) -> dict[str, Given]:
 
 
 def _is_json(source: Source) -> bool:
-    """Without a suffix, a Newick tree that starts with a comment is told by its semicolon."""
+    """Whether a file is JSON.
+
+    Without a suffix, a Newick tree that starts with a comment is told by its semicolon.
+    """
     suffix = os.path.splitext(source.path)[1].lower()
     text = "" if suffix else source.text.strip()
     return suffix == ".json" or (text.startswith(("{", "[")) and not text.endswith(";"))

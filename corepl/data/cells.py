@@ -41,11 +41,11 @@ Column = tuple[Sequence[str], CellType]
 
 
 class BadCell(Exception):
-    """Its arguments are the column, the row and the problem."""
+    """Raised for a cell that cannot be read, with its column, its row and the problem."""
 
 
 def could_be(cell: str, wanted: CellType) -> bool:
-    """Tells data from a heading or a title."""
+    """Whether a cell could be data of the wanted type, rather than a heading or a title."""
     cell = cell.strip().lower()
     if wanted.is_text or cell in MISSING:
         return True
@@ -58,7 +58,7 @@ def _marks(cell: str) -> list[str]:
 
 
 def convert(columns: list[Column], delimiter: str) -> list[Any]:
-    """One decimal mark holds for all the columns."""
+    """Reads the cells of each column as its type. One decimal mark holds for all the columns."""
     numeric = {i: c for i, c in enumerate(columns) if c[1].kind in ("int", "float")}
     mark = _decimal_mark(numeric, delimiter)
     converted = []
@@ -77,7 +77,7 @@ def convert(columns: list[Column], delimiter: str) -> list[Any]:
 
 
 def _plain_numbers(cells: Sequence[str], wanted: CellType, mark: str) -> Any:
-    """The common case, without a look at each cell."""
+    """Reads a column of plain, finite numbers at once; None if each cell needs a look."""
     if not (joined := "".join(cells)).isascii() or "_" in joined or (mark == "," and "." in joined):
         return None
     texts = (cell.replace(",", ".") for cell in cells) if mark == "," else cells
@@ -89,7 +89,7 @@ def _plain_numbers(cells: Sequence[str], wanted: CellType, mark: str) -> Any:
 
 
 def _decimal_mark(columns: dict[int, Column], delimiter: str) -> str:
-    """Some cell that can be read only one way settles how to read those like 1,234."""
+    """The table's decimal mark. A cell that can be read only one way settles those like 1,234."""
     # Semicolons are chosen because the comma is taken by the numbers.
     usual, doubt = "," if delimiter == ";" else ".", None
     for index, (cells, wanted) in columns.items():

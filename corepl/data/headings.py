@@ -43,12 +43,15 @@ def reader(lines: Iterator[str], delimiter: str, strict: bool = False) -> Any:
 
 
 def is_comment(cells: list[str]) -> bool:
-    """A spreadsheet's errors, such as #DIV/0!, are not, but its "sep=" line is."""
+    """Whether a row is a comment.
+
+    A spreadsheet's "sep=" line is, but not errors such as #DIV/0!.
+    """
     return bool(cells and re.match(r"#(?![¡¿A-Z/0]+[!?]$|N/?[ADV]$)|sep=.?$", cells[0]))
 
 
 def filled(cells: list[str]) -> list[str]:
-    """Spreadsheets pad rows with empty cells."""
+    """The row without the empty cells with which spreadsheets pad its end."""
     return list(itertools.dropwhile(lambda cell: not cell.strip(), reversed(cells)))[::-1]
 
 
@@ -76,7 +79,10 @@ def _counts(cells: list[str], start: int) -> bool:
 
 
 def _has_row_labels(heading: Row, below: list[Row], delimiter: str, is_text: bool) -> bool:
-    """R gives its row labels no heading. A cell that the delimiter splits must not pass for one."""
+    """Whether the rows start with a label that has no heading, as R writes them.
+
+    A cell that the delimiter splits must not pass for one.
+    """
     width, labels = len(heading.cells) + 1, [row.cells[0] for row in below]
     if not below or any(row.padded_width <= heading.padded_width for row in below):
         return False
@@ -104,7 +110,10 @@ def _matches(labels: list[str], headings: list[str]) -> list[list[int]]:
 
 
 def by_name(source: Source, types: dict[str, CellType]) -> Plan | DataError:
-    """Under the row that names most columns, or else the complaint about that row."""
+    """Finds columns by their headings, in the row that names most.
+
+    Failing that, it gives the complaint about that row.
+    """
     is_text = any(wanted.is_text for wanted in types.values())
     candidates = []
     for delimiter in (mark for mark in DELIMITERS if mark == "," or mark in source.text):
@@ -136,7 +145,7 @@ def by_name(source: Source, types: dict[str, CellType]) -> Plan | DataError:
 
 
 def _is_data(rows: list[Row], index: int, width: int, types: list[CellType]) -> bool:
-    """A row of data with a fault must be reported, not taken for the headings."""
+    """Whether a row is data. One with a fault must be reported, not taken for the headings."""
     cells, below = rows[index].cells, [row.cells for row in rows[index + 1 :]]
     if not cells[0] and _counts(cells[1:], 0) and below:  # pandas numbers its columns
         return types[0].optional and below[0][0] != "0"
@@ -189,7 +198,10 @@ def _doubt(rows: list[Row], first: int, types: list[CellType], delimiter: str) -
 
 
 def by_position(source: Source, types: list[CellType]) -> Plan:
-    """With the first delimiter that splits the rows; `types` repeat across the columns."""
+    """Finds columns by their order, with the first delimiter that splits the rows.
+
+    `types` repeat across the columns.
+    """
     is_text = all(wanted.kind == "string" for wanted in types)
     usable = [mark for mark in DELIMITERS if mark in source.text and not (is_text and mark == " ")]
     if re.match(r'"[^"\\]*" [^,;|\s]', source.text.rstrip().rpartition("\n")[2]):  # as R writes

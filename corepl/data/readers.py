@@ -8,7 +8,7 @@ from corepl.runtime.layouts import describe, is_tree
 
 
 def read(source: Source, name: str, layouts: list[Layout], type_index: int, part: str) -> Any:
-    """`part` chooses among the trees or alignments of one file."""
+    """Reads a file as the given type. `part` chooses among its trees or alignments."""
     layout = layouts[type_index]
     item = layouts[layout["item"]] if layout["kind"] == "sequence" else None
     if is_tree(layouts, item or layout):

@@ -23,7 +23,7 @@ Row = tuple[int, list[str]]  # the line where it ends, and its cells
 
 
 def read(source: Source, name: str, layouts: list[Layout], layout: Layout) -> Any:
-    """None if no table could hold this type."""
+    """Reads a table as the given type; None if no table could hold that type."""
     if layout["kind"] == "record":
         columns = {label: layouts[field] for label, field, _ in fields(layouts, layout)}
         if any(column["kind"] != "sequence" for column in columns.values()):
@@ -121,7 +121,7 @@ def _rows(source: Source, plan: Plan, types: list[CellType]) -> Iterator[Row]:
 
 
 def _tidy_numbers(source: Source, plan: Plan, types: list[CellType]) -> list[Any] | None:
-    """NumPy reads a large, clean table of numbers many times faster. None for any other."""
+    """Reads a clean table of numbers with NumPy, which is many times faster; None for any other."""
     if plan.delimiter == " " or (plan.delimiter == ";" and "." in source.text):
         return None
     if any(t.kind not in ("int", "float") for t in types) or all(t.optional for t in types):

@@ -23,7 +23,10 @@ class Censoring:
         self._uses = flow.wiring.uses
 
     def horizon(self, code: Builder, wait: Var) -> Atom | None:
-        """Computes, before the wait is drawn, a time beyond which nothing reads its value."""
+        """Writes code for a time beyond which nothing reads the wait's value.
+
+        It runs before the wait is drawn.
+        """
         for step in self._uses[wait]:
             if step.op in _COMPARISONS and self._decides(step, wait, True, self._uses[wait]):
                 return self._other(code, step, wait, wait)

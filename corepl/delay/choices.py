@@ -1,4 +1,4 @@
-"""A cell that a branch picks from a few, as a mixture does its mean, becomes a number.
+"""Replaces a cell that a branch picks from a few, as a mixture does its mean, by a number.
 
     let cell = if z == 0 then a else b in          let which = if z == 0 then 0 else 1 in
     modref cell value                        =>    if which == 0 then modref a value
@@ -18,7 +18,7 @@ _ACCESSES = ("deref", "modref")
 
 
 def number_choices(compilation: Compilation) -> bool:
-    """Replaces by a number each cell that a branch picks from a few."""
+    """Numbers the choices that are only read and written, and says whether there were any."""
     program = compilation.program
     options: dict[Atom, list[Atom]] = {}
     for body in program.bodies():

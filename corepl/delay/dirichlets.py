@@ -10,7 +10,7 @@ _MOST_ENTRIES = 7
 
 
 def short_dirichlets(flow: Flow) -> int:
-    """Sites with few entries that are never read from the heap, nor meet any that are."""
+    """The sites with few entries that are never read from the heap, nor meet any that are."""
 
     def is_short(stmt: Stmt) -> bool:
         shapes = stmt.args[0]

@@ -35,7 +35,10 @@ def bits(mask: int) -> Iterator[int]:
 
 
 class Flow:
-    """`pinned` positions hold plain values, so whatever goes into one is drawn."""
+    """The delayed variables that can reach each position.
+
+    `pinned` positions hold plain values, so whatever goes into one is drawn.
+    """
 
     def __init__(self, wiring: Wiring, sites: dict[Stmt, int], pinned: set[Position]) -> None:
         self.wiring, self.sites, self.pinned = wiring, sites, pinned
@@ -44,7 +47,7 @@ class Flow:
         self.drawn: dict[Stmt, int] = {}
         """The sites whose variables a statement may draw."""
         self.used: dict[Stmt, int] = {}
-        """Those that it may be a conjugate child of."""
+        """The sites that a statement may be a conjugate child of."""
         for stmt in wiring.statements:
             self._classify(stmt)
 
@@ -83,7 +86,7 @@ class Flow:
         return rule_for(stmt, kinds, int(last >= first))
 
     def cases(self, stmt: Stmt) -> Iterator[tuple[tuple[str, ...], Rule | None]]:
-        """Each way that its operands can be."""
+        """Each combination of kinds that the statement's operands can have, with its rule."""
         for kinds in product(*(self.kinds(self.wiring.of(arg)) for arg in stmt.args)):
             yield kinds, self.rule(stmt, kinds)
 

@@ -101,7 +101,10 @@ class Forms:
         return code.op("construct", value, attr=_TAGS[kind]) if self._is_tagged(target) else value
 
     def drawn(self, code: Builder, value: Atom, kind: str, sites: int, stmt: Stmt | None) -> Atom:
-        """The plain value. With no statement, it may have been drawn already."""
+        """Writes code for the plain value, drawing it if need be.
+
+        With no statement, it may have been drawn already.
+        """
         if kind == KNOWN:
             return value
         name = _DRAWS.get(kind, "draw")
@@ -119,14 +122,14 @@ class Forms:
     def shallow(
         self, code: Builder, value: Atom, kind: str, type_: Type, sites: int, stmt: Stmt | None
     ) -> Atom:
-        """Plain at the top, with its parts in the forms of their positions."""
+        """Makes a value plain at the top, with its parts in the forms of their positions."""
         plain = self.drawn(code, value, kind, sites, stmt)
         return self.lifted(code, plain, type_) if kind == DIRICHLET else plain
 
     def whole(
         self, code: Builder, value: Atom, kind: str, type_: Type, sites: int, stmt: Stmt | None
     ) -> Atom:
-        """Plain all through."""
+        """Writes code for the value with every delayed variable in it drawn."""
         if kind != KNOWN or type(value) is Const:
             return self.drawn(code, value, kind, sites, stmt)
         within = _WITHIN_RESULT if self._is_last(stmt) else None
@@ -141,7 +144,7 @@ class Forms:
         return self._converted(code, value, type_, "drawLast" if within else "drawAll", change)
 
     def moved(self, code: Builder, atom: Atom, type_: Type, target: Position, stmt: Stmt) -> Atom:
-        """In the form of the position that it goes to."""
+        """Writes code for the value in the form of the position that it goes to."""
         source, value = self._wiring.of(atom), self.constant(atom)
         kinds = self._flow.kinds(source)
         if not kinds:
@@ -157,7 +160,7 @@ class Forms:
         return value if len(kinds) > 1 else self.placed(code, value, kinds[0], target)
 
     def lifted(self, code: Builder, value: Atom, type_: Type) -> Atom:
-        """A value that is plain all through, with its parts in the forms of their positions."""
+        """Converts the parts of a wholly plain value to the forms of their positions."""
 
         def change(inner: Builder, part: Atom, part_type: Type, position: Position) -> Atom:
             return self.placed(inner, self.lifted(inner, part, part_type), KNOWN, position)
@@ -165,7 +168,7 @@ class Forms:
         return self._converted(code, value, type_, "asKnown", change)
 
     def constant(self, atom: Atom) -> Atom:
-        """`lifted`, at compile time."""
+        """A constant as `lifted` would give it, computed at compile time."""
         if type(atom) is not Const or self.is_plain_inside(atom.type):
             return atom
         if atom not in self._constants:
@@ -185,7 +188,10 @@ class Forms:
     def _converted(
         self, code: Builder, value: Atom, type_: Type, name: str, change: Change
     ) -> Atom:
-        """A copy with each part changed. Only a variant can be recursive, and needs a function."""
+        """Writes code for a copy with each part changed.
+
+        Only a variant can be recursive, and needs a function.
+        """
         type_ = type_.find()
         if self.is_plain_inside(type_):
             return value

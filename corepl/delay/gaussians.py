@@ -23,7 +23,7 @@ _MOST_FEW, _MOST_UNROLLED = 12, 1500
 class Group:
     sites: int
     statements: list[Stmt] = field(default_factory=list)
-    """Its sites and their conjugate children."""
+    """The group's sites and their conjugate children."""
     meetings: dict[Stmt, int] = field(default_factory=dict)
     """The statements that take two of its values, and their sites."""
 
@@ -65,11 +65,11 @@ class Gaussians:
         return merged
 
     def scales(self, stmt: Stmt) -> int:
-        """The Gamma sites in its standard deviation."""
+        """The Gamma sites in the statement's standard deviation."""
         return self._flow.sites_of(stmt.args[1], INVERSE_ROOT)
 
     def odd_scale(self, group: Group) -> Stmt | None:
-        """A statement whose variance is not a multiple of the unknown that others' are."""
+        """A statement whose variance is not a multiple of the unknown that scales the others."""
         scale = next(filter(None, map(self.scales, group.statements)), 0)
         for stmt in group.statements if scale else ():
             kinds = self._flow.kinds(self._flow.wiring.of(stmt.args[1]))

@@ -17,7 +17,10 @@ ARITHMETIC, PRIOR, CHILD, ITEM = "arithmetic", "prior", "child", "item"
 
 
 class Rule(NamedTuple):
-    """The operands at `kept` stay delayed, and are passed first; the others are drawn."""
+    """How a statement treats delayed operands.
+
+    Those at `kept` stay delayed, and are passed first; the others are drawn.
+    """
 
     role: str
     function: str
@@ -83,7 +86,10 @@ def _gaussian_parents(kinds: Sequence[str]) -> tuple[int, ...]:
 
 
 def rule_for(stmt: Stmt, kinds: Sequence[str], younger: int) -> Rule | None:
-    """None if every operand must be drawn. Of two factors, that at `younger` stays delayed."""
+    """The rule for operands of these kinds, or None if all must be drawn.
+
+    Of two factors, that at `younger` stays delayed.
+    """
     if stmt.op in ON_FLOATS:
         return _arithmetic(stmt, kinds, younger)
     if stmt.op in _ON_SEQUENCES:

@@ -82,11 +82,14 @@ class _Network:
         plate.nodes.append(key)
 
     def _position(self, atom: Atom) -> Position:
-        """An item that a multiplexer picks is not confused with the items that it picks from."""
+        """The position of an atom.
+
+        An item that a multiplexer picks has its own, apart from the items that it picks from.
+        """
         return (_RESULT, atom) if atom in self._values else self._wiring.of(atom)
 
     def _inputs(self, stmt: Stmt) -> Iterator[Position]:
-        """What it reads, apart from what it only stores."""
+        """What a statement reads, apart from what it only stores."""
         wiring = self._wiring
         for arg, target in zip(stmt.args, wiring.targets[stmt], strict=True):
             if target in (TOP, WHOLE):

@@ -14,7 +14,7 @@ _MOST_ALIVE = 64
 
 
 class _Totals:
-    """A mask of each statement, joined with those of all that it runs."""
+    """A mask of sites for each statement, joined with those of all that it runs."""
 
     def __init__(self, wiring: Wiring, own: dict[Stmt, int]) -> None:
         self._wiring, self._own = wiring, own
@@ -45,7 +45,10 @@ class _Totals:
 def _until_calls_agree(
     wiring: Wiring, visit: Callable[[Block, int, dict[Block, int]], object]
 ) -> None:
-    """`visit(body, mask, masks)` adds to the masks of the bodies that it calls."""
+    """Visits the bodies until their masks reach a fixed point.
+
+    `visit(body, mask, masks)` adds to the masks of the bodies that it calls.
+    """
     masks = dict.fromkeys(wiring.bodies, 0)
     visited: dict[Block, int] = {}
     while visited != masks:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from corepl.core.dataflow import Position, parts_of
 from corepl.core.ir import DRAWS, Block, Program, Stmt, walk
+from corepl.delay.budget import budgeted_children
 from corepl.delay.dirichlets import short_dirichlets
 from corepl.delay.flow import Flow, bits
 from corepl.delay.gaussians import SCALED, Gaussians
 from corepl.delay.kinds import GAUSSIAN, KNOWN, is_prior
 from corepl.delay.order import drawn_at_once, drawn_before
-from corepl.delay.thrift import thrifty_children
 from corepl.delay.wiring import Wiring
 from corepl.options import CompileOptions
 from corepl.passes.variation import Variation
@@ -53,9 +53,9 @@ class Plan:
         self._drawn_before = drawn_before(self.flow)
         self.forms = self.gaussians.forms(in_registers, self._drawn_before)
         self.short_dirichlets = short_dirichlets(self.flow) if in_registers else 0
-        economises = self.mode == "auto" and options.method != "mcmc-lightweight"
-        self.thrifty = (
-            thrifty_children(self.flow, self.forms, self._drawn_before) if economises else set()
+        has_budget = self.mode == "auto" and options.method != "mcmc-lightweight"
+        self.budgeted = (
+            budgeted_children(self.flow, self.forms, self._drawn_before) if has_budget else set()
         )
         # The library draws these itself where two of them meet.
         self._scales = 0
@@ -98,7 +98,10 @@ class Plan:
         return self._children_first(found) or self._unobserved()
 
     def _children_first(self, found: dict[int, Verdict]) -> dict[int, Verdict]:
-        """An Exponential variable that is sampled after all is a conjugate child of its rate."""
+        """Postpones giving up a rate whose Exponential variable is being given up.
+
+        Once sampled, that variable is a conjugate child of the rate.
+        """
         rates = 0
         for stmt, site in self.flow.sites.items():
             if site in found and stmt.attr == "Exponential":
@@ -109,7 +112,10 @@ class Plan:
         return {site: verdict for site, verdict in found.items() if not site & rates} or found
 
     def _unobserved(self) -> dict[int, Verdict]:
-        """With no observation, delay helps only a parameter that resampling would impoverish."""
+        """The Gaussian sites to give up because nothing observes them.
+
+        With no observation, delay helps only a parameter that resampling would impoverish.
+        """
         found: dict[int, Verdict] = {}
         for group in self.gaussians.groups if self.mode != "dynamic" else ():
             if not any(

@@ -22,7 +22,7 @@ _FORMS = {
     **dict.fromkeys((FEW, TREE, JOINT), ", jointly with the Gaussian variables that it meets"),
     SCALED: ", jointly with its unknown variance",
 }
-_THRIFT = (
+_BUDGETED = (
     "; if updating it costs each particle about a hundred times as much as sampling, "
     "it is drawn, which --delay static prevents"
 )
@@ -86,16 +86,16 @@ class Reasons:
             reason += _FORMS.get(plan.forms[plan.gaussians.group_of(site)], "")
         if site & self._mixed:
             reason += "; it shares a place with other families, which are told apart at run time"
-        is_thrifty = stmt.attr == "Gaussian" and not plan.thrifty.isdisjoint(
+        is_budgeted = stmt.attr == "Gaussian" and not plan.budgeted.isdisjoint(
             plan.gaussians.group_of(site).statements
         )
         if draw := self._draws.get(site):
             line = f" on line {draw.span.line}" if draw.span and draw.op != EXIT else ""
             reason += f"; it is drawn from its posterior when {self._need(draw)}{line} needs it"
-        elif not is_thrifty:
+        elif not is_budgeted:
             reason += "; it is never drawn"
-        if is_thrifty:
-            reason += _THRIFT
+        if is_budgeted:
+            reason += _BUDGETED
         dynamic = plan.mode == "dynamic" or site & self._mixed
         return Decision(
             DELAYED_DYNAMICALLY if dynamic else DELAYED_STATICALLY, reason, (child or stmt).span

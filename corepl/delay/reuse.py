@@ -1,4 +1,4 @@
-"""Once a statement has drawn a variable, the code that follows it takes the plain value.
+"""Gives the code that follows a variable's draw the plain value.
 
 That spares it the cell, and shows which variables are always drawn before their children.
 """
@@ -14,7 +14,10 @@ DRAWING = "copy"
 
 
 def reuse_draws(flow: Flow) -> bool:
-    """Says whether it changed the program, which the flow then no longer describes."""
+    """Puts the plain value in later uses, and says whether there were any.
+
+    If so, the flow no longer describes the program.
+    """
     wiring, changed = flow.wiring, False
     order = {stmt: number for number, stmt in enumerate(wiring.statements)}
 
@@ -45,7 +48,10 @@ def reuse_draws(flow: Flow) -> bool:
 
 
 def keep_cells_together(flow: Flow) -> bool:
-    """Undoes that where the value goes to a place for delayed ones, which would then need tags."""
+    """Undoes `reuse_draws` where the value goes to a position for delayed ones.
+
+    That position would otherwise need tags.
+    """
     wiring, changed = flow.wiring, False
     for block in wiring.exits:
         for stmt in wiring.steps(block):

@@ -64,7 +64,7 @@ class Rewriter:
             self._keep(code, stmt, args, stmt.results)
 
     def _keep(self, code: Builder, stmt: Stmt, args: list[Atom], results: list[Var]) -> None:
-        """The statement itself, on operands that are ready for it."""
+        """Writes the statement unchanged, on operands that are ready for it."""
         forms = self._forms
         lifts = stmt in self._wiring.opaque and not all(
             forms.is_plain(self._wiring.of(old)) and forms.is_plain_inside(old.type)
@@ -131,7 +131,7 @@ class Rewriter:
         return results[0] if results else NOTHING
 
     def _origin(self, code: Builder, kind: str, site: int) -> Atom:
-        """What a new variable needs: its place in the cell of a few, or else the clock."""
+        """What a new variable needs: its index in a small group's shared cell, or the clock."""
         if self._forms.file(kind, site) != FEW:
             return self._clock
         group = self._plan.gaussians.group_of(site)
@@ -177,7 +177,7 @@ class Rewriter:
             horizon = self._censoring.horizon(code, stmt.results[0])
             if horizon is not None:
                 name, operands = "censoredExponential", [*operands, horizon]
-        for index in rule.kept if stmt in self._plan.thrifty else ():
+        for index in rule.kept if stmt in self._plan.budgeted else ():
             if kinds[index] == GAUSSIAN:
                 sites_drawn = self._flow.sites_of(stmt.args[index], GAUSSIAN)
                 forms.call(code, GAUSSIAN, sites_drawn, "economise", values[index])

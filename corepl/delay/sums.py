@@ -37,7 +37,7 @@ def noise_operand(flow: Flow, stmt: Stmt) -> int | None:
 
 
 def running_sums(flow: Flow) -> set[Stmt]:
-    """Those that feed themselves and are stored or used on the way, unlike a dot product's."""
+    """The sums that feed themselves and are stored or used on the way, unlike a dot product's."""
     wiring = flow.wiring
     onward: dict[Position, list[Position]] = defaultdict(list)
     readers: dict[Position, list[tuple[Stmt, Position]]] = defaultdict(list)

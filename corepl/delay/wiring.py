@@ -53,7 +53,7 @@ class Wiring:
         self.definitions: dict[Atom, Stmt] = {}
         self.uses: dict[Atom, list[Stmt]] = defaultdict(list)
         self.repeated: set[Stmt] = set()
-        """Those that one run may pass more than once."""
+        """The statements that one run may pass more than once."""
         self.owners: dict[Block, Stmt] = {}
         self._homes: dict[Stmt, Block] = {}
         self._same: Partition[Position] = Partition()
@@ -75,7 +75,7 @@ class Wiring:
         self.made = set(map(find, self._made))
         """Positions that get a plain value."""
         self.fixed = set(map(find, self._fixed))
-        """Positions that must hold one."""
+        """Positions that must hold a plain value."""
         self.edges: dict[Position, list[Position]] = defaultdict(list)
         for stmt, targets in self.targets.items():
             targets[:] = map(find, targets)
@@ -98,11 +98,11 @@ class Wiring:
         return self._inside[type_]
 
     def steps(self, block: Block) -> list[Stmt]:
-        """Its statements, then its exit."""
+        """The block's statements, then its exit."""
         return [*block.stmts, self.exits[block]]
 
     def around(self, stmt: Stmt) -> list[Block]:
-        """The blocks that it is in, innermost first."""
+        """The blocks that the statement is in, innermost first."""
         blocks = [self._homes[stmt]]
         while blocks[-1] in self.owners:
             blocks.append(self._homes[self.owners[blocks[-1]]])
@@ -151,7 +151,7 @@ class Wiring:
             self._constant(inner, type_.parts[key])
 
     def _fix_cells(self, type_: Type) -> None:
-        """A cell cannot be copied into another form, as it may be shared."""
+        """Makes the cells in a type hold plain values, as a shared cell cannot be converted."""
         if type_.kind not in SCALARS:
             for inner in type_.reachable():
                 if inner.kind in (REF, BUFFER):

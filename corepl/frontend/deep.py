@@ -25,7 +25,10 @@ _usual_settings: tuple[int, tuple[int, int, int]]
 
 @contextmanager
 def _interpreter_settings() -> Iterator[None]:
-    """They hold for the whole process, so the last thread to finish puts them back."""
+    """Raises Python's recursion limit and collection threshold for a while.
+
+    They hold for the whole process, so the last thread to finish puts them back.
+    """
     global _usual_settings
     with _lock:
         if not _deep_threads:

@@ -79,7 +79,10 @@ class Desugarer:
         sides = [self.value(test.left), self.value(test.right)]
 
         def failure() -> Atom:
-            """The run goes on; `runtime/host.py` keeps the failures for its end."""
+            """Emits the report of a failed test.
+
+            The run goes on; `runtime/host.py` keeps the failures for its end.
+            """
             pieces: list[Atom]
             if test.report:
                 pieces = [emit.apply(self.value(test.report), sides, test)]
@@ -132,7 +135,10 @@ class Desugarer:
     def _call(
         self, node: tree.Application, function: Atom, known: int, arguments: Sequence[Expression]
     ) -> Atom:
-        """In `f a b`, what `f a` does precedes what `b` does, if both may do something."""
+        """Emits an application.
+
+        In `f a b`, what `f a` does precedes what `b` does, if both may do something.
+        """
         emit = self._emit
         values: list[Atom] = []
         for argument in arguments:

@@ -17,7 +17,10 @@ _PURE = frozenset(
 
 
 class Emitter:
-    """`source` is None for the library. `effects` counts the statements that may have one."""
+    """Collects open Core statements.
+
+    `source` is None for the library. `effects` counts the statements that may have one.
+    """
 
     def __init__(self, source: Source | None) -> None:
         self.source = source

@@ -19,7 +19,10 @@ from corepl.syntax.parser import MAX_SOURCE_SIZE, parse, too_large
 
 
 class Loaded(NamedTuple):
-    """`sources` are the user's files as read, the main one first."""
+    """A checked program as open Core.
+
+    `sources` are the user's files as read, the main one first.
+    """
 
     program: Program
     sources: list[Source]
@@ -27,7 +30,10 @@ class Loaded(NamedTuple):
 
 
 def load(source: Source, *, test: bool = False) -> Loaded:
-    """With `test`, the main file's `utest`s are checked and become part of the program."""
+    """Checks and desugars a file with its includes.
+
+    With `test`, the main file's `utest`s are checked and become part of the program.
+    """
     return deep_call(lambda: _Loader(source, test).load())
 
 

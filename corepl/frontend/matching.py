@@ -23,7 +23,7 @@ class Matcher:
         self._facts = facts
 
     def test(self, pattern: Pattern, subject: Atom) -> Atom | None:
-        """None, with nothing emitted, if the pattern always matches."""
+        """Emits the test of a pattern; None, with nothing emitted, if it always matches."""
         emit = self._emit
         if isinstance(pattern, tree.NotPattern):
             inner = self.test(pattern.pattern, subject)

@@ -23,7 +23,10 @@ from corepl.syntax.parser import parse
 
 
 class Unit(NamedTuple):
-    """`names` are the file's own. `code` holds each definition's pickled block."""
+    """A checked library file.
+
+    `names` are its own, and `code` holds each definition's pickled block.
+    """
 
     includes: list[str]
     names: Names

@@ -236,7 +236,9 @@ def _group_variables(plan: Schedule, left: Records, right: Records, product: Rec
 
 @native
 def _contract(plan: Schedule, space: Workspace, index: int) -> None:
-    """product[shared, left only, right only] = sum of left * right: a batch of matrix products.
+    """Computes one potential, as a batch of matrix products.
+
+    That is, product[shared, left only, right only] = sum of left * right.
 
     Every summed variable is in the right operand.
     """

@@ -15,7 +15,7 @@ MOST_ENTRIES = 2**27
 
 
 class Table(NamedTuple):
-    """Flat values, the last variable of the scope varying fastest.
+    """A table as flat values, the last variable of the scope varying fastest.
 
     A conditional table sums to one over that variable; any other is a factor of a Markov network.
     """
@@ -44,7 +44,7 @@ class Family(NamedTuple):
 
 
 class Builder:
-    """Takes every variable of a Bayesian network, and then its tables."""
+    """Builds a Bayesian network from all its variables, and then its tables."""
 
     def __init__(self, source: Source) -> None:
         self.source = source

@@ -13,7 +13,10 @@ Observation = tuple[str, object]
 
 
 def split_setting(setting: str, variables: Collection[str]) -> Observation:
-    """Either side of VARIABLE=STATE may itself hold an equals sign, as the state `>=7.5` does."""
+    """Splits VARIABLE=STATE.
+
+    Either side may itself hold an equals sign, as the state `>=7.5` does.
+    """
     splits = [(setting[:at], setting[at + 1 :]) for at, c in enumerate(setting) if c == "="]
     return next((split for split in splits if split[0] in variables), splits[0])
 

@@ -64,7 +64,7 @@ class _ScoredGraph:
         return common
 
     def eliminate(self, variable: int) -> set[int]:
-        """Returns the variables whose scores changed."""
+        """Eliminates a variable, and returns those whose scores changed."""
         around = self.adjacent[variable]
         changed = set(around)
         if self.fill[variable]:
@@ -100,7 +100,7 @@ HEURISTICS = (
 
 
 class Greedy:
-    """Finds orders, and counts its effort in steps of about one set operation."""
+    """Finds elimination orders, and counts its effort in steps of about one set operation."""
 
     def __init__(self, sizes: Sequence[int], seed: int) -> None:
         self.sizes = sizes
@@ -121,7 +121,10 @@ class Greedy:
         return order, graph.adjacent
 
     def order(self, adjacent: Graph, heuristic: Heuristic, noise: float) -> list[int]:
-        """Takes the lowest score each time, after adding up to `noise` to its logarithm."""
+        """Finds an order by taking the lowest score each time.
+
+        Up to `noise` is first added to each score's logarithm.
+        """
         weights = self.sizes if heuristic.weighs_states else self._unit_weights
         graph = _ScoredGraph(adjacent, self.sizes, weights)
 

@@ -29,7 +29,7 @@ class JoinTree(NamedTuple):
         return sum(table_size(clique, sizes) for clique in self.cliques)
 
     def elimination_order(self) -> list[int]:
-        """An order that stays within the cliques."""
+        """An elimination order that stays within the cliques."""
         return [
             variable
             for index, clique in enumerate(self.cliques)
@@ -37,7 +37,7 @@ class JoinTree(NamedTuple):
         ]
 
     def holders(self, scopes: Iterable[Iterable[int]]) -> list[int]:
-        """For each scope, which must lie within some clique and not be empty, such a clique."""
+        """A clique that holds each scope. A scope must lie within some clique, and not be empty."""
         highest = {v: index for index, clique in enumerate(self.cliques) for v in clique}
         return [min(highest[variable] for variable in scope) for scope in scopes]
 

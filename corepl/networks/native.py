@@ -24,7 +24,10 @@ class _Decorator(Protocol):
 
 
 def _compiler(**options: Any) -> _Decorator:
-    """Without reference counts, which would cost more than the work: so no function allocates."""
+    """Numba's decorator, without reference counts.
+
+    Those would cost more than the work, so no function may allocate.
+    """
     options |= {"_nrt": False, "no_cfunc_wrapper": True}
     # Sums vectorise only if they may be reordered.
     decorator = numba.njit(error_model="numpy", fastmath={"contract", "reassoc"}, **options)
@@ -37,7 +40,10 @@ native_inline = _compiler(inline="always")
 
 
 class _Cache(caching.NullCache):
-    """Numba's own lies beside the package, trusts what it finds, and fails if it cannot write."""
+    """Keeps Numba's code in corepl's cache.
+
+    Numba's own lies beside the package, trusts what it finds, and fails if it cannot write.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -61,7 +67,7 @@ class _Cache(caching.NullCache):
 
 
 def native_entry(function: _Function) -> _Function:
-    """For functions that Python calls."""
+    """Compiles and caches a function that Python calls."""
     dispatcher: Any = _compiler(nogil=True)(function)
     dispatcher._cache = _Cache(function.__name__)
 

@@ -28,7 +28,7 @@ _WORK_PER_PLANNING_STEP = 1e4
 
 
 class Answer(NamedTuple):
-    """ln P(evidence), and P(state | evidence) for each unobserved variable."""
+    """A query's answer: ln P(evidence), and P(state | evidence) for each unobserved variable."""
 
     log_evidence: float
     marginals: dict[str, dict[str, float]]
@@ -60,7 +60,7 @@ class Network:
 
     @functools.cached_property
     def join_tree(self) -> JoinTree:
-        """Over the positions of the variables in `states`."""
+        """The network's join tree, over the indices of the variables in `states`."""
         return self._plan(self._certain, MOST_STEPS)
 
     def query(
@@ -71,7 +71,9 @@ class Network:
         *,
         memory_limit: float | None = None,
     ) -> Answer:
-        """Refuses to use more than `memory_limit` bytes: by default, most of what is available.
+        """Computes the posteriors and ln P(evidence).
+
+        It refuses to use more than `memory_limit` bytes: by default, most of what is available.
 
         `heuristic` orders the sums of the "simple" algorithm; "lazy" has an order of its own.
         """

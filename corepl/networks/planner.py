@@ -100,7 +100,7 @@ class _Forest:
         return nodes
 
     def heavy_region(self) -> set[int]:
-        """Grows from a clique drawn by size, preferring large neighbours."""
+        """A connected region of large cliques, grown from one that is drawn by size."""
         random = self.greedy.random
         wanted = random.choice(_REGION_CLIQUES)
         self.greedy.steps += len(self.entries) // 8
@@ -116,7 +116,10 @@ class _Forest:
         return region
 
     def redo(self, region: set[int]) -> None:
-        """The separators on the region's border stay complete, so the rest still fits on."""
+        """Triangulates a region afresh.
+
+        The separators on its border stay complete, so the rest still fits on.
+        """
         border = {
             outer: self.cliques[node] & self.cliques[outer]
             for node in region

@@ -56,7 +56,7 @@ class Propagator:
         self._room = 4 * (len(tables) + len(sizes)) + self._width
 
     def schedule(self, states: Integers, order: Order, posteriors: bool = True) -> Job:
-        """Wants each unobserved variable's posterior, if asked to, and then the factors of P(e)."""
+        """Schedules each unobserved variable's posterior, if asked, and the factors of P(e)."""
         while True:
             plan = self._blank_schedule(states)
             try:
@@ -123,7 +123,7 @@ def prepare(plan: Schedule, wanted: Integers) -> Job:
 
 
 def _lay_out(tables: Sequence[Table], owners: Integers, tree: JoinTree) -> Layout:
-    """`owners` gives each table's clique, in ascending order."""
+    """Lays the tables out on the tree. `owners` gives each table's clique, in ascending order."""
     numbers = range(len(tree.cliques))
     scopes = [table.scope for table in tables] + [tuple(tree.separator(n)) for n in numbers]
     bounds = np.cumsum([0, *map(len, scopes)])

@@ -84,7 +84,10 @@ class Layout(NamedTuple):
 
 
 class Order(NamedTuple):
-    """Simple Propagation takes the potential whose key, times `sign`, is least."""
+    """The rule for choosing what to eliminate.
+
+    Simple Propagation takes the potential whose key, times `sign`, is least.
+    """
 
     lazy: bool
     sign: int

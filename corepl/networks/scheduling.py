@@ -20,11 +20,11 @@ _HOPELESS_ENTRIES = 2.0**44
 
 
 class OutOfRoom(Exception):
-    """The schedule's arrays are too short."""
+    """Raised when the schedule's arrays are too short."""
 
 
 class Hopeless(Exception):
-    """The latest potential could never be stored."""
+    """Raised when the latest potential is too large ever to be stored."""
 
 
 @native_entry
@@ -131,7 +131,7 @@ def _take(plan: Schedule, potential: int) -> None:
 
 @native
 def _drop(plan: Schedule, position: int) -> int:
-    """The last potential at hand moves into the gap."""
+    """Removes a potential from those at hand; the last one moves into the gap."""
     potential = plan.at_hand[position]
     plan.counts[0].at_hand -= 1
     plan.at_hand[position] = plan.at_hand[plan.counts[0].at_hand]
@@ -217,7 +217,10 @@ def _one_in_one_out(plan: Schedule, order: Order) -> int:
 
 @native
 def _mark_reached(plan: Schedule) -> None:
-    """Observed variables are in no scope, so what evidence separates is simply not connected."""
+    """Marks the variables that are connected to the kept ones.
+
+    Observed variables are in no scope, so what evidence separates is simply not connected.
+    """
     at_hand = plan.at_hand[: plan.counts[0].at_hand]
     for potential in at_hand:
         for axis in _axes(plan, potential):
@@ -418,7 +421,7 @@ def _send(plan: Schedule, message: int) -> None:
 
 @native
 def _sum_to_constants(plan: Schedule) -> None:
-    """What a message leaves behind does not change a posterior, but is a factor of P(e)."""
+    """Sums out what a message leaves behind, which changes no posterior but is a factor of P(e)."""
     for position in range(plan.counts[0].at_hand):
         for axis in _axes(plan, plan.at_hand[position]):
             plan.variables[axis.variable].reached = True
@@ -432,7 +435,10 @@ def _sum_to_constants(plan: Schedule) -> None:
 
 @native
 def _choose_homes(plan: Schedule, layout: Layout) -> None:
-    """The two messages across a separator give the joint posterior of its variables."""
+    """Chooses for each variable the smallest separator that holds it.
+
+    The two messages across a separator give the joint posterior of its variables.
+    """
     for clique, node in enumerate(layout.cliques):
         separator, entries = layout.members[node.first : node.last], 1.0
         for member in separator:

@@ -27,7 +27,7 @@ class Loop:
 
 
 def loops_of(program: Program) -> Iterator[Loop]:
-    """Outer ones first."""
+    """The program's loops, outer ones first."""
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     for function, cycle in recursive_functions(program).items():
         body = function.body
@@ -50,7 +50,7 @@ def _exits(block: Block, function: Function) -> Iterator[Block]:
 
 
 @dataclass(eq=False)
-class Thread:
+class CarriedSequence:
     """The variables that hold one carried sequence in turn."""
 
     loop: Loop
@@ -61,10 +61,10 @@ class Thread:
     passers: list[User] = field(default_factory=list)
 
 
-def threads_of(
+def carried_by(
     loop: Loop, reads: Callable[[Stmt], bool], changed: Callable[[Stmt], Atom | None]
-) -> Iterator[Thread]:
-    """Those that the loop only passes on, `reads`, or changes into the next of the thread."""
+) -> Iterator[CarriedSequence]:
+    """The sequences that the loop only passes on, `reads`, or changes into their next value."""
     starts = [i for i, param in enumerate(loop.params) if param.type.kind == SEQUENCE]
     if not starts:
         return
@@ -80,10 +80,10 @@ def threads_of(
         if (source := changed(stmt)) is not None:
             changes.update(dict.fromkeys(walk(Block([], [stmt], [])), (source, stmt)))
 
-    def follow(position: int) -> Thread | None:
-        thread = Thread(loop, position, [loop.params[position]])
+    def follow(position: int) -> CarriedSequence | None:
+        carried = CarriedSequence(loop, position, [loop.params[position]])
         merged = [taken_by(repeat)[position] for repeat in loop.repeats]
-        for holder in thread.holders:
+        for holder in carried.holders:
             for user in users.get(holder, ()):
                 place, *again = [i for i, atom in enumerate(taken_by(user)) if atom is holder]
                 joint = parents.get(user) if isinstance(user, Block) else user
@@ -94,8 +94,8 @@ def threads_of(
                     if place != position:
                         return None
                 elif user in changes and changes[user][0] is holder:
-                    thread.changers.append(changes[user][1])
-                    thread.holders += changes[user][1].results
+                    carried.changers.append(changes[user][1])
+                    carried.holders += changes[user][1].results
                     continue
                 elif joint and joint.op == "if" and isinstance(user, Block):
                     merged += [block.results[place] for block in joint.blocks]
@@ -105,13 +105,13 @@ def threads_of(
                     merged += [joint.args[place + 1], joint.blocks[0].results[place]]
                     following = [joint.results[place], joint.blocks[0].params[place + 1]]
                 elif isinstance(user, Stmt) and place == 0 and reads(user):
-                    thread.readers.append(user)
+                    carried.readers.append(user)
                     continue
                 else:
                     return None
-                thread.passers.append(user)
-                thread.holders += [var for var in following if var not in thread.holders]
-        return thread if thread.changers and set(merged) <= set(thread.holders) else None
+                carried.passers.append(user)
+                carried.holders += [var for var in following if var not in carried.holders]
+        return carried if carried.changers and set(merged) <= set(carried.holders) else None
 
     yield from filter(None, map(follow, starts))
 
@@ -124,25 +124,25 @@ class Conversions:
 
     def __init__(self) -> None:
         self._held: set[Atom] = set()
-        self._chosen: list[tuple[Thread, Conversion, Conversion]] = []
+        self._chosen: list[tuple[CarriedSequence, Conversion, Conversion]] = []
 
-    def add(self, thread: Thread, enter: Conversion, leave: Conversion) -> bool:
-        """False if an outer loop has taken it already."""
-        if not self._held.isdisjoint(thread.holders):
+    def add(self, carried: CarriedSequence, enter: Conversion, leave: Conversion) -> bool:
+        """Notes how to convert a sequence; False if an outer loop has taken it already."""
+        if not self._held.isdisjoint(carried.holders):
             return False
-        self._held.update(thread.holders)
-        self._chosen.append((thread, enter, leave))
+        self._held.update(carried.holders)
+        self._chosen.append((carried, enter, leave))
         return True
 
     def write(self, program: Program) -> None:
         before: dict[Stmt, Builder] = {}
         after: dict[Stmt, Builder] = {}
-        for thread, _, leave in self._chosen:
-            for block in thread.loop.exits:
-                _leave_in(block, thread, leave)
-        for thread, enter, leave in self._chosen:
-            position = thread.position - len(thread.loop.params)
-            for entry in thread.loop.entries:
+        for carried, _, leave in self._chosen:
+            for block in carried.loop.exits:
+                _leave_in(block, carried, leave)
+        for carried, enter, leave in self._chosen:
+            position = carried.position - len(carried.loop.params)
+            for entry in carried.loop.entries:
                 code = before.setdefault(entry, Builder(entry.span))
                 entry.args[position] = enter(code, entry.args[position])
                 if entry.op == "for":
@@ -153,9 +153,9 @@ class Conversions:
         rewrite(program, lambda s: [*before.get(s, none).stmts, s, *after.get(s, none).stmts])
 
 
-def _leave_in(block: Block, thread: Thread, leave: Conversion) -> None:
+def _leave_in(block: Block, carried: CarriedSequence, leave: Conversion) -> None:
     code, used = Builder(block.stmts[0].span if block.stmts else None), uses(block)
-    flat = {holder: leave(code, holder) for holder in thread.holders if holder in used}
+    flat = {holder: leave(code, holder) for holder in carried.holders if holder in used}
     for stmt in walk(block):
         stmt.args = [flat.get(atom, atom) for atom in stmt.args]
     for inner in blocks_in(block):

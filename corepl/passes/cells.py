@@ -37,7 +37,10 @@ def _refs(atoms: Iterable[Atom]) -> list[Var]:
 
 
 class _Cells:
-    """A ref and the parameters that it is passed to are promoted together or not at all."""
+    """Finds and rewrites the refs that can be promoted.
+
+    A ref and the parameters that it is passed to are promoted together or not at all.
+    """
 
     def __init__(self, program: Program) -> None:
         bodies = program.bodies()
@@ -80,7 +83,10 @@ class _Cells:
         return found + _refs(stmt.args[1:] if stmt.op in ("deref", "modref") else stmt.args)
 
     def _breaking_tail_calls(self, program: Program) -> list[Var]:
-        """A call stays last only if it gives back just the refs that its caller does."""
+        """The refs whose promotion would end a tail call.
+
+        A call stays last only if it gives back just the refs that its caller does.
+        """
         for function, cycle in recursive_functions(program).items():
             own = self.in_order(function.body.params)
             for call in tail_calls(function.body):
@@ -112,7 +118,10 @@ class _Cells:
         return self._writes[stmt]
 
     def rewrite(self, block: Block, current: dict[Var, Atom], given_back: list[Var]) -> None:
-        """`current` holds each ref's content; the block also gives those of `given_back`."""
+        """Rewrites a block without the promoted refs.
+
+        `current` holds each ref's content; the block also gives those of `given_back`.
+        """
         last, stmts = ends(block), []
         for stmt in block.stmts:
             target = stmt.args[0] if stmt.args else None

@@ -33,7 +33,10 @@ def place_checkpoints(compilation: Compilation) -> bool:
 
 
 def _align(block: Block, variation: Variation, effects: Effects) -> None:
-    """Stops after the last of a run of weights: with no draw between, more only add noise."""
+    """Adds checkpoints after the weights that every particle reaches.
+
+    Only the last of a run of weights gets one: with no draw between, more only add noise.
+    """
     if variation.varies(block):
         return
     stmts: list[Stmt] = []

@@ -12,7 +12,7 @@ from corepl.passes.manager import Compilation
 
 
 def fuse_loops(compilation: Compilation) -> bool:
-    """Computes where it is read each item of a sequence that one loop reads once."""
+    """Fuses each loop that makes a sequence into the one loop that reads it."""
     program = compilation.program
     effects = Effects(program)
     pairs: list[tuple[Stmt, Stmt]] = []
@@ -38,7 +38,7 @@ def fuse_loops(compilation: Compilation) -> bool:
 
 
 def _is_least_length(count: Atom, block: Block, lengths: set[Atom]) -> bool:
-    """As `zipWith` computes it."""
+    """Whether the count is the lesser of two lengths, as `zipWith` computes it."""
     return any(
         stmt.op == "if"
         and stmt.results == [count]

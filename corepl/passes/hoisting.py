@@ -46,7 +46,7 @@ def hoist_invariants(compilation: Compilation) -> bool:
 
 
 def _read_from_slots(block: Block, known: set[Var], slots: dict[Var, Slot]) -> None:
-    """Reads at each use, so that no particle carries these values past a checkpoint."""
+    """Reads hoisted values from slots at each use, so that no particle's state holds them."""
     stmts: list[Stmt] = []
 
     def read(atom: Atom) -> Atom:

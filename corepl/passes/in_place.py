@@ -6,7 +6,7 @@ The loop works on its own copy, made on the way in and frozen on the way out.
 from corepl.core.builder import Builder, rewrite
 from corepl.core.graph import FreeVariables
 from corepl.core.ir import Atom, Block, Builtin, Global, Stmt, walk
-from corepl.passes.carried import Conversions, Thread, User, loops_of, threads_of
+from corepl.passes.carried import CarriedSequence, Conversions, User, carried_by, loops_of
 from corepl.passes.manager import Compilation
 
 _READERS: dict[str, Atom] = {
@@ -23,13 +23,13 @@ _Route = list[tuple[Block, int]]
 def update_in_place(compilation: Compilation) -> bool:
     """Overwrites the sequences that a loop updates and nothing else shares."""
     program = compilation.program
-    conversions, threads = Conversions(), []
+    conversions, updated = Conversions(), []
     for loop in loops_of(program):
-        for thread in threads_of(loop, lambda stmt: stmt.op in _READERS, _updated):
-            if _is_never_shared(thread) and conversions.add(thread, _thaw, _freeze):
-                threads.append(thread)
-    changers = {stmt for thread in threads for stmt in thread.changers}
-    readers = {stmt for thread in threads for stmt in thread.readers}
+        for carried in carried_by(loop, lambda stmt: stmt.op in _READERS, _updated):
+            if _is_never_shared(carried) and conversions.add(carried, _thaw, _freeze):
+                updated.append(carried)
+    changers = {stmt for carried in updated for stmt in carried.changers}
+    readers = {stmt for carried in updated for stmt in carried.readers}
     conversions.write(program)
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
@@ -45,7 +45,7 @@ def update_in_place(compilation: Compilation) -> bool:
         return code.stmts or None
 
     rewrite(program, replace)
-    return bool(threads)
+    return bool(updated)
 
 
 def _thaw(code: Builder, sequence: Atom) -> Atom:
@@ -57,7 +57,7 @@ def _freeze(code: Builder, buffer: Atom) -> Atom:
 
 
 def _updated(stmt: Stmt) -> Atom | None:
-    """`s`, if this is `create n (lam i. if i == index then item else itemAt s i)`."""
+    """The sequence `s`, if this is `create n (lam i. if i == index then item else itemAt s i)`."""
     if stmt.op != "create" or [inner.op for inner in stmt.blocks[0].stmts] != ["eqi", "if"]:
         return None
     body = stmt.blocks[0]
@@ -90,25 +90,25 @@ def _may_follow(use: _Route, last: _Route) -> bool:
     return False
 
 
-def _is_never_shared(thread: Thread) -> bool:
+def _is_never_shared(carried: CarriedSequence) -> bool:
     """Whether each holder is given away at most once on any path, as its last use."""
-    body, free = thread.loop.body, FreeVariables()
+    body, free = carried.loop.body, FreeVariables()
     routes = _routes(body, [], {})
-    lengths = {stmt.results[0] for stmt in thread.readers if stmt.op == "length"}
-    if any(stmt.args[0] not in lengths for stmt in thread.changers):
+    lengths = {stmt.results[0] for stmt in carried.readers if stmt.op == "length"}
+    if any(stmt.args[0] not in lengths for stmt in carried.changers):
         return False
-    inside_changers = {inner for stmt in thread.changers for inner in walk(stmt.blocks[0])}
-    if any(set(thread.holders) & set(free.of(s)) - {_updated(s)} for s in thread.changers):
+    inside_changers = {inner for stmt in carried.changers for inner in walk(stmt.blocks[0])}
+    if any(set(carried.holders) & set(free.of(s)) - {_updated(s)} for s in carried.changers):
         return False
-    for holder in thread.holders:
+    for holder in carried.holders:
         users = [
             user
             for user in routes
             if holder in (user.results if isinstance(user, Block) else user.args)
             and user not in inside_changers
         ]
-        givers: list[User] = [stmt for stmt in thread.changers if _updated(stmt) is holder]
-        givers += [user for user in users if user in thread.passers]
+        givers: list[User] = [stmt for stmt in carried.changers if _updated(stmt) is holder]
+        givers += [user for user in users if user in carried.passers]
         for giver in givers:
             others = [routes[user] for user in (*users, *givers) if user is not giver]
             steps = (block.stmts[at : at + 1] for block, at in routes[giver])
@@ -116,7 +116,7 @@ def _is_never_shared(thread: Thread) -> bool:
                 stmt.op != "if" and stmt.blocks and holder in free.of_block(stmt.blocks[0])
                 for step in steps
                 for stmt in step
-                if stmt not in thread.changers
+                if stmt not in carried.changers
             )
             if repeated or any(_may_follow(route, routes[giver]) for route in others):
                 return False

@@ -1,4 +1,4 @@
-"""Moves hoarded cells into a store that resampled particles share until they write.
+"""Moves long-lived cells into a store that resampled particles share until they write.
 
     let cell = ref x in          let key = newEntry store (Cell x) in
     modref cell y;         =>    setEntry store key (Cell y);
@@ -19,7 +19,7 @@ from corepl.core.ir import Atom, Block, Function, Global, Program, Slot, Stmt, V
 from corepl.core.types import BUFFER, ITEM, RECORD, REF, SEQUENCE, VARIANT, Constructor, Type
 from corepl.core.values import label_order
 from corepl.passes.carried import Loop, loops_of, taken_by
-from corepl.passes.hoards import CELL_OPS, hoarded_cells
+from corepl.passes.long_lived_cells import CELL_OPS, long_lived_cells
 from corepl.passes.manager import Compilation
 
 _MAKING = ("ref", "thaw")
@@ -35,7 +35,7 @@ def share_cells(compilation: Compilation) -> bool:
     """Moves cells into a store, where a filter's particles hold many."""
     program = compilation.program
     effects = Effects(program)
-    cells = hoarded_cells(program, effects)
+    cells = long_lived_cells(program, effects)
     if not cells:
         return False
     store = _Store(cells)
@@ -128,7 +128,10 @@ class _Store:
         return not any(map(self._has_keys, cells - self._cases.keys()))
 
     def collect_in(self, loop: Loop, ahead: dict[Stmt, Builder]) -> None:
-        """Has it carry a schedule of collections. `ahead` gets what must precede its entries."""
+        """Makes the loop carry a schedule of collections.
+
+        `ahead` gets what must precede its entries.
+        """
         schedule, reach, entry = Var("", Type()), Var(), Var()
         code = Builder(loop.entries[0].span)
         roots = [(param, param.type) for param in loop.params]
@@ -147,7 +150,10 @@ class _Store:
             start.results = [*start.results, Var()] if start.op == "for" else start.results
 
     def _visit_all(self, code: Builder, values: Sequence[tuple[Atom, Type]], reach: Atom) -> Atom:
-        """A list's link comes last, so that following it takes no stack."""
+        """Visits the keys in several values.
+
+        A list's link comes last, so that following it takes no stack.
+        """
         result: Atom = NOTHING
         for value, type_ in sorted(values, key=lambda pair: pair[1].kind == VARIANT):
             result = self._visit(code, value, reach, type_) if self._has_keys(type_) else result

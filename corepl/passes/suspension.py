@@ -160,7 +160,7 @@ def _is_unit(atoms: Sequence[Atom]) -> bool:
 
 
 def _function(code: Builder, params: Sequence[Var], body: Callable[[Builder], Atom]) -> Var:
-    """A continuation takes one argument: its only value, or a tuple."""
+    """Writes a continuation, which takes one argument: its only value, or a tuple."""
     if len(params) == 1:
         return code.function(params, body)
     packed = Var()

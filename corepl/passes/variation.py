@@ -38,8 +38,11 @@ class Variation:
         sources: frozenset[str] = _SOURCES,
         also: Iterable[tuple[Hashable, Hashable]] = (),
     ) -> None:
-        """`sources` are the ops whose results differ to begin with. `also` holds further pairs of
-        a cause and what varies if it does."""
+        """Analyses a program.
+
+        `sources` are the ops whose results differ to begin with. `also` holds further pairs of a
+        cause and what varies if it does.
+        """
         self._sources = sources
         self._affects: dict[Hashable, list[Hashable]] = defaultdict(list)
         for body in program.bodies():
@@ -50,7 +53,7 @@ class Variation:
         self._varying = self.affected_by(_ALWAYS)
 
     def affected_by(self, *causes: Hashable) -> set[Hashable]:
-        """What varies if they do."""
+        """Everything that varies if one of the causes does."""
         found: set[Hashable] = set()
         pending = list(causes)
         while pending:
@@ -61,7 +64,7 @@ class Variation:
         return found
 
     def varies(self, item: Hashable) -> bool:
-        """Of an atom or a `part`; of a block, whether only some particles may enter it."""
+        """Whether an atom or a `part` varies; of a block, whether some particles may skip it."""
         return item in self._varying
 
     def _flow(self, target: Hashable, *sources: Hashable) -> None:

@@ -30,14 +30,14 @@ class Why(Enum):
     COUNTED = auto()
     CROWDED = auto()
     UNOBSERVED = auto()
-    HOARDED = auto()
+    ACCUMULATED = auto()
 
 
 @dataclass
 class Choice:
     program: Program
     plates: Plates | None = None
-    """With the flow of the variables that are pruned, if there are any."""
+    """The plates, with the flow of the variables that are pruned; None if none is."""
     declined: dict[Stmt, tuple[Why, Stmt | None]] = field(default_factory=dict)
     """The other finite variables, each with the statement that decided it."""
     splitters: dict[Stmt, Stmt] = field(default_factory=dict)
@@ -64,7 +64,10 @@ def reached(
 
 
 def _has_few_values(stmt: Stmt, sizes: Sizes) -> bool:
-    """A size that is known only at run time is checked there."""
+    """Whether a variable has few enough values to prune.
+
+    A size that is known only at run time is checked there.
+    """
     states = sizes.of(stmt)
     if stmt.op == "prune":
         return stmt.attr in ("Categorical", "UniformDiscrete") or states <= MARKED_LIMIT
@@ -120,7 +123,10 @@ def _decline(choice: Choice, sources: set[Stmt], causes: dict[Why, dict[Hashable
 
 
 def choose(program: Program, mode: str) -> Choice:
-    """An unmarked variable stays if evidence reaches it, and nothing needs its value till then."""
+    """Chooses the variables to prune.
+
+    An unmarked one is chosen if evidence reaches it, and nothing needs its value till then.
+    """
     choice = Choice(program)
     flow = candidates(choice, mode)
     while flow:
@@ -131,17 +137,19 @@ def choose(program: Program, mode: str) -> Choice:
         useful = reached(flow, flow.weighed, parents=True)
         # Each particle would keep tables for a growing record of them, unless it is a plate.
         collected = reached(flow, flow.collected)
-        hoarded = made_while_resampling(flow) & (collected.keys() | whole)
+        accumulated = made_while_resampling(flow) & (collected.keys() | whole)
         causes: dict[Why, dict[Hashable, Stmt]] = {
             Why.NEEDED: reached(flow, flow.drawn),
             Why.COUNTED: reached(flow, flow.counted),
             Why.CROWDED: reached(flow, (use for use in flow.joined if len(use[1]) > FEW_JOINED)),
             Why.UNOBSERVED: {source: source for source in sources if source not in useful},
-            Why.HOARDED: {source: collected[source] for source in hoarded - whole},
+            Why.ACCUMULATED: {source: collected[source] for source in accumulated - whole},
         }
         if not _decline(choice, sources, causes):
             choice.plates = plates
-            choice.may_draw_plates = bool(hoarded) and all(s.op != "prune" for s in plates.makers())
+            choice.may_draw_plates = bool(accumulated) and all(
+                s.op != "prune" for s in plates.makers()
+            )
             break
         sources = sources - choice.declined.keys()
         flow = Flow(program, flow.effects, flow.sizes, sources) if sources else None

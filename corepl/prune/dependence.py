@@ -14,7 +14,7 @@ WEIGHING = frozenset({"observe", "cancel", "weight"})
 
 class Role(Enum):
     ORDINARY = auto()
-    """It stays where it is, with its values in the form that its positions demand."""
+    """A statement that stays where it is, with its values in the form that its positions demand."""
     DEFERRED = auto()
     """Pure code on roots, which runs only within the statements that use it."""
     DERIVED = auto()
@@ -22,11 +22,14 @@ class Role(Enum):
     SOURCE = auto()
     """A pruned variable, or a branch that chooses its law."""
     FACTOR = auto()
-    """Its only effect is on the weight."""
+    """A statement whose only effect is on the weight."""
 
 
 class Dependence:
-    """A *root* stands for a value that is not at hand. `sources` are the statements to prune."""
+    """The roots that each variable depends on, and the role of each statement.
+
+    A *root* stands for a value that is not at hand. `sources` are the statements to prune.
+    """
 
     def __init__(self, effects: Effects, free: FreeVariables, sources: set[Stmt]) -> None:
         self.effects, self.free, self.sources = effects, free, sources
@@ -75,7 +78,7 @@ class Dependence:
         )
 
     def is_stale(self, block: Block, index: int) -> bool:
-        """What reads a cell cannot be put off past a write, nor can what uses its results."""
+        """Whether a statement reads a cell and, if put off, would be overtaken by a write."""
         if not self.effects.of(block.stmts[index]) & READ:
             return False
         dependent: set[Atom] = set(block.stmts[index].results)

@@ -37,7 +37,7 @@ _MOST_ROOTS = 32
 
 
 class Flow(Dependence):
-    """Its roots are handles."""
+    """The dependence of a whole program on pruned variables. Its roots are handles."""
 
     def __init__(
         self, program: Program, effects: Effects, sizes: Sizes, sources: set[Stmt]

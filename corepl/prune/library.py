@@ -28,7 +28,10 @@ def lifted(code: Builder, value: Atom, type_: Type) -> Atom:
 
 
 def drawn(code: Builder, handle: Atom, type_: Type, limit: Atom | None) -> Atom:
-    """With no limit on tables, it is for when no evidence follows."""
+    """Writes a draw of the handle's value.
+
+    With no limit on tables, it is for when no evidence follows.
+    """
     if limit is None:
         return from_int(code, call(code, "handles", "drawLast", handle), type_)
     return from_int(code, call(code, "handles", "draw", limit, handle), type_)

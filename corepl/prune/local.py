@@ -28,7 +28,10 @@ _NARROW = 8
 
 
 def sum_out_locals(flow: Flow) -> bool:
-    """Says whether the program changed. If so it is open Core, and `flow` is out of date."""
+    """Sums out those variables, and says whether there were any.
+
+    If so the program is open Core, and `flow` is out of date.
+    """
     blocks = [block for body in flow.program.bodies() for block in blocks_in(body)]
     changes: dict[Stmt, list[Stmt]] = {}
     scopes = {block: _Scope(block, flow, changes) for block in blocks}

@@ -23,7 +23,7 @@ Visit = Callable[[Builder, Atom, Atom, Type], Atom]
 
 
 def pattern_finder(plates: Plates) -> Function | None:
-    """A function for `once` that gives the library's patterns."""
+    """A function, to be run by `once`, that finds the distinct site patterns in the data."""
     flow, code, classes = plates.flow, Builder(None), _classes_read(plates)
     hashing = _Fold(lambda type_: type_.kind in SCALARS, _mixed_in)
 
@@ -44,7 +44,7 @@ def pattern_finder(plates: Plates) -> Function | None:
             data += stmt.results
     computed = _computed_from_data(flow, listing.reaches)
     code.stmts += computed
-    data += [var for stmt in computed if _is_news(stmt) for var in stmt.results]
+    data += [var for stmt in computed if _gives_new_sequences(stmt) for var in stmt.results]
     data = [atom for atom in data if listing.reaches(atom.type)]
     if not data:
         return None
@@ -55,7 +55,7 @@ def pattern_finder(plates: Plates) -> Function | None:
     return Function("once", Block([], code.stmts, [patterns]))
 
 
-def _is_news(stmt: Stmt) -> bool:
+def _gives_new_sequences(stmt: Stmt) -> bool:
     """Whether it may give sequences that are not among those that it was given."""
     if stmt.op == "create":
         return stmt.blocks[0].params[0] in uses(stmt.blocks[0])
@@ -63,7 +63,7 @@ def _is_news(stmt: Stmt) -> bool:
 
 
 def _classes_read(plates: Plates) -> set[Type]:
-    """Those that loops over plates read, and those that such sequences are computed from."""
+    """The flow classes that loops over plates read, and those that these are computed from."""
     program = plates.flow.program
 
     def read_by(stmts: list[Stmt]) -> set[Type]:

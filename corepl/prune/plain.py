@@ -8,7 +8,10 @@ from corepl.prune.positions import LOOKS
 
 
 class PlainCode:
-    """It is left as it is, and its values are lifted where they are passed on to other code."""
+    """The statements and functions that see only data.
+
+    They are left as they are, and their values are lifted where they are passed on to other code.
+    """
 
     def __init__(self, program: Program, effects: Effects, free: FreeVariables) -> None:
         self._program, self._effects, self._free = program, effects, free
@@ -31,7 +34,10 @@ class PlainCode:
         return type(atom) is Const or atom in self.values
 
     def _top_level(self, shared: set[Function]) -> set[Stmt]:
-        """Those that need only each other and call none of the functions, with all inside them."""
+        """The top-level statements that need only each other and call none of `shared`.
+
+        Those inside them are included.
+        """
         known: set[Atom] = set()
         found: set[Stmt] = set()
         for stmt in self._program.main.stmts:

@@ -22,7 +22,7 @@ class PlateWriter:
         self._finder = pattern_finder(plates)
 
     def write(self, code: Builder, loop: Stmt) -> list[Var]:
-        """Gives the plates that may have weight due afterwards."""
+        """Writes the loop, and gives the plates that may have weight due afterwards."""
         found, count = self._plates.loops[loop], loop.args[0]
         site, value = found.body.params[0], Var()
         body = Block([], self._without_key_code(found), found.body.results)

@@ -37,7 +37,7 @@ class PlateLoop:
     reads: dict[Stmt, Atom] = field(default_factory=dict)
     """The statements that take a number from a sequence at the site, and that sequence."""
     made_by: dict[Atom, Stmt] = field(default_factory=dict)
-    """For the variables of the body that are the same at all sites, and cheap to find before."""
+    """The makers of the body's variables that are the same at all sites, and cheap to hoist."""
     keys: list[Var] = field(default_factory=list)
     """Numbers that `key_code` computes from the site, and through which alone it matters."""
     key_code: list[Stmt] = field(default_factory=list)
@@ -94,7 +94,10 @@ class Plates:
         return _class_made(loop) in self.classes
 
     def _find_classes(self, makers: list[PlateLoop]) -> None:
-        """A recursion may make a plate from one of its own class, so all start out as plates."""
+        """Finds the flow classes that are plates.
+
+        A recursion may make a plate from one of its own class, so all start out as plates.
+        """
         self.classes = {_class_made(m) for m in makers if m.work is Work.DRAWS or self.held_in(m)}
         while self.classes != (
             kept := {_class_made(m) for m in makers if self._fits(m)} & self.classes

@@ -24,7 +24,7 @@ class Holdings(set[Position]):
         self._within: dict[Type, list[Position]] = {}
 
     def within(self, type_: Type) -> list[Position]:
-        """Those inside a value of the type, as they were when `refresh` was last called."""
+        """The positions that hold roots inside a value of the type, as of the last `refresh`."""
         type_ = type_.find()
         if type_ not in self._within:
             self._within[type_] = [inner for inner in parts_inside(type_) if inner in self]

@@ -43,7 +43,7 @@ class Postponed(ABC):
 
     @abstractmethod
     def _check_over(self, roots: Sequence[Var], stmts: Sequence[Stmt]) -> None:
-        """Likewise for statements whose only effect is that they may fail."""
+        """Writes code that runs statements which can only fail, for all values of the roots."""
 
     def _uses(self, stmts: Iterable[Stmt]) -> list[Atom]:
         return [var for stmt in stmts for var in self._flow.free.of(stmt)]
@@ -52,7 +52,7 @@ class Postponed(ABC):
         return [root for root in self._flow.roots_of(atoms) if root not in self._names.computed]
 
     def _slice(self, atoms: Sequence[Atom], also: Sequence[Stmt] = ()) -> list[Stmt]:
-        """Those statements, and all that were put off and that they or the atoms need, in order."""
+        """The statements of `also`, and those put off that they or the atoms need, in order."""
         found, pending = set(also), [*atoms, *self._uses(also)]
         while pending:
             atom = pending.pop()
@@ -78,7 +78,7 @@ class Postponed(ABC):
             self._unchecked.append(stmt)
 
     def add_factor(self, stmt: Stmt) -> None:
-        """Neighbours over the same roots share one table."""
+        """Queues a factor. Neighbours over the same roots share one table."""
         earlier = set(self.hidden_roots(self._uses(self._factors)))
         own = set(self.hidden_roots(self._uses([stmt])))
         if len(self._factors) == _MOST_MERGED or not (own <= earlier or earlier <= own):
@@ -104,7 +104,7 @@ class Postponed(ABC):
             self.check_guards()
 
     def check_guards(self) -> None:
-        """For before a statement that is safe only if they pass."""
+        """Runs the postponed guards, before a statement that is safe only if they pass."""
         if any(stmt.op == "if" for stmt in self._unchecked):
             self.check()
 

@@ -21,7 +21,7 @@ _DECLINED = {
     Why.COUNTED: "it feeds a count, which could have too many values" + _MARK,
     Why.CROWDED: f"it meets over {FEW_JOINED - 1} others in one table" + _MARK,
     Why.UNOBSERVED: "no weight depends on it, so nothing would be gained",
-    Why.HOARDED: "each particle of the filter would keep tables for all its steps" + _MARK,
+    Why.ACCUMULATED: "each particle of the filter would keep tables for all its steps" + _MARK,
 }
 
 # What splits a plate, and what would keep it whole.
@@ -91,14 +91,14 @@ class Reasons:
             cause = f"this {stmt.attr} has too many values to sum over"
             if stmt.op != "prune":
                 cause = f"this {stmt.attr} is not known to have from 2 to {FEW_STATES} values"
-        elif why in (Why.HOARDED, Why.NEEDED) and (split := self._split(stmt, why)):
+        elif why in (Why.ACCUMULATED, Why.NEEDED) and (split := self._split(stmt, why)):
             cause, span = split
         else:
             cause = _DECLINED[why]
         return Decision(SAMPLED, f"it is not pruned, since {cause}", span)
 
     def _kept(self, stmt: Stmt, plates: Plates) -> Decision:
-        split = self._split(stmt, Why.NEEDED if stmt in self._drawn else Why.HOARDED)
+        split = self._split(stmt, Why.NEEDED if stmt in self._drawn else Why.ACCUMULATED)
         if stmt in self._drawn:
             reason = f"{_DECLINED[Why.NEEDED]}, so it is drawn there from its exact conditional"
             if split:

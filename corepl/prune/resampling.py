@@ -15,7 +15,10 @@ from corepl.prune.sizes import table_limit
 
 
 def drop_idle_checkpoints(flow: Flow, keep_some: bool) -> bool:
-    """Says whether the program changed. `keep_some` is for when the user asked for a filter."""
+    """Removes the checkpoints that pruning leaves useless, and says whether there were any.
+
+    `keep_some` is for when the user asked for a filter.
+    """
     program, effects = flow.program, flow.effects
     drawing = sure_to_draw(flow) | _may_pass_the_limit(flow)
 

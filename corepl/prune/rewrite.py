@@ -60,7 +60,10 @@ class _Shared(Names):
         return writer.write([] if is_entry else result_positions(function.body))
 
     def lifted(self, code: Builder, value: Atom) -> Atom:
-        """Top-level data is lifted once, however often a loop passes it on."""
+        """Writes code for a plain value in the form that holds handles.
+
+        Top-level data is lifted once, however often a loop passes it on.
+        """
         if value not in self.top_variables:
             return self.lift(code, value, type_of(value))
         if value not in self._lifted:
@@ -72,7 +75,10 @@ class _Shared(Names):
 
 
 class _BlockWriter:
-    """`outer` writes the block around this one, if a plate's weight can wait until after it."""
+    """Rewrites one block.
+
+    `outer` writes the block around it, if a plate's weight can wait until after this one.
+    """
 
     def __init__(self, shared: _Shared, block: Block, outer: "_BlockWriter | None") -> None:
         self._shared, self._flow, self._block, self._outer = shared, shared.flow, block, outer
@@ -123,7 +129,7 @@ class _BlockWriter:
         return lifted(code, atom, type_of(atom)) if target in flow.handles else atom
 
     def _plain(self, atoms: Sequence[Atom], is_last: bool) -> list[Atom]:
-        """With no handle left inside."""
+        """Writes code for the atoms' values with no handle left inside."""
         self._pending.compute(atoms, is_last)
         draw, plain = self._shared.draw_last if is_last else self._shared.draw, []
         for atom in atoms:
@@ -158,7 +164,7 @@ class _BlockWriter:
             self.code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
 
     def _checkpoint_after(self, stmt: Stmt) -> None:
-        """Stands for those that were dropped from inside the statement."""
+        """Adds a checkpoint in place of those that were dropped from inside the statement."""
         if self._flow.effects.of(stmt) & CHECKPOINT:
             self._pending.finish()
             self._settle()
@@ -223,7 +229,10 @@ class _BlockWriter:
             self._foreign(stmt)
 
     def _repeats_an_int(self, stmt: Stmt) -> bool:
-        """As the columns of a constructor's unused fields do, which particles can then share."""
+        """Whether it fills a sequence with one constant Int, which particles can then share.
+
+        The columns of a constructor's unused fields are made so.
+        """
         if stmt.op != "create" or stmt.blocks[0].stmts:
             return False
         (item,), (made,) = stmt.blocks[0].results, stmt.results

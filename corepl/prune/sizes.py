@@ -73,7 +73,7 @@ class Sizes:
         return max(bounds, default=0)
 
     def of(self, source: Stmt) -> float:
-        """A bound, which is infinite if the compiler knows none."""
+        """A bound on the variable's number of values; infinite if the compiler knows none."""
         known = [arg.value if type(arg) is Const else None for arg in source.args]
         match source.attr, known:
             case "Bernoulli", _:

@@ -13,7 +13,10 @@ from corepl.prune.positions import SEQUENCE_MAKERS, SEQUENCE_OPS
 
 
 def splitters(plates: Plates) -> list[tuple[Stmt, list[Position]]]:
-    """Each with the items of the sequence. Causes come before what follows from them."""
+    """The statements that take a plate apart, each with its items.
+
+    Causes come before what follows from them.
+    """
     flow = plates.flow
     whole = {stmt for loop in plates.loops for stmt in (loop, *walk(loop.blocks[0]))}
     # The library says `seldom` where an array is written only in part.

@@ -33,7 +33,7 @@ class Variant(NamedTuple):
 
 
 class Opaque(NamedTuple):
-    """Such as a function or a reference, which has no meaning outside its model."""
+    """Stands for a value that means nothing outside its model, such as a function or a ref."""
 
     kind: str
 
@@ -91,7 +91,10 @@ def _nested(items: list[Any], offset: int, shape: list[int]) -> Any:
 
 
 def decode(layouts: list[Layout], type_index: int, address: int) -> Any:
-    """Sequences become lists or strings, records dicts or tuples, and constructors `Variant`s."""
+    """Reads a value as Python data.
+
+    Sequences become lists or strings, records dicts or tuples, and constructors `Variant`s.
+    """
     values: list[Any] = []
     pending: list[Located | tuple[str, Any, int]] = [(type_index, address)]
     while pending:
@@ -150,7 +153,7 @@ def _listed(opening: str, prefixes: list[str], closing: str) -> list[str]:
 
 
 def float_text(number: float) -> str:
-    """Twelve significant digits, with a point where they would read as an Int."""
+    """A Float to twelve significant digits, with a point where they would read as an Int."""
     text = f"{number:.12g}"
     return text + "." if text.lstrip("-").isdigit() else text
 
@@ -182,7 +185,7 @@ def _source_frame(_: list[Layout], layout: Layout, head: Any, parts: list[Locate
 
 
 def _exact_atom(layout: Layout, value: Any) -> str:
-    """With every digit of a Float, and a tensor's items, so that unequal values look it."""
+    """An atom's text with every digit and every tensor item, so that unequal values look it."""
     text = _source_atom(layout, value)
     if is_tensor(layout) and not isinstance(value, Opaque):
         return f"<tensor {value}>"
@@ -202,7 +205,7 @@ def show(layouts: list[Layout], type_index: int, address: int, exactly: bool = F
 
 
 def strict_json(value: Any) -> Any:
-    """JSON has no infinities or NaN: they become null."""
+    """The value with null for each infinity and NaN, which JSON lacks."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):

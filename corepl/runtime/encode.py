@@ -50,7 +50,10 @@ class Columns:
 
 
 class Mismatch(DataError):
-    """`path` leads from the whole value to the part that does not fit, as in `[3].volume`."""
+    """Raised when data does not fit its type.
+
+    `path` leads from the whole value to the part at fault, as in `[3].volume`.
+    """
 
     def __init__(self, path: str, problem: str) -> None:
         super().__init__(f"{path}: {problem}" if path else problem)
@@ -81,7 +84,7 @@ def _way(text: str) -> Callable[[int], tuple[int, str]]:
 
 
 def fold_label(label: object) -> str:
-    """Column headings match labels whatever their case, spaces and punctuation."""
+    """A key under which headings match labels whatever their case, spaces and punctuation."""
     return "".join(filter(str.isalnum, str(label))).casefold()
 
 
@@ -196,7 +199,7 @@ class _Writer:
         return Mismatch(path if len(path) < 120 else f"{path[:40]}...{path[-70:]}", problem)
 
     def without_labels(self, batch: _Batch, layout: Layout) -> Values:
-        """A table given for a sequence of something other than records."""
+        """The rows of a table that was given for a sequence of something other than records."""
         columns = list(batch.values.by_label.values())
         if layout["kind"] == "sequence" and self.layouts[layout["item"]]["kind"] != "char":
             return [list(row) for row in zip(*columns, strict=True)]
@@ -273,7 +276,7 @@ class _Writer:
         return record
 
     def sequences(self, batch: _Batch, layout: Layout) -> None:
-        """All sequences of a batch are slices of one buffer."""
+        """Writes a batch of sequences, as slices of one buffer."""
         item = self.layouts[layout["item"]]
         parts = [self.sequence_items(batch, item, index) for index in range(len(batch.values))]
         lengths = np.fromiter(map(len, parts), np.int64, len(parts))

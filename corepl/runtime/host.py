@@ -35,7 +35,7 @@ class Host:
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
     def close(self) -> None:
-        """The callback refers to this object, so neither would be freed soon."""
+        """Drops the callback, whose cycle with this object would keep both alive."""
         del self._callback
 
     def _serve(

@@ -36,7 +36,7 @@ Layout = dict[str, Any]
 
 @dataclass
 class Image:
-    """All but `code` can be written as JSON."""
+    """A compiled model. All but `code` can be written as JSON."""
 
     code: bytes
     cpu: str

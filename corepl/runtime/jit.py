@@ -71,13 +71,19 @@ def compile_ir(text: str, cpu: str | None = None) -> bytes:
 
 @cache
 def _jit() -> Any:
-    """JITLink keeps an object's sections together. The older linker maps each wherever there is
-    room, and aborts if they land too far apart for the code to address."""
+    """The loader of object code, which uses JITLink.
+
+    That keeps an object's sections together. The older linker maps each wherever there is room, and
+    aborts if they land too far apart for the code to address.
+    """
     return llvm.create_lljit_compiler(_target_machine(host_cpu()), use_jit_link=True)
 
 
 def load(code: bytes, symbols: Iterable[str]) -> Any:
-    """Maps each symbol to its address. The code stays loaded for as long as the result lives."""
+    """Loads object code, and maps each symbol to its address.
+
+    The code stays loaded for as long as the result lives.
+    """
     with _lock:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for symbol in symbols:

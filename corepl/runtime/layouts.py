@@ -33,12 +33,15 @@ def is_string(layouts: list[Layout], layout: Layout) -> bool:
 
 
 def is_tensor(layout: Layout) -> bool:
-    """Its one constructor holds `{items : Buffer a, offset : Int, shape : [Int]}`."""
+    """Whether it is a tensor: `{items : Buffer a, offset : Int, shape : [Int]}`."""
     return bool(layout["kind"] == "variant" and layout["name"] == "Tensor" and layout["cases"])
 
 
 def is_opaque(layouts: list[Layout], layout: Layout) -> bool:
-    """Closures mean nothing outside a model, and mutable cells may form cycles."""
+    """Whether its values are left unread.
+
+    Closures mean nothing outside a model, and mutable cells may form cycles.
+    """
     if layout["kind"] == "buffer":
         return layouts[layout["item"]]["kind"] not in NUMBERS
     if is_tensor(layout):

@@ -44,12 +44,12 @@ _MAY_BE_LOOSE = frozenset({"addf", "subf", "mulf", "divf", "log", "exp"})
 
 
 def closure(code: Code | Builtin, copies: Copies | None, parts: Sequence[Value]) -> Node:
-    """Its parts are what it captures, then the arguments that it has been given."""
+    """A closure, whose parts are what it captures and then the arguments that it has been given."""
     return Node(CLOSURE, (code, copies), tuple(parts))
 
 
 def missing(function: Node) -> int:
-    """How many more arguments it takes."""
+    """How many more arguments a function takes."""
     code = function.tag[0]
     if type(code) is Builtin:
         return _ARITIES[code.name] - len(function.parts)

@@ -92,7 +92,7 @@ class Calls:
         span: Span | None,
         run: Callable[[list[Value]], Sequence[Value]],
     ) -> list[Var]:
-        """`values` are what the function captures, then its arguments."""
+        """Calls the copy of a function that fits `values`: what it captures, then its arguments."""
         first = len(code.captures)
         crowded = copies.counts.get(code, 0) >= _MOST_COPIES
         unchanging = () if crowded else code.unchanging
@@ -150,7 +150,7 @@ class Calls:
         return self._emit_call(copy, args)
 
     def _unpacked(self, shape: Value, value: Value) -> Value:
-        """With its fields apart wherever a plain shape has them so."""
+        """The value with its fields apart wherever a plain shape has them so."""
         if type(shape) is not Node:
             return value
         fields = (self._emitter.project(value, label) for label in shape.tag)
@@ -159,7 +159,7 @@ class Calls:
     def dispatch(
         self, subject: Var, values: Sequence[Value], handle: Callable[[Node, list[Value]], Value]
     ) -> Var:
-        """`handle(subject, values)`, for whichever constructor the subject turns out to have."""
+        """Emits `handle(subject, values)` for whichever constructor the subject has."""
         args = [subject, *map(self._emitter.reify, values)]
         params = [Var("", type_of(arg)) for arg in args]
         function = Function("dispatch", Block(params, [], []))

@@ -72,7 +72,7 @@ class Control:
         return shapes.fill(shape, iter(results))
 
     def choose(self, index: Var, items: tuple[Value, ...], first: int = 0) -> Value:
-        """One of a few values by an index that is in range, with no sequence in memory."""
+        """Picks one of a few values by an index that is in range, with no sequence in memory."""
         if first == len(items) - 1:
             return items[first]
         return self.branch(
@@ -82,7 +82,7 @@ class Control:
         )
 
     def _unrolled(self, count: Value, step: Callable[[int], None]) -> bool:
-        """Runs every step, or leaves no trace."""
+        """Unrolls every step, or else emits nothing; says which."""
         if type(count) is not int or count > _LONGEST_FOLDED:
             return False
         emitter = self._emitter
@@ -109,7 +109,7 @@ class Control:
         return True
 
     def loop(self, count: Value, initial: Value, step: Callable[[Value, Value], Value]) -> Value:
-        """`step(state, index)` folded over 0 .. count-1."""
+        """Folds `step(state, index)` over 0 .. count-1."""
         states = [initial]
         if self._unrolled(count, lambda index: states.append(step(states[-1], index))):
             return states[-1]

@@ -46,7 +46,7 @@ _closure_numbers = itertools.count()
 
 
 class Diverged(Exception):
-    """The block being written has ended in `fail`."""
+    """Raised when the block being written has ended in `fail`."""
 
 
 class Scope:
@@ -61,7 +61,9 @@ class Scope:
 
 
 class Emitter:
-    """If `wary`, two closures of one lambda are not taken to capture values of the same types.
+    """Writes the statements of closed Core.
+
+    If `wary`, two closures of one lambda are not taken to capture values of the same types.
 
     They need not, as `compose f g` hides the type between its functions, but nearly always do.
     """
@@ -222,7 +224,7 @@ class Emitter:
         return self._shared.get(value) or self._allocate(value)
 
     def _allocate(self, node: Node) -> Var:
-        """Builds it outside every loop that it does not depend on."""
+        """Builds an aggregate at run time, outside every loop that it does not depend on."""
         depth = self._depth(node)
         outer = self._scopes
         self._scopes = [scope for scope in outer if scope.depth <= depth]
@@ -273,7 +275,10 @@ class Emitter:
         )
 
     def _constant(self, node: Node) -> Const:
-        """Each use of a small constant has its own type, since `[]` and `None ()` have many."""
+        """The atom for a constant aggregate.
+
+        Each use of a small one has its own type, since `[]` and `None ()` have many.
+        """
         constant = self._large_constants.get(node)
         if constant is None:
             constant = Const(node, Type())
@@ -294,7 +299,10 @@ def _is_too_wide(node: Node) -> bool:
 
 
 def _constant_key(atom: Atom) -> Hashable:
-    """Constants that may have many types, such as `[]` and `None ()`, are never the same."""
+    """A key for comparing constants.
+
+    Those that may have many types, such as `[]` and `None ()`, are never the same.
+    """
     assert isinstance(atom, Const)
     if type(atom.value) is Node and any(
         part.kind in (VARIANT, types.UNKNOWN) for part in atom.type.reachable()

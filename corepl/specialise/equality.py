@@ -33,7 +33,10 @@ _EQUAL = Node(CLOSURE, (Builtin("equal"), None), ())
 
 
 class Equality:
-    """More fields and constructors may yet reach a variable, so its test is written last."""
+    """Writes tests of equality.
+
+    More fields and constructors may yet reach a variable, so its test is written last.
+    """
 
     def __init__(
         self,

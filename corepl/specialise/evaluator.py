@@ -57,7 +57,7 @@ Env = dict[Var, Value]
 
 
 def specialise(program: Program, default_method: str = "auto") -> Program:
-    """`default_method` is what `infer (Default ())` means."""
+    """Turns open Core into closed Core. `default_method` is what `infer (Default ())` means."""
     for wary in (False, True):
         evaluator = _Evaluator(program, default_method, wary)
         try:

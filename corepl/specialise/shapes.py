@@ -59,7 +59,7 @@ def common(first: Value, second: Value, wary: bool) -> Value:
 
 
 def exact(value: Value) -> Value:
-    """All that is known, for what a call cannot change."""
+    """The shape with all that is known of a value, for what a call cannot change."""
     if type(value) is Var:
         return HOLE
     if type(value) is not Node or value.constant:
@@ -68,7 +68,7 @@ def exact(value: Value) -> Value:
 
 
 def code_only(value: Value, apart: tuple[str, ...] = (REF,)) -> Value:
-    """Only what selects code, for an argument that changes from call to call.
+    """The shape with only what selects code, for an argument that changes from call to call.
 
     Fields of the kinds in `apart` are passed by themselves, so that later passes can follow them.
     """
@@ -92,7 +92,7 @@ def is_plain(shape: Value) -> bool:
 
 
 def carried(value: Value) -> Value:
-    """A first guess at what a loop leaves unchanged."""
+    """A first guess at the shape that a loop leaves unchanged."""
     if type(value) is Var:
         return value if value.type.kind == REF else HOLE
     if type(value) is not Node:

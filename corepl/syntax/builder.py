@@ -144,7 +144,7 @@ def concatenation(start: int, end: int) -> Term:
 
 
 def operation(start: int, end: int, pending: list[Term], last: Term) -> Expression:
-    """`pending` alternates operands and operators."""
+    """Builds infix operations by precedence. `pending` alternates operands and operators."""
     operands: list[Term] = []
     operators: list[str] = []
 

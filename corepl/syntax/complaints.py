@@ -38,7 +38,10 @@ _OPENERS = {
 def unexpected(
     source: Source, token: Token, previous_end: int, states: list[int], starts: list[int]
 ) -> Malformed:
-    """`states` and `starts` are the parser's stacks when it could not take `token`."""
+    """The error for a token that the parser could not take.
+
+    `states` and `starts` are its stacks.
+    """
     kind, _, start, end = token
     actions = tables().actions
     acceptable = {next_kind for next_kind in actions[states[-1]] if _accepts(states, next_kind)}
@@ -56,7 +59,10 @@ def unexpected(
 
 
 def _accepts(states: list[int], kind: str) -> bool:
-    """A state's row may list tokens that only some other context of it allows."""
+    """Whether the parser would take this token next.
+
+    A state's row may list tokens that only some other context of it allows.
+    """
     actions, rules, _, last_state = tables()
     stack = list(states)
     while (action := actions[stack[-1]].get(kind)) is not None and action < 0:

@@ -59,7 +59,7 @@ def _after_last_case(node: tree.If | tree.Match, source: Source) -> _Outside:
 
 
 def _first_outside(arm: Expression, edge: int, word: Span, repair: str) -> _Outside:
-    """A statement is outside if it is left of the arm's others, and not right of `edge`."""
+    """Finds an arm's first statement that is left of its others, and not right of `edge`."""
     source = word.source
     level = _column(arm.start, source)
     if _starts_line(arm.start, source):
@@ -87,7 +87,7 @@ def _may_swallow(arm: Expression, holder: tree.Node, source: Source) -> bool:
 
 
 def _later_statements(arm: Expression, source: Source) -> Iterator[tuple[tree.Node, object]]:
-    """All but the first, each with the step before it, if any."""
+    """An arm's statements after the first, each with the step before it, if any."""
     end = arm.end
     while arm.end == end:
         if isinstance(arm, tree.Steps):

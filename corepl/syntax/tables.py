@@ -13,7 +13,7 @@ GRAMMAR = Path(__file__).with_name("grammar.lark")
 
 
 class Rule(NamedTuple):
-    """`kept` holds the positions of the parts that `build` gets."""
+    """A rule of the grammar. `kept` holds the indices of the parts that `build` gets."""
 
     symbol: str
     size: int
@@ -22,7 +22,10 @@ class Rule(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """In each state a symbol leads to another state, or to `~n` to reduce by rule n."""
+    """The parser's tables.
+
+    In each state a symbol leads to another state, or to `~n` to reduce by rule n.
+    """
 
     actions: list[dict[str, int]]
     rules: list[Rule]

@@ -83,7 +83,7 @@ class Binder(Node):
 
 @node
 class Literal(Node):
-    """A `str` is a string, unless it is a `corepl.core.ir.Char`."""
+    """A literal. A `str` is a string, unless it is a `corepl.core.ir.Char`."""
 
     value: int | float | bool | str
 
@@ -101,7 +101,7 @@ class RecordPattern(Node):
 
 @node
 class SequencePattern(Node):
-    """Without a `middle`, the sequence is exactly the prefix."""
+    """A pattern for a sequence. Without a `middle`, the sequence is exactly the prefix."""
 
     prefix: "list[Pattern]"
     middle: Binder | None
@@ -165,7 +165,7 @@ class Application(Node):
 
 @node
 class Operation(Node):
-    """A prefix operator has one operand, an infix one two."""
+    """A use of an operator. A prefix one has one operand, and an infix one two."""
 
     operator: str
     operands: "list[Expression]"
@@ -265,7 +265,7 @@ class Recursive(Node):
 
 @node
 class TypeDeclaration(Node):
-    """An alias if it has a `definition`, else a new open variant."""
+    """A declaration of a type: an alias if it has a `definition`, else a new open variant."""
 
     name: str
     parameters: list[str]
@@ -315,7 +315,7 @@ class Include(Node):
 
 @node
 class File:
-    """Offsets count in `source`, which has no byte-order mark and no CRLF."""
+    """A parsed file. Offsets count in `source`, which has no byte-order mark and no CRLF."""
 
     source: Source
     includes: list[Include]

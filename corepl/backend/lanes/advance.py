@@ -65,7 +65,7 @@ class _Advance:
         out.do("ret i64 0")
 
     def _copy_if_finished(self, tag: Operand) -> None:
-        """Only the particle that went ahead for all can have finished before the others."""
+        """Copies the common prefix's state to the whole block, if it has already finished."""
         out = self.out
         alone = out.binary("icmp eq", self.source_shift, 0)
         with out.when(out.binary("and", alone, out.binary("icmp ne", tag, paused_tag(self.state)))):

@@ -15,7 +15,7 @@ from corepl.passes.variation import Variation
 
 
 class Declined(Exception):
-    """The program cannot run in lanes."""
+    """Raised when the program cannot run in lanes."""
 
 
 def wide(word_type: str) -> str:
@@ -41,7 +41,10 @@ def _lockstep_flows(program: Program) -> Iterator[tuple[Hashable, Hashable]]:
 
 
 def _model_alone(program: Program, launch: Stmt) -> Program:
-    """What runs before the particles is the same for them all, even if it draws."""
+    """The part of the program that particles run.
+
+    What precedes it is the same for them all, even if it draws.
+    """
     return Program(Block([], [launch], []), program.library)
 
 
@@ -51,7 +54,10 @@ def may_suit_lanes(program: Program, launch: Stmt) -> bool:
 
 
 class Forms:
-    """Of the model that one `particleCode` launches. `math` names the module's vector functions."""
+    """Which words are vectors in the model that one `particleCode` launches.
+
+    `math` names the module's vector functions.
+    """
 
     def __init__(
         self, whole: Program, launch: Stmt, module: Module, graph: CallGraph, math: dict[str, str]
@@ -80,7 +86,10 @@ class Forms:
         }
 
     def _check_setup(self, whole: Program, step: Function) -> None:
-        """What is made outside these particles has the ordinary layout."""
+        """Declines if an object that would hold vectors is made outside these particles.
+
+        There it gets the ordinary layout.
+        """
         stmts = [stmt for body in whole.bodies() for stmt in walk(body)]
         others = (s.attr for s in stmts if s.op in ("once", "particleCode") and s.attr is not step)
         made = self._made_in([whole.main, *(function.body for function in others)])
@@ -142,7 +151,7 @@ class Forms:
         return list(plain)
 
     def masked_jumps(self, function: Function) -> list[Stmt]:
-        """Its tail calls within its group that only some of its lanes may make."""
+        """The function's tail calls within its group that only some lanes may make."""
         group = self.graph.group_of[function]
         return [
             call
@@ -153,7 +162,10 @@ class Forms:
         ]
 
     def runs_lane_by_lane(self, function: Function) -> bool:
-        """Rare paths, and recursions that would leave most lanes idle."""
+        """Whether a function runs one lane at a time.
+
+        Rare paths do, and recursions that would leave most lanes idle.
+        """
         group, cycle = self.graph.group_of[function], self.graph.recursive.get(function, [])
         stacks = any(
             stmt.op == "call" and stmt.attr in cycle and stmt not in set(tail_calls(member.body))

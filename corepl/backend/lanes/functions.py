@@ -93,7 +93,7 @@ class LaneFunctions(Functions):
     # Data
 
     def op_payload(self, stmt: Stmt, value: Value) -> Value:
-        """A union's word is a vector if it is one in any case."""
+        """Reads a constructor's payload. A union's word is a vector if it is one in any case."""
         types = self.word_types(stmt.results)
         if self.layouts.is_boxed(type_of(stmt.args[0])):
             return self.out.load(value[0], self.layouts.words(stmt.results[0].type), None, 2 * WORD)

@@ -28,7 +28,10 @@ class LaneHeap(Heap):
         return [self.out.fitted(word, types[i % len(types)]) for i, word in enumerate(items)]
 
     def _has_memo(self, container: Type) -> bool:
-        """One number per lane does not fit in the header, so it follows the items."""
+        """Whether it remembers a number per lane.
+
+        Those do not fit in the header, so they follow the items.
+        """
         return list(self.item_types(container)) == [wide(DOUBLE)]
 
     def longest(self, count: Operand) -> Operand:
@@ -117,7 +120,7 @@ class LaneHeap(Heap):
 
 
 class Resetter(Collector):
-    """A loop that keeps nothing that it allocates frees it all at every step."""
+    """Frees at every step all that a loop allocated, where the loop keeps none of it."""
 
     def __init__(self, heap: Heap) -> None:
         self._heap, self._mark = heap, heap.out.get("top")

@@ -19,7 +19,10 @@ _NUMBER = re.compile(r"-?[0-9][0-9A-Fx.]*")
 
 
 class LaneWriter(Writer):
-    """Lanes outside the mask hold junk, which must never be poison or be used as an address."""
+    """Writes one function whose instructions run under a mask.
+
+    Lanes outside the mask hold junk, which must never be poison or be used as an address.
+    """
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
@@ -59,7 +62,7 @@ class LaneWriter(Writer):
         return then if test == ALL else super().select(*self.alike(test, then, otherwise))
 
     def cast(self, value: Operand, wanted: str, how: str = "bitcast") -> Operand:
-        """To the wanted kind of word, with as many lanes as it had."""
+        """Casts to the wanted kind of word, keeping the number of lanes."""
         return super().cast(value, wide(wanted) if is_wide(value.type) else element_of(wanted), how)
 
     def lane(self, value: Operand, lane: Operand) -> Operand:
@@ -94,7 +97,7 @@ class LaneWriter(Writer):
 
     @contextmanager
     def masked(self, mask: Operand) -> Iterator[None]:
-        """Skipped unless some living lane is in the mask."""
+        """Wraps code that runs under the mask, and is skipped if no living lane is in it."""
         outer = self.mask, self.escape
         inside, self.escape, self.mask = self.label(), self.label(), mask
         self.branch(self.any(self.living()), inside, self.escape)
@@ -133,7 +136,10 @@ class LaneWriter(Writer):
         self.start(going_on)
 
     def escape_if_all_dead(self) -> None:
-        """A shared address is safe only while some living lane has passed the checks on it."""
+        """Leaves the masked code if no lane is alive.
+
+        A shared address is safe only while some living lane has passed the checks on it.
+        """
         self.escape_unless(self.any(self.living()))
 
     # Faults, which lanes of weight zero are forgiven
@@ -166,7 +172,10 @@ class LaneWriter(Writer):
         return pointer if is_wide(pointer.type) else super().address(pointer)
 
     def _lane_pointers(self, base: Operand, types: Sequence[str], offset: int) -> Iterator[Operand]:
-        """Idle lanes use a place on the stack, which is quicker than masking them."""
+        """Each lane's address for each word.
+
+        Idle lanes point at the stack, which is quicker than masking them.
+        """
         living, idle = self.living(), self.address(self.stack(INTEGER))
         for word_type in types:
             address = self.binary("add", base, offset)

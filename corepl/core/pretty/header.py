@@ -41,7 +41,10 @@ def atoms(block: Block) -> Iterator[Atom]:
 
 
 class Header:
-    """`copied` holds the globals that have no name of their own in a program, callees first."""
+    """The declarations that head a printed program.
+
+    `copied` holds the globals that have no name of their own in a program, callees first.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -87,7 +90,7 @@ class Header:
     def _find_constructors(
         self, stmts: list[Stmt], used: list[Atom]
     ) -> dict[Constructor, list[Type]]:
-        """Each with the types that its payload is known to have."""
+        """The program's constructors, each with the types that its payload is known to have."""
         payloads: dict[Constructor, list[Type]] = defaultdict(list)
         everything = Type(RECORD, dict(enumerate(self._known_types(stmts, used))))
         for found in everything.reachable():
@@ -156,7 +159,10 @@ class Header:
             self._files.add(file)
 
     def sections(self, aliases: list[str]) -> list[list[str]]:
-        """`aliases` rename what the data's names are about to hide."""
+        """The lines of the header, in groups.
+
+        `aliases` rename what the data's names are about to hide.
+        """
         data = [
             f"external {text.spelled('var', external.name)} : "
             + self._common([external.type], 0).text

@@ -48,7 +48,7 @@ _DEEPEST_MARGIN = 60
 
 
 def pretty(program: Program) -> str:
-    """Recurses as deeply as the program nests."""
+    """The program as CorePPL text. This recurses as deeply as the program nests."""
     return _Printer(program).whole()
 
 
@@ -90,7 +90,7 @@ class _Printer:
         return "\n\n".join(["\n".join(section) for section in sections if section]) + "\n"
 
     def _functions(self) -> list[list[str]]:
-        """Each group follows the ones that it calls."""
+        """The lines of each group of functions, after those of the groups that it calls."""
         functions = self._program.functions()
         callees = {
             function: [s.attr for s in walk(function.body) if isinstance(s.attr, Function)]
@@ -137,7 +137,7 @@ class _Printer:
         return Text(self._builtin(atom.name))
 
     def _constant(self, value: Value) -> Text:
-        """A long one is defined at the top level."""
+        """The text of a constant. A long one is defined at the top level, and named here."""
         if not isinstance(value, Node):
             assert not isinstance(value, Var)
             return text.literal(value)
@@ -161,7 +161,7 @@ class _Printer:
     # Blocks
 
     def _lines(self, block: Block, skipped: Stmt | None = None) -> tuple[list[str], Text]:
-        """Its steps, each without its first margin, and its value."""
+        """The block's steps, each without its first margin, and its value."""
         here = {*block.results, *[atom for stmt in block.stmts for atom in stmt.args]}
         last = ends(block)
         lines: list[str] = []
@@ -232,7 +232,7 @@ class _Printer:
         return f"{self._header.constructors[test.attr]} {binder}"
 
     def _nested(self, block: Block, first: Sequence[str] = (), skipped: Stmt | None = None) -> Text:
-        """One short line, or else a text that starts with a line break."""
+        """The text of an inner block: one short line, or lines that start with a line break."""
         outer = self._margin
         self._margin = margin = (outer + "  ")[:_DEEPEST_MARGIN]
         steps, value = self._lines(block, skipped)

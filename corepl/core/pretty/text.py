@@ -75,7 +75,7 @@ def fields(labels: Iterable[str], values: Sequence[Text], sign: str, margin: str
 def record(
     labels: Sequence[str], values: Sequence[Text], sign: str = "=", margin: str = ""
 ) -> Text:
-    """A value or, with the sign `:`, a type."""
+    """The text of a record or tuple: a value or, with the sign `:`, a type."""
     by_label = dict(zip(labels, values, strict=True))
     if not all(str(index) in by_label for index in range(len(labels))):
         return Text(f"{{{fields(labels, values, sign, margin)}}}")
@@ -102,7 +102,10 @@ def literal(value: int | float | str) -> Text:
 
 
 def spelled(kind: str, name: str) -> str:
-    """`kind` is "var", "con", "type" or "label"."""
+    """A name as the lexer reads it, quoted if need be.
+
+    `kind` is "var", "con", "type" or "label".
+    """
     plain = re.fullmatch(rf"{_SHAPES[kind]}\w*", name, re.ASCII) and name not in RESERVED
     return name if plain else f"#{kind}" + _quoted(name, '"')
 

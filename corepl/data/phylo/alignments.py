@@ -20,11 +20,11 @@ _AS_SETS = "declare [{name : String, sites : [String]}]"
 
 
 class Alignment(list[dict[str, Any]]):
-    """Marks rows that came from a file, whose names `match_names` may adjust."""
+    """Rows that came from a file, whose names `match_names` may adjust."""
 
 
 def read_alignment(source: Source, part: str, label: str, declared: str) -> Alignment:
-    """`label : declared` is the field for the sites."""
+    """Reads an alignment as rows whose field for the sites is `label : declared`."""
     rows, datatype = _matrix(source, part, wants_dna=declared == "[Int]")
     if not rows:
         raise fault(source, None, "expected an alignment, found no sequences")

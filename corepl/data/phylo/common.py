@@ -42,7 +42,7 @@ def is_nexus(source: Source) -> bool:
 
 
 def folded(name: str) -> str:
-    """Names are alike whatever their case, and with spaces or underscores."""
+    """A key under which names are alike whatever their case, and with spaces or underscores."""
     return name.replace(" ", "_").casefold()
 
 
@@ -52,7 +52,10 @@ def fault(source: Source, line: int | None, problem: str) -> DataError:
 
 @contextmanager
 def parsing(source: Source, what: str) -> Iterator[None]:
-    """DendroPy recurses once for each level of a tree, and fails in many ways on a bad file."""
+    """Wraps a call of DendroPy, turning its failures into located faults.
+
+    It recurses once for each level of a tree, so the limit on recursion is raised meanwhile.
+    """
     with _recursion_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         limit = sys.getrecursionlimit()
@@ -75,7 +78,7 @@ def parsing(source: Source, what: str) -> Iterator[None]:
 
 
 def _cause(error: DataParseError) -> str:
-    """Some of DendroPy's messages speak of its own options."""
+    """Words a parse error for users, as some of DendroPy's messages speak of its own options."""
     kind, message = type(error).__name__, " ".join(str(error.message).split())
     if "Duplicate" in kind:
         return "two tips have the same name, " + message.rpartition(": ")[2]

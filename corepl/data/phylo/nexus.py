@@ -143,7 +143,7 @@ def _definition(texts: list[str]) -> tuple[str, list[str], list[str]]:
 
 
 def read(source: Source, part: str, wants_dna: bool) -> Matrix:
-    """`part` is a matrix's title or number, a charset or a datatype."""
+    """Reads a NEXUS alignment. `part` is a matrix's title or number, a charset or a datatype."""
     file = _File(wants_dna)
     for command in commands(source):
         file.obey(command)

@@ -50,7 +50,7 @@ class Format:
         return self.settings.get(switch, "no").lower() not in ("no", "n", "false")
 
     def datatypes(self, sites: int) -> list[str]:
-        """Each site's. It is '' if nothing says that the letters are not DNA."""
+        """The datatype of each site, or '' if nothing says that the letters are not DNA."""
         declared = self.settings.get("datatype", "").lower()
         if not declared.startswith("mixed"):
             if declared in ("", "standard") and set(self.symbols.upper()) <= set("ACGTU"):

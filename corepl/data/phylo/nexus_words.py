@@ -34,7 +34,10 @@ class Command(NamedTuple):
         return fault(self.source, word.line if word else self.line, problem)
 
     def settings(self) -> dict[str, str]:
-        """Of `a b=c d="e f" g=h(i)`, with keys in lower case. A key alone has the value ''."""
+        """The settings in `a b=c d="e f" g=h(i)`, with keys in lower case.
+
+        A key alone has the value ''.
+        """
         found = re.findall(
             r'([^\s=]+)(?:\s*=\s*(?:"([^"]*)"|((?:\w+\s*)?\([^)]*\)|\S*)))?', " ".join(self.texts)
         )
@@ -70,7 +73,7 @@ class Items:
 
 
 def commands(source: Source) -> Iterator[Command]:
-    """Those inside blocks, with each block's `begin`."""
+    """The commands inside blocks, with each block's `begin`."""
     block = ""
     for first, *words in filter(None, _statements(source)):
         name, starts = first.text.lower(), [w.text.lower() for w in (first, *words[-2:])]

@@ -23,7 +23,7 @@ class _Reading(NamedTuple):
 
 
 class _Misfit(Exception):
-    """Its arguments are the rows that did fit, the line and the problem."""
+    """Raised when a dialect does not fit, with the rows that did, the line and the problem."""
 
 
 def read(source: Source) -> Matrix:
@@ -96,7 +96,7 @@ def _interleaved(lines: list[Line], pattern: re.Pattern[str], taxa: int, sites: 
 
 
 def _check_notes(lines: list[Line], reading: _Reading) -> None:
-    """What follows the last row is set apart, and does not look like more of the alignment."""
+    """Checks that what follows the last row is set apart, and does not look like more rows."""
     if not (rest := lines[reading.lines : reading.lines + 2]) or rest[0][1].startswith("//"):
         return
     letters = set().union(*(sequence for _, sequence in reading.rows))

@@ -25,11 +25,11 @@ _SECOND_LENGTH = re.compile(r":[\d\s.eE+-]*+:[\d\s.eE+:-]*+[,)]")
 
 
 class Forest(list[Variant]):
-    """Marks trees that came from a file, whose tips `match_names` consults."""
+    """Trees that came from a file, whose tips `match_names` consults."""
 
 
 class _Taxa(dendropy.TaxonNamespace):  # type: ignore[misc]
-    """A `translate` may spell with underscores what `taxlabels` spelt with spaces."""
+    """Taxa that match with spaces or underscores, as `translate` and `taxlabels` may differ so."""
 
     def require_taxon(self, label: str, is_case_sensitive: bool | None = None) -> Any:
         spellings = dict.fromkeys((label, label.replace("_", " "), label.replace(" ", "_")))
@@ -38,14 +38,14 @@ class _Taxa(dendropy.TaxonNamespace):  # type: ignore[misc]
 
 
 class _NexusReader(NexusReader):  # type: ignore[misc]
-    """DendroPy never returns from a `link` that it does not know."""
+    """A reader that skips `link`, as DendroPy never returns from one that it does not know."""
 
     def _parse_link_statement(self) -> dict[str, str]:
         return {}  # all trees share one set of taxa
 
 
 def read_trees(source: Source, part: str) -> Forest:
-    """All of them, or the one whose name or number is `part`."""
+    """Reads all the file's trees, or the one whose name or number is `part`."""
     trees = _parse(source)
     if not trees:
         raise fault(source, None, "expected a tree in Newick or NEXUS, found none")
@@ -69,7 +69,7 @@ def read_tree(source: Source, part: str) -> Variant:
 
 
 def _quoted(word: re.Match[str]) -> str:
-    """DendroPy splits words as NEXUS does, at marks that Newick allows in a name."""
+    """Quotes a Newick name that has marks at which DendroPy, like NEXUS, would split it."""
     name = word[1] or word[2]
     if name and (word[1] or re.search(r'[={}\\"]', name)):
         return "'" + name.replace("'", "''") + "'"
@@ -77,7 +77,7 @@ def _quoted(word: re.Match[str]) -> str:
 
 
 def _mended(nexus: str) -> str:
-    """DendroPy skips a `utree`, and never returns from an unfinished block."""
+    """Mends NEXUS text for DendroPy, which skips a `utree` and hangs on an unfinished block."""
     nexus = re.sub(r"(?i)(?<=[;\n\]])([ \t]*)u(?=tree\s)", r"\1", nexus)
     return nexus + "]" * (nexus.count("[") - nexus.count("]")) + ";end;"
 

@@ -67,7 +67,10 @@ def read(source: Source) -> Definition:
 
 
 def _labels(bracketed: Word, wanted: int) -> list[Word]:
-    """Commas are optional, so a bare label holds spaces only if the count demands it."""
+    """Splits a list of states.
+
+    Commas are optional, so a bare label holds spaces only if the count demands it.
+    """
     inside = Word(bracketed.text[1:-1], bracketed.at + 1)
 
     def split(pattern: re.Pattern[str]) -> list[Word]:
@@ -85,7 +88,7 @@ def _without_commas(stretches: list[Word]) -> list[Word]:
 
 
 def _add_table(builder: Builder, family: Family, table: Node) -> None:
-    """Unlike in every other format, the child varies slowest."""
+    """Adds a `table` entry, in which the child varies slowest, unlike in every other format."""
     numbers = Numbers(builder.source, family.name, _without_commas(tokens(table)))
     builder.check_count(family, len(numbers.values), family.rows * family.columns)
     builder.add(family, numbers.values.reshape(family.columns, family.rows).T, numbers.word)

@@ -65,7 +65,10 @@ def _labels(value: Word | None) -> list[Word]:
 
 
 def _states(attributes: dict[str, Word]) -> list[Word]:
-    """Hugin lets labels be empty: such a state goes by its value, or else its position."""
+    """The names of a node's states.
+
+    One with an empty label goes by its value, or else its index.
+    """
     labels = _labels(attributes.get("states"))
     values = _labels(attributes.get("state_values"))
     if len(values) != len(labels):

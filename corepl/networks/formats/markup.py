@@ -15,7 +15,7 @@ _XDSL_KINDS = {"noisymax": "noisy-MAX", "noisyadder": "noisy-adder"}
 
 @dataclass
 class _Element:
-    """Tags and attribute names are in lower case, as writers differ."""
+    """An XML element. Tags and attribute names are in lower case, as writers differ."""
 
     tag: Word
     attributes: dict[str, str]
@@ -30,7 +30,10 @@ class _Element:
         return Word("".join(piece.text for piece in self.pieces).strip(), at)
 
     def lines(self) -> list[Word]:
-        """The parser may split the text anywhere, even inside a number; this mends it."""
+        """The element's text by lines.
+
+        The parser may split it even inside a number; this mends it.
+        """
         lines: list[list[Word]] = []
         for piece in self.pieces:
             if not lines or lines[-1][-1].text[-1].isspace():
@@ -58,7 +61,7 @@ def read(source: Source, data: bytes) -> Definition:
 
 
 def _parse(source: Source, data: bytes) -> _Element:
-    """ElementTree keeps no positions, so this listens to its parser directly."""
+    """Parses XML with expat directly, as ElementTree keeps no places in the text."""
     line_starts = [0, *(match.end() for match in re.finditer("\n", source.text))]
     parser = expat.ParserCreate()
     open_elements = [_Element(Word("", 0), {})]

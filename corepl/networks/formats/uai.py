@@ -83,7 +83,10 @@ def read(source: Source) -> Definition:
 
 
 def _check_order(builder: Builder, is_markov: bool, scopes: list[tuple[Word, list[Word]]]) -> None:
-    """aGrUM does not sign these files, but comments on the counts, or on every scope."""
+    """Refuses tables of doubtful order in a file from aGrUM.
+
+    It does not sign these files, but comments on the counts, or on every scope.
+    """
     text, named = builder.source.text, re.compile(r"[\d ]+\d {3}# ")
     if "# nbr Factors" in text if is_markov else all(named.match(text, s.at) for s, _ in scopes):
         for _, scope in scopes:
@@ -117,7 +120,7 @@ def _factor(cursor: _Cursor, builder: Builder, index: int, start: Word, scope: l
 
 
 def read_evidence(source: Source) -> list[list[tuple[str, object]]]:
-    """An `.evid` file: a count, then pairs of a variable and its state.
+    """Reads an `.evid` file: a count, then pairs of a variable and its state.
 
     The older form has several of those, after a line that holds only their number.
     """

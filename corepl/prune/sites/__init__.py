@@ -50,7 +50,7 @@ Obstacles = dict[Span | None, Obstacle]
 class _Attempt:
     program: Program
     left_alone: set[Span | None]
-    """Loops are known by their place in the source."""
+    """The loops not to take apart, known by their places in the source."""
     steps: int = 0
     distributed: dict[Span | None, set[Span | None]] = field(default_factory=dict)
     """The loops that were taken apart, each with the variables that it was taken to sum out."""
@@ -118,7 +118,10 @@ def _normalise(attempt: _Attempt, mode: str) -> None:
 
 
 def _distribute(outline: Outline, attempt: _Attempt) -> bool:
-    """Inner loops go first, and a loop around one that takes whole plates is not over sites."""
+    """Takes apart the loops over sites, inner ones first, and says whether there were any.
+
+    A loop around one that takes whole plates is not over sites.
+    """
     flow, plates = outline.flow, Plates(outline.flow)
     taken = {loop for loop, its in plates.loops.items() if plates.held_in(its)}
     inside = {loop: set(outline.reached(loop)) for loop in outline.loops}

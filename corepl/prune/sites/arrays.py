@@ -18,7 +18,7 @@ _ON_ARRAYS = frozenset({"freeze", "bufferGet", "bufferSet", "bufferLength"})
 
 
 def arrays_as_sequences(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Rewrites one flow class of arrays, and says whether the program changed."""
     if offsets := _zero_offsets(outline):
         rewrite(outline.program, offsets.get)
         return True
@@ -31,7 +31,7 @@ def arrays_as_sequences(outline: Outline) -> bool:
 
 
 def _zero_offsets(outline: Outline) -> dict[Stmt, list[Stmt]]:
-    """A tensor's offset is added to its index, and is 0 unless one of its class is a view."""
+    """Replaces a tensor's offset by 0, where no tensor of its flow class is a view."""
     changes = {}
     for stmt in outline.stmts:
         view = type_of(stmt.args[0]).find() if stmt.op == "project" else None
@@ -47,7 +47,7 @@ def _zero_offsets(outline: Outline) -> dict[Stmt, list[Stmt]]:
 
 
 class _Arrays:
-    """Those of one flow class."""
+    """The arrays of one flow class, and the changes that make them sequences."""
 
     def __init__(self, array: Type, outline: Outline) -> None:
         self._array, self._outline, self._effects = array, outline, outline.flow.effects
@@ -101,7 +101,7 @@ class _Arrays:
         return found
 
     def _writing(self, loop: Stmt, changes: dict[Stmt, list[Stmt]]) -> list[Stmt]:
-        """The loop collects what it would have written, which is stored after it."""
+        """Rewrites a loop to collect what it would have written, which is stored after it."""
         outline, body = self._outline, loop.blocks[0]
         own = set(walk(body))
         uses = [s for s in outline.reached(loop) if self._is_use(s) and s.op != "bufferLength"]

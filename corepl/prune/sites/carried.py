@@ -15,7 +15,7 @@ from corepl.prune.sites.outline import Outline
 
 
 def drop_carried(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Removes a carried value from each loop that can spare one, and says whether any could."""
     loops = (loop for loop in outline.loops if loop.op == "for" and loop.results)
     changes = {
         loop: stmts
@@ -31,7 +31,7 @@ def drop_carried(outline: Outline) -> bool:
 
 
 def _without_unit(loop: Stmt) -> list[Stmt]:
-    """A loop whose body ends in a call carries the `()` that it gives."""
+    """The loop without a carried `()`, which it has if its body ends in a call."""
     for at, result in enumerate(loop.results):
         if result.type.kind == RECORD and not result.type.parts:
             return _without(loop, at, lambda code, start, steps: start)
@@ -52,7 +52,10 @@ def _counted(code: Builder, start: Atom, steps: Atom, stride: Const) -> Atom:
 
 
 def _without(loop: Stmt, at: int, value: Callable[[Builder, Atom, Atom], Atom]) -> list[Stmt]:
-    """`value` computes what was carried, from its start and the number of steps taken."""
+    """The loop without one carried value.
+
+    `value` computes that from its start and the number of steps taken.
+    """
     body, start = loop.blocks[0], loop.args.pop(1 + at)
     inside, after = Builder(loop.span), Builder(loop.span)
     inside.bind([body.params.pop(1 + at)], [value(inside, start, body.params[0])])

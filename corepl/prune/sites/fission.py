@@ -154,7 +154,7 @@ class _Writer(Postponed):
     _check_over = _weigh_over
 
     def _column(self, atom: Atom) -> Var:
-        """Its last statement binds the column."""
+        """Writes the column of an atom's values, which the last statement written binds."""
         # A sequence that was only read at the site may be longer, and is in another flow class.
         is_made = self._survey.is_root(atom) and atom not in self._survey.read
         if is_made and type(atom) is Var and atom is not self._shared.site:

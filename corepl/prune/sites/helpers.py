@@ -9,7 +9,7 @@ _MOST_STATEMENTS = 500
 
 
 def inline_helpers(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Inlines those calls, and says whether there were any."""
     flow, recursive = outline.flow, recursive_functions(outline.program)
 
     def is_helper(stmt: Stmt) -> bool:

@@ -54,13 +54,13 @@ class Outline:
 
     @cached_property
     def all_loops(self) -> list[Stmt]:
-        """Those that have pruned variables in them."""
+        """The loops that have pruned variables in them."""
         ordinary = (stmt for stmt, role in self.flow.roles.items() if role is Role.ORDINARY)
         return [s for s in ordinary if s.op in ("for", "create") and self.has_variables(s)]
 
     @cached_property
     def loops(self) -> list[Stmt]:
-        """Of those, the ones whose steps have no variable in common, and so might be sites."""
+        """Those of `all_loops` whose steps have no variable in common, and so might be sites."""
         return [loop for loop in self.all_loops if not self.flow.roots_of(self.flow.free.of(loop))]
 
     @cached_property

@@ -29,7 +29,7 @@ _ALIKE = "alike"
 
 
 def read_directly(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Simplifies the reads in loops over sites, and says whether the program changed."""
     changes = _Changes(outline)
     made = {var for loop in outline.loops if loop.op == "create" for var in loop.results}
     for loop in (stmt for stmt in outline.flow.roles if stmt.op in ("for", "create")):
@@ -121,8 +121,10 @@ class _Changes:
                     self._drop_if_replaced(maker, {read: read for read in reads})
 
     def _drop_if_replaced(self, maker: Stmt, reads: dict[Stmt, Stmt]) -> None:
-        """The reads compute every item, so they also meet every fault if they are sure to run.
-        Each comes with the statement that it lies in."""
+        """Drops a sequence whose reads now compute every item, if they are sure to run.
+
+        They then also meet every fault. Each read comes with the statement that it lies in.
+        """
         outline = self._outline
         is_sure = all(outline.block_of[stmt] is outline.block_of[maker] for stmt in reads.values())
         if is_sure and set(outline.users[maker.results[0]]) == reads.keys():
@@ -147,7 +149,7 @@ class _Changes:
         return is_cheap and (is_tuple or body.params[0] in outline.linear.of(body.results[0]))
 
     def _steps(self, loop: Stmt) -> Atom:
-        """Its count, where that is known to be positive."""
+        """The loop's count, without any clamp at zero, for use where it is known to be positive."""
         made_by = self._outline.made_by
         match made_by.get(loop.args[0]):
             case Stmt(op="if", args=[test], results=[_], blocks=[then, otherwise]):
@@ -161,7 +163,7 @@ class _Changes:
         return loop.args[0]
 
     def _reverse(self, loop: Stmt) -> None:
-        """The order of independent sites does not matter."""
+        """Runs a loop backwards, as the order of independent sites does not matter."""
         flow, body = self._flow, loop.blocks[0]
         if loop.op == "for" and not loop.results:
             if not flow.effects.of(loop) & ~(FAULT | WEIGHT | DRAW | CHECKPOINT):
@@ -173,7 +175,7 @@ class _Changes:
                 self.made[loop] = [loop]
 
     def drop_unread(self) -> None:
-        """Of a sequence that nothing reads, only the effects of making it are left."""
+        """Keeps only the effects of making each sequence that nothing reads."""
         outline = self._outline
         for maker in outline.loops:
             is_unread = maker.op == "create" and maker.results[0] not in outline.users

@@ -38,7 +38,7 @@ class _NotALoop(Exception):
 
 
 def count_recursions(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Writes one such recursion as a loop, and says whether there was one."""
     loops: dict[Function, _Recursion] = {}
     calls = [stmt for stmt in outline.stmts if stmt.op == "call"]
     for function, cycle in recursive_functions(outline.program).items():
@@ -69,7 +69,7 @@ class _Recursion:
         for at, param in enumerate(self._params):
             self._classify(at, param)
         self._exits: list[tuple[Linear, bool]] = []
-        """The recursion ends when a form is zero, or (if not exact) at most zero."""
+        """The forms that end the recursion by being zero, or (if not exact) at most zero."""
         self._tests: dict[Stmt, Block | None] = {}
         """Each test that ends it, and the side that goes on."""
         self._consed: dict[Stmt, Atom] = {}
@@ -158,7 +158,10 @@ class _Recursion:
         return any(stmt.attr is self._function for stmt in walk(block))
 
     def _survey(self, block: Block, is_sure: bool) -> None:
-        """Takes a block that may go on. If it `is_sure`, every step comes here or has ended."""
+        """Examines a block that may recurse.
+
+        If it `is_sure`, every step comes here or has ended.
+        """
         gives_constants = all(type(atom) is Const for atom in self._function.body.results)
         last = block.stmts[-1] if gives_constants else ends(block)
         if last is None:

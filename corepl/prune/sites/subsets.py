@@ -14,9 +14,9 @@ from corepl.prune.sites.outline import Outline
 
 
 def fuse_filters(outline: Outline) -> bool:
-    """iter score (filter wanted xs)   =>   iter (lam x. if wanted x then score x else ()) xs
+    """Moves a filter's test into the loop over its result, and says whether it found one.
 
-    Says whether the program changed.
+    iter score (filter wanted xs)   =>   iter (lam x. if wanted x then score x else ()) xs
     """
     for loop in outline.loops:
         if loop.op == "for" and not loop.results and (fused := _fused(loop, outline)):
@@ -49,9 +49,9 @@ def _fused(loop: Stmt, outline: Outline) -> Stmt | None:
 
 
 def count_filters(outline: Outline) -> bool:
-    """length (filter wanted xs)   =>   foldl (lam n. lam x. if wanted x then n + 1 else n) 0 xs
+    """Counts in place of a filter whose length alone is used, and says whether it found one.
 
-    Says whether the program changed.
+    length (filter wanted xs)   =>   foldl (lam n. lam x. if wanted x then n + 1 else n) 0 xs
     """
     for loop in outline.loops:
         keeping = _keeping(loop, outline)
@@ -90,11 +90,12 @@ def _keeping(maker: Stmt, outline: Outline) -> Stmt | None:
 
 
 def group_by_site(outline: Outline) -> bool:
-    """iter (lam r. score (get xs r.site) r) rows
-      =>   iteri (lam i. lam x. iter (score x) (the rows whose site is i)) xs
+    """Turns loops over rows that name a site into loops over sites, and says whether it did.
+
+        iter (lam r. score (get xs r.site) r) rows
+            =>   iteri (lam i. lam x. iter (score x) (the rows whose site is i)) xs
 
     That takes time in proportion to the plate, so a plate must be made as often as the loop runs.
-    Says whether the program changed.
     """
     makers = (s for s in outline.loops if s.op == "create" and not outline.flow.is_pure(s))
     scopes = {outline.scope_of(maker) for maker in makers}

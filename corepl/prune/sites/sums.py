@@ -27,7 +27,7 @@ _WEIGHING = frozenset({"weight", "if", "for", "call"})
 
 
 def weigh_terms(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Splits each such weight into its terms, and says whether the program changed."""
     flow, sums = outline.flow, _Sums(outline)
     in_loops = {stmt for loop in outline.loops for stmt in outline.reached(loop)}
     changes: dict[Stmt, list[Stmt]] = {}
@@ -99,7 +99,7 @@ class _Sums:
             code.op("weight", term if scale.sign > 0 else code.op("negf", term))
 
     def _as_product(self, maker: Stmt, code: Builder) -> tuple[Atom, Atom] | None:
-        """A sum, and its factor."""
+        """The sum and the plain factor whose product the statement computes, if it does."""
         pairs = {"mulf": [maker.args, maker.args[::-1]], "divf": [maker.args]}.get(maker.op, [])
         for total, factor in pairs:
             is_plain = not (self.has_terms(factor) or self._outline.flow.roots_of([factor]))
@@ -145,7 +145,7 @@ class _Sums:
         return replace(maker, blocks=blocks)
 
     def _block(self, block: Block, number: int, scale: _Scale) -> Block:
-        """A copy that weighs by one of its results, and gives zero for it."""
+        """A copy of the block that weighs by one of its results, and gives zero for it."""
         span = next((stmt.span for stmt in reversed(block.stmts) if stmt.span), None)
         at, results = _Weighing(Builder(span), block.stmts, {}), list(block.results)
         self.weigh(at, results[number], scale, is_only_use=True)

@@ -40,7 +40,9 @@ class Obstacle(Exception):
 
 
 class Survey(Dependence):
-    """Its roots are the loop's index, the items read at that index, and the columns.
+    """What differs between the sites of one loop.
+
+    Its roots are the loop's index, the items read at that index, and the columns.
 
     Raises `Obstacle` if the sites depend on each other.
     """
@@ -50,7 +52,7 @@ class Survey(Dependence):
         self.loop, self._flow = loop, flow
         self.columns = Holdings()
         self.functions: list[Function] = []
-        """Those that are to be run for all sites at once."""
+        """The functions that are to be run for all sites at once."""
         self._outer = {t for var in self.free.of(loop) for t in var.type.reachable()}
         self._drawing = {stmt for stmt, roots in flow.drawn if roots}
         self._eager: set[Stmt] = set()

@@ -41,7 +41,7 @@ _MOST_FIELDS = 16
 
 
 def unzip_sites(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Unzips one flow class of sequences, and says whether there was one."""
     found = next(filter(lambda type_: _can_unzip(type_, outline), _classes_read(outline)), None)
     if found is None:
         return False
@@ -52,7 +52,10 @@ def unzip_sites(outline: Outline) -> bool:
 
 
 def _classes_read(outline: Outline) -> Iterator[Type]:
-    """A sequence whose maker is at hand needs no unzipping, as its reads can be inlined."""
+    """The flow classes that loops read at their index.
+
+    A sequence whose maker is at hand is left out, as its reads can be inlined.
+    """
     for loop in outline.loops:
         for stmt in outline.reached(loop):
             sequence = sequence_read(stmt, loop)

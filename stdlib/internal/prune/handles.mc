@@ -14,8 +14,8 @@ let known = lam value. Known value
 let hidden = lam variable. lam values. Hidden {variable = variable, values = values}
 
 -- A filter can do without summing out unmarked variables, so each of its particles spends little.
-let _isThrifty = lam limit. limit <= int2float (abi "table.unmarked") && isFiltered ()
-let _affordable = lam limit. if _isThrifty limit then int2float (abi "table.crowded") else limit
+let _isBudgeted = lam limit. limit <= int2float (abi "table.unmarked") && isFiltered ()
+let _affordable = lam limit. if _isBudgeted limit then int2float (abi "table.crowded") else limit
 
 let _tabled = 1024
 
@@ -48,7 +48,7 @@ let casesOf = outlined (lam limit. lam handles : [Handle].
     match handle with Hidden h then so || isAbandoned h.variable else so in
   let joint =
     -- A graph that was too wide once would be so again, after costing nearly as much.
-    if _isThrifty limit && foldl meetsAbandoned false handles then
+    if _isBudgeted limit && foldl meetsAbandoned false handles then
       iter (lam handle. match handle with Hidden h then abandon h.variable else ()) handles;
       {over = [], table = [1.0]}
     else match handles with [Hidden h] then

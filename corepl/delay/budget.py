@@ -10,7 +10,7 @@ from corepl.delay.flow import Flow
 from corepl.delay.gaussians import NETWORKS, TREE, Group
 
 
-def thrifty_children(
+def budgeted_children(
     flow: Flow, forms: dict[Group, str], drawn_before: dict[Stmt, int]
 ) -> set[Stmt]:
     """The observations and draws before which their parents may be drawn."""

@@ -1,8 +1,8 @@
 """Finds the cells of which a particle keeps many while it goes through many checkpoints.
 
 Resampling copies every cell that a particle reaches, so n of them through n steps take time n².
-A *hoard* is what holds them: a long sequence that a filter's loop only reads or only adds to, a
-list or a tree, or the frames of a recursion. A sequence that the loop makes afresh is none,
+Their *container* is a long sequence that a filter's loop only reads or only adds to, a
+list or a tree, or the frames of a recursion. A sequence that the loop makes afresh does not count,
 since making it takes as long as copying it.
 """
 
@@ -35,8 +35,8 @@ _GROWING = frozenset({"snoc", "cons", "concat"})
 _FEW_CELLS = 64
 
 
-def hoarded_cells(program: Program, effects: Effects) -> list[Type]:
-    """Their flow classes, with those of the cells that hold them or are held by them."""
+def long_lived_cells(program: Program, effects: Effects) -> list[Type]:
+    """The flow classes of those cells, and of the cells that hold them or are held by them."""
     if not effects.written or not effects.of_block(program.main) & CHECKPOINT:
         return []
     live = live_across(program, lambda stmt: effects.of(stmt) & CHECKPOINT)
@@ -47,8 +47,8 @@ def hoarded_cells(program: Program, effects: Effects) -> list[Type]:
         cell: effects.written.intersection(cell.reachable()) for cell in kept & effects.written
     }
     exposed, found = _exposed(program), set[Type]()
-    for hoard in _hoards(program, effects, kept) if inside else ():
-        for cell in (inside.keys() - found).intersection(hoard.reachable()):
+    for container in _containers(program, effects, kept) if inside else ():
+        for cell in (inside.keys() - found).intersection(container.reachable()):
             group = {cell}
             while more := {c for held in inside.values() if held & group for c in held} - group:
                 group |= more
@@ -72,8 +72,8 @@ def _exposed(program: Program) -> set[Type]:
     return {t for type_ in types for t in type_.reachable() if t.kind in (REF, BUFFER)}
 
 
-def _hoards(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Type]:
-    """The types of what they hold."""
+def _containers(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Type]:
+    """The types of the items in each long-lived container."""
 
     def is_filter(body: Block) -> bool:
         return effects.of_block(body) & (CHECKPOINT | DRAW) == CHECKPOINT | DRAW
@@ -90,8 +90,10 @@ def _hoards(program: Program, effects: Effects, kept: set[Type]) -> Iterator[Typ
     }
     long = _long_collections(stmts, kept)
     for body in filter(is_filter, repeating):
-        for hoard in long - _made_afresh(list(reached_from(body.stmts, program)), in_plain_loops):
-            yield from hoard.parts.values()
+        for container in long - _made_afresh(
+            list(reached_from(body.stmts, program)), in_plain_loops
+        ):
+            yield from container.parts.values()
     for function, cycle in recursive.items():
         calls = [stmt for stmt in walk(function.body) if stmt.op == "call" and stmt.attr in cycle]
         # A recursion that branches is shallow.
