@@ -6,7 +6,7 @@ let distEmpiricalSamples : all a. Dist a -> ([a], [Float]) = lam distribution.
   let samples = normalisedSamples (empiricalParts distribution).samples in
   (map (lam sample. sample.1) samples, map (lam sample. sample.0) samples)
 
--- Each is NaN unless the method estimates it.
+-- The estimate of log Z, and then the acceptance rate. Each is NaN unless the method estimates it.
 let distEmpiricalNormConst : all a. Dist a -> Float = lam distribution.
   (empiricalParts distribution).logZ
 let distEmpiricalAcceptRate : all a. Dist a -> Float = lam distribution.

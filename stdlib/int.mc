@@ -9,7 +9,7 @@ let pred = lam a. a - 1
 let isEven = lam a. modi a 2 == 0
 let isOdd = lam a. not (isEven a)
 
--- Unlike `subi`, this cannot overflow.
+-- Compares two Ints. Unlike `subi`, this cannot overflow.
 let cmpi = lam a. lam b. if lti a b then -1 else if gti a b then 1 else 0
 
 utest [maxi 2 -3, mini 2 -3, absi -4, succ 1, pred 1] with [2, -3, 4, 2, 0]

@@ -10,7 +10,7 @@ let mapEmpty : all k. all v. (k -> k -> Int) -> Map k v = lam cmp. {cmp = cmp, r
 let mapSize : all k. all v. Map k v -> Int = lam m. avlSize m.root
 let mapIsEmpty = lam m. mapSize m == 0
 
--- If the key is there, its value becomes `f old new`.
+-- Inserts a value. If the key is there, its value becomes `f old new`.
 let mapInsertWith : all k. all v. (v -> v -> v) -> k -> v -> Map k v -> Map k v =
   lam f. lam key. lam value. lam m. {m with root = avlInsertWith m.cmp f key value m.root}
 

@@ -7,7 +7,7 @@ include "./int.mc"
 let logFactorial = lam n. if n <= 0 then 0.0 else logGamma (int2float n + 1.0)
 let fact = lam n. foldl muli 1 (create (maxi n 0) succ)
 
--- Dividing before multiplying keeps every step as small as the result.
+-- n choose k. Dividing before multiplying keeps every step as small as the result.
 let binomial = lam n. lam k.
   recursive let choose = lam done. lam ways.
     if done >= mini k (n - k) then ways else

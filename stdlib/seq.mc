@@ -113,7 +113,7 @@ let isPrefix = lam eq. lam part. lam s. length part <= length s && _agree eq par
 let isSuffix = lam eq. lam part. lam s.
   length part <= length s && _agree eq part (slice s (length s - length part) (length part))
 
--- The shorter sequence comes first.
+-- Compares two sequences. The shorter comes first.
 let seqCmp = lam cmp. lam s. lam t.
   foldl2 (lam order. lam x. lam y. if order == 0 then cmp x y else order) (length s - length t) s t
 

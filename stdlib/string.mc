@@ -20,7 +20,7 @@ let string2int = lam text.
 let eqString = lam a. lam b. eqSeq eqc a b
 let neqString = lam a. lam b. not (eqString a b)
 
--- The shorter string comes first, whereas `ltString` is in dictionary order.
+-- Compares two strings. The shorter comes first, whereas `ltString` is in dictionary order.
 let cmpString = lam a. lam b. seqCmp cmpChar a b
 
 let ltString = lam a. lam b.

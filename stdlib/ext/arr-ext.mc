@@ -20,7 +20,7 @@ let arrSub = lam a. lam start. lam count.
   then error "arrSub: the range is outside the array"
   else arrCreate count (lam i. bufferGet a (start + i))
 
--- A kind only fixes the type of the items: every Float is held in 64 bits.
+-- Arrays with a kind, which only fixes the type of the items: every Float is held in 64 bits.
 type ExtArr a = Arr a
 type ExtArrKind a
 con FloatKind : () -> ExtArrKind Float

@@ -26,7 +26,7 @@ let matGetExn : all a. Mat a -> Int -> Int -> a = lam a. lam i. lam j.
 let matSetExn : all a. Mat a -> Int -> Int -> a -> () = lam a. lam i. lam j. lam x.
   extArrSetExn a.arr (_inMat a i j) x
 
--- A `Mat` is a plain record, so its sizes may have been written by hand.
+-- A matrix's entries, checked against its sizes: a `Mat` is a plain record that anyone can write.
 let _entries : all a. Mat a -> [a] = lam a. freeze (matFromArrExn a.m a.n a.arr).arr
 let _matOf = lam m : Int. lam n : Int. lam entries. {m = m, n = n, arr = thaw entries}
 let _matMap : all a. (a -> a) -> Mat a -> Mat a = lam f. lam a. _matOf a.m a.n (map f (_entries a))

@@ -5,7 +5,7 @@ include "../internal/special.mc"
 let pi = halfTurn
 let atan2 = atan2f
 let atan = lam x. atan2f x 1.0
--- Of the absolute value, where Gamma is negative.
+-- The logarithm of the Gamma function's absolute value.
 let logGamma = lam x. if x < 0.0 then lgamma x else logGammaOf x
 
 -- The logarithm of n choose k.

@@ -68,7 +68,7 @@ let avlRemove = lam cmp. lam key. lam root.
       else tree
   in remove key root
 
--- Both visit the keys in increasing order.
+-- Folds over a tree. This and the next visit the keys in increasing order.
 let avlFold = lam f. lam initial. lam root.
   recursive let visit = lam acc. lam tree.
     match tree with AvlNode node

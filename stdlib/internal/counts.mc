@@ -1,10 +1,11 @@
 -- Ways to draw a count. Counts are Floats until the end, so that loops need no conversions.
 include "./random.mc"
 
--- Inversion is quicker than rejection up to about this mean.
+-- The mean up to which inversion is quicker than rejection.
 let inversionLimit = 30.0
 
--- Below this, a test of acceptance by plain log-factorials is right to a part in a million.
+-- The size below which a test of acceptance by plain log-factorials is right to a part in a
+-- million.
 let plainRejectionLimit = 1e8
 
 let toCount = lam x.
@@ -21,8 +22,8 @@ let invert = lam u : Float. lam first. lam last. lam ratio.
     else k
   in floorfi (search 0.0 first u)
 
--- The same for a count without a bound, whose tail has no mass by 10,000. Zero has a mass of at
--- least 1 - mean, so rare events seldom need to compute it.
+-- Draws by inversion a count without a bound, whose tail has no mass by 10,000. Zero has a mass of
+-- at least 1 - mean, so rare events seldom need to compute it.
 let invertUnbounded = lam mean. lam first. lam ratio.
   let u = unitUniform () in
   if u <= 1.0 - mean then 0 else invert u (first ()) 10000.0 ratio

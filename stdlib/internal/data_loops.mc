@@ -3,7 +3,8 @@ include "./vector_math.mc"
 
 external inLanes : () -> Bool
 
--- `visit value times` for the first `count` values, each distinct one once if they are tallied.
+-- Calls `visit value times` for the first `count` values, each distinct one once if they are
+-- tallied.
 let weighTallied = lam fromInt. lam count. lam values. lam visit : Unknown -> Float -> ().
   let pairs = tally (slice values 0 count) in
   let tallied = length pairs > 0 in
@@ -16,13 +17,14 @@ let weighTallied = lam fromInt. lam count. lam values. lam visit : Unknown -> Fl
 let weighCounts = lam count. weighTallied (lam value : Int. value) count
 let weighFlags = lam count. weighTallied (lam value. value != 0) count
 
--- A product of probabilities whose logarithm is yet to be added to the weight.
+-- Multiplies a product of probabilities whose logarithm is yet to be added to the weight.
 let multiplyWeight = lam product : Float. lam probability.
   let next = product * probability in
   if next > 1e-290 && next < 1e290 then next
   else weight (log product + log probability); 1.0
 
--- One particle at a time, it pays more to vectorise over the data, which a product would prevent.
+-- Weighs by `count` probabilities. Only lanes multiply them: one particle at a time, it pays more
+-- to vectorise over the data, which a product would prevent.
 let weighProbabilities = lam count. lam probability.
   if inLanes ()
   then weight (log (loop count 1.0 (lam product. lam i. multiplyWeight product (probability i))))

@@ -7,7 +7,7 @@ let tabulate = lam rows. lam columns. lam entry.
 let transposed = lam rows. lam columns. lam a.
   tabulate columns rows (lam j. lam i. itemAt a (i * columns + j))
 
--- Transposing b first makes both factors of each sum contiguous.
+-- The matrix product. Transposing b first makes both factors of each sum contiguous.
 let product = lam rows. lam inner. lam columns. lam a : [Float]. lam b : [Float].
   let across = transposed inner columns b in
   tabulate rows columns (lam i. lam j.

@@ -27,7 +27,8 @@ let gammaTails = lam shape. lam t. outlined (lam given : (Float, Float).
     let above = slope - log (fraction first first 0.0 1.0) in
     {below = complement above, above = above, slope = slope}) (shape, t)
 
--- For 0 < p < 1. The logarithm of either tail is concave in t, so Newton's method converges.
+-- The logarithm of the quantile, for 0 < p < 1. The logarithm of either tail is concave in t, so
+-- Newton's method converges.
 let logGammaQuantile = lam shape. lam p.
   recursive let refine = lam t. lam stepsLeft.
     let tails = gammaTails shape t in

@@ -22,7 +22,8 @@ external tally : all a. [a] -> [Int]
 -- a shortcut: the ref may keep what it held.
 external publish : all a. Ref (Ref a) -> Ref a -> ()
 
--- Code that is reached only through functions that say this is compiled quickly, not well.
+-- Marks a function as seldom run. Code that is reached only through such functions is compiled
+-- quickly, not well.
 external seldom : () -> ()
 
 -- Mutable arrays, of which each particle has its own copy. `thaw` and `freeze` copy.
@@ -34,8 +35,8 @@ external bufferGet : all a. Buffer a -> Int -> a
 external bufferSet : all a. Buffer a -> Int -> a -> ()
 external sameRef : all a. Ref a -> Ref a -> Bool
 
--- Calls are inlined unless they are recursive. `outlined f` is compiled once and shared, so it
--- must be used at one type, and a fault inside it has no line of its own.
+-- `outlined f` is `f`, compiled once and shared; other calls are inlined unless they are recursive.
+-- It must be used at one type, and a fault inside it has no line of its own.
 external outlined : all a. all b. (a -> b) -> a -> b
 
 -- `once f` is `f ()`, computed before any particle starts. `f` is pure and captures no variable.
@@ -54,7 +55,7 @@ external freshInt : () -> Int
 -- Whether many particles each do the present work, rather than one for all. Work that is costly
 -- but optional is then better left undone.
 external isCrowded : () -> Bool
--- Whether they are also resampled.
+-- Whether many particles do the present work, and are also resampled.
 external isFiltered : () -> Bool
 
 external andi : Int -> Int -> Int
@@ -88,7 +89,8 @@ external hostFloat : all a. String -> a -> Float
 external addAnyOrder : Float -> Float -> Float
 external mulAnyOrder : Float -> Float -> Float
 
--- In a loop that only weighs, the library's other arithmetic may be regrouped too, but not this.
+-- A sum that is never regrouped, as the library's other arithmetic may be in a loop that only
+-- weighs.
 external addInOrder : Float -> Float -> Float
 
 -- The same value, of which the specialiser then knows nothing.

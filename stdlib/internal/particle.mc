@@ -6,7 +6,8 @@ con Done : all result. result -> Particle result
 con Paused : all result. (() -> Particle result) -> Particle result
 
 let finish = lam result. Done result
--- The new lambda keeps states apart from a recursion's frames, which are on the heap.
+-- The state of a particle at a checkpoint. The new lambda keeps states apart from a recursion's
+-- frames, which are on the heap.
 let pause = lam rest. Paused (opaque (lam. rest ()))
 
 -- What `setup` gives the driver.

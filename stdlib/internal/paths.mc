@@ -20,7 +20,7 @@ let shortenPath = lam growsAtFront. lam path. lam count.
   if kept >= 0 then {path with trail = _earlier path.trail (path.added - kept), added = kept}
   else startPath (slice path.start (if growsAtFront then negi kept else 0) count)
 
--- It takes time in proportion to the distance from the growing end.
+-- The item at an index, in time proportional to its distance from the growing end.
 let pathItem = lam growsAtFront. lam path. lam index.
   let distance = if growsAtFront then index else pathLength path - 1 - index in
   if index < 0 || index >= pathLength path then error "the index is outside the sequence"
@@ -37,7 +37,7 @@ let pathItems = lam growsAtFront. lam path.
   if growsAtFront then concat latestFirst path.start
   else concat path.start (create path.added (lam i. itemAt latestFirst (path.added - 1 - i)))
 
--- A sequence cannot be set aside half made.
+-- `create` for items that pass checkpoints, as a flat sequence cannot be set aside half made.
 let createAcrossCheckpoints = lam count. lam item.
   (if count < 0 then error "a sequence cannot have a negative length" else ());
   pathItems false (loop count (startPath []) (lam path. lam i. extendPath path (item i)))

@@ -4,11 +4,12 @@ include "./special.mc"
 -- The top 52 bits as the midpoint of one of 2^52 equal parts of the unit interval.
 let unitOfBits = lam bits. bitsFloat (ori (srli bits 12) (floatBits 1.0)) - 0.9999999999999999
 
--- Strictly between 0 and 1.
+-- A uniform draw, strictly between 0 and 1.
 let unitUniform : () -> Float = lam. unitOfBits (randomBits ())
 
--- A ziggurat (Marsaglia and Tsang, 2000) covers a falling curve with 256 layers of equal area.
--- These are their widths from the bottom up, then 0. The bottom layer stands for the tail too.
+-- The widths of a ziggurat's layers from the bottom up, then 0 (Marsaglia and Tsang, 2000). It
+-- covers a falling curve with 256 layers of equal area, of which the bottom one stands for the tail
+-- too.
 let layerWidths = lam height. lam widthAt. lam tailStart : Float. lam tailArea.
   let area = tailStart * height tailStart + tailArea in
   recursive let stack = lam widths. lam width.
@@ -27,7 +28,8 @@ let gaussianWidths = lam. once (lam.
   let tailArea = sqrt (0.5 * halfTurn) * erfc (gaussianTailStart * sqrt 0.5) in
   layerWidths bell (lam y. sqrt (-2.0 * log y)) gaussianTailStart tailArea)
 
--- A rejected point may be replaced by any exact draw, so neither edge goes back to its ziggurat.
+-- Finishes a draw that fell on a layer's edge. A rejected point may be replaced by any exact draw,
+-- so neither this nor the exponential's edge goes back to its ziggurat.
 let gaussianEdge = lam point : (Int, Float).
   match point with (layer, x) in
   recursive let fromTail = lam.
@@ -57,7 +59,7 @@ let exponentialEdge = lam point : (Int, Float).
   if layer > 0 && fallsUnder decay (exponentialWidths ()) layer x then x
   else (if layer == 0 then exponentialTailStart else 0.0) - log (unitUniform ())
 
--- Strictly positive.
+-- An Exponential draw of rate 1, which is strictly positive.
 let standardExponential : () -> Float = lam.
   let widths = exponentialWidths () in
   let bits = randomBits () in
@@ -85,7 +87,7 @@ let gammaByRejection = lam shape. outlined (lam shape.
 let logStandardGamma = lam shape.
   log (gammaByRejection (shape + 1.0)) + log (unitUniform ()) / atLeast 1e-306 shape
 
--- Strictly positive: a draw too small for a Float is rounded up.
+-- A Gamma draw of scale 1. It is strictly positive: one too small for a Float is rounded up.
 let standardGamma = lam shape.
   if shape == 1.0 then standardExponential ()
   else if isConstant shape && shape <= 6.0 && shape == floorf shape
@@ -93,7 +95,7 @@ let standardGamma = lam shape.
   else if shape > 1.0 then gammaByRejection shape
   else outlined (lam shape. atLeast smallestNormal (exp (logStandardGamma shape))) shape
 
--- Below this total, Gamma draws that are to be normalised are made again as logarithms. That is
+-- The total below which Gamma draws that are to be normalised are made again as logarithms. That is
 -- exact, because their proportions are independent of their total.
 let safeGammaTotal = 1e-10
 

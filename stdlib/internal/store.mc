@@ -6,7 +6,7 @@
 -- generation therefore has one owner, who may write to it; an older one is copied first.
 include "./raw.mc"
 
--- Resampling does not copy these buffers: see `corepl/backend/layout.py`.
+-- A page of the store. Resampling does not copy its buffer: see `corepl/backend/layout.py`.
 type SharedPage item
 con Leaf : all item. {generation : Int, items : Buffer item} -> SharedPage item
 con Branch : all item. {generation : Int, items : Buffer (SharedPage item)} -> SharedPage item
@@ -20,7 +20,7 @@ let _page = lam items. {generation = own "generation", items = thaw items}
 let _isOwn = lam page. page.generation == own "generation"
 let _copy = lam page. _page (freeze page.items)
 
--- `shift` is the number of a key's bits that choose among the pages below the root.
+-- An empty store. `shift` is the number of a key's bits that choose among the pages below the root.
 let newStore = lam. ref {root = opaque (Absent ()), shift = 0, count = 0}
 
 let _leafAt = lam store. lam key.
@@ -76,10 +76,10 @@ let writableBuffer = lam leaf. lam replace.
 let itemsIn = lam leaf. freeze (bufferIn leaf)
 let eachItem = lam items. lam action. times (length items) (lam i. action (itemAt items i))
 
--- So many may be made before the first collection.
+-- The number of entries that may be made before the first collection.
 let _fewEntries = 64
 
--- A loop may free the keys from `first` on, and next tries when there are `due`.
+-- A loop's schedule: it may free the keys from `first` on, and next tries when there are `due`.
 let startCollecting = lam store.
   let count = (deref store).count in {first = count, due = 2 * count + _fewEntries}
 
@@ -95,8 +95,9 @@ let _swept = lam store. lam first. lam isWanted.
     else if low < first || isWanted (low / _pageSize) then node else Absent ()
   in sweep (deref store).root (deref store).shift 0
 
--- `inRoots reach` and `inEntry reach entry` call `reach` on each key in what the loop carries, and
--- in an entry. The next collection waits until its work is small beside that of the loop.
+-- Frees the entries that a loop no longer reaches, if that is due. `inRoots reach` and
+-- `inEntry reach entry` call `reach` on each key in what the loop carries, and in an entry. The
+-- next collection waits until its work is small beside that of the loop.
 let collectIfDue = lam store. lam schedule. lam inRoots. lam inEntry.
   let count = (deref store).count in
   if count < schedule.due then schedule else

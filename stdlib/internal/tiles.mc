@@ -38,7 +38,7 @@ let _product = lam side. lam a : [Tile]. lam b : [Tile].
         let term = lam l. inTile left i l * inTile right l j in
         inTile sum i j + (term 0 + term 1 + term 2 + term 3))))
 
--- One tile, as for DNA, needs no loops.
+-- The product of matrices that are `side` tiles wide. One tile, as for DNA, needs no loops.
 let tiledProduct = lam side.
   if isConstant side && side == 1 then outlined (lam a. lam b. _product 1 a b)
   else outlined (lam side. lam a. lam b. _product side a b) side

@@ -4,7 +4,7 @@ include "./machine.mc"
 let ln2High = 0.6931471803691238
 let ln2Low = 1.9082149292705877e-10
 
--- Adding this leaves the nearest whole number in the low bits.
+-- A number whose addition leaves the nearest whole number in the low bits.
 let roundingShift = 6755399441055744.0
 
 let polynomial = lam coefficients : [Float]. lam x.
@@ -12,7 +12,7 @@ let polynomial = lam coefficients : [Float]. lam x.
   loop degree (itemAt coefficients degree) (lam sum. lam i.
     sum * x + itemAt coefficients (degree - 1 - i))
 
--- Two chains of half the length, as the processor can overlap them.
+-- A polynomial as two chains of half the length, which the processor can overlap.
 let splitPolynomial = lam even. lam odd. lam x : Float.
   polynomial even (x * x) + x * polynomial odd (x * x)
 
@@ -28,7 +28,7 @@ let expParts = lam x : Float.
      2.510038549551032e-8] r in
   (1.0 + (r + r * r * tail), floatBits shifted)
 
--- For x between -708 and 709.
+-- e^x for x between -708 and 709.
 let moderateExp = lam x.
   match expParts x with (factor, power) in bitsFloat (floatBits factor + slli power 52)
 
@@ -61,13 +61,14 @@ let vectorLog = lam x : Float.
   let other = if x == 0.0 then -1.0 / 0.0 else 0.0 / 0.0 in
   if x > 0.0 then positive else other
 
--- The second term is what rounding 1 + x lost.
+-- log (1 + x). The second term is what rounding 1 + x lost.
 let vectorLog1p = lam x : Float.
   let rounded = addInOrder 1.0 x in
   let lost = addInOrder x (addInOrder 1.0 (negf rounded)) / rounded in
   addInOrder (vectorLog rounded) (if absf lost < 1.0 then lost else 0.0)
 
--- Stirling's series, after moving a small x up by 8. The error is below 1e-14, or 2 ulp.
+-- log Gamma x by Stirling's series, after moving a small x up by 8. The error is below 1e-14, or 2
+-- ulp.
 let vectorPositiveLgamma = lam x : Float.
   let isSmall = x < 8.0 in
   let pairs = x * (x + 7.0) in

@@ -5,7 +5,7 @@ include "../internal/special.mc"
 
 type Alignment = [{name : String, sites : [Int]}]
 
--- Bases are numbered A = 0, C = 1, G = 2, T = 3.
+-- The site that holds just one base. Bases are numbered A = 0, C = 1, G = 2, T = 3.
 let baseSite = lam base. slli 1 base
 let siteAllows = lam site. lam base. andi site (baseSite base) != 0
 

@@ -21,7 +21,7 @@ let _logSpread = lam process : BirthDeath. lam age.
 -- The log-probability that a lineage alive at `age` leaves a sampled descendant.
 let logSurvival = lam process : BirthDeath. lam age. log process.sampled - _logSpread process age
 
--- The log-probability that it leaves exactly one.
+-- The log-probability that a lineage alive at `age` leaves exactly one sampled descendant.
 let logOneDescendant = lam process : BirthDeath. lam age.
   log process.sampled - (process.birth - process.death) * age - 2.0 * _logSpread process age
 

@@ -2,7 +2,8 @@
 include "../string.mc"
 include "./tree.mc"
 
--- An underscore is no space to the reader, so it stays bare, as in a consensus tree.
+-- A name, quoted if need be. An underscore is no space to the reader, so it stays bare, as in a
+-- consensus tree.
 let _newickName = lam name.
   if not (null name) && forAll (lam c. isAlphanum c || any (eqc c) "_.|/+-") name then name
   else "'" ++ joinMap (lam c. if eqc c '\'' then "''" else [c]) name ++ "'"

@@ -4,15 +4,15 @@ include "../ext/dist-ext.mc"
 include "../internal/matrix_exponential.mc"
 include "../internal/incomplete_gamma.mc"
 
--- `rates` is the 4 by 4 rate matrix by rows. Each site evolves at one of the equally likely
--- `speeds`, and its state is 4 * (the index of its speed) + (its base).
+-- A substitution model. `rates` is the 4 by 4 rate matrix by rows. Each site evolves at one of the
+-- equally likely `speeds`, and its state is 4 * (the index of its speed) + (its base).
 type Substitution = {frequencies : [Float], rates : [Float], speeds : [Float]}
 
 let _areWeights = lam count. lam xs.
   length xs == count && forAll (lam x. x >= 0.0 && x < inf) xs
 
--- Frequencies are for A, C, G, T and exchange rates for AC, AG, AT, CG, CT, GT. Only their ratios
--- matter.
+-- The general time-reversible model. Frequencies are for A, C, G, T and exchange rates for AC, AG,
+-- AT, CG, CT, GT. Only their ratios matter.
 let gtr : [Float] -> [Float] -> Substitution = lam frequencies. lam exchange.
   require (_areWeights 4 frequencies && _areWeights 6 exchange)
     "a substitution model needs 4 frequencies and 6 exchange rates, finite and not negative";
@@ -26,7 +26,7 @@ let gtr : [Float] -> [Float] -> Substitution = lam frequencies. lam exchange.
   let scaled = lam i. lam j. (if i == j then negf (itemAt leaving i) else rate i j) / changes in
   {frequencies = frequencies, rates = tabulate 4 4 scaled, speeds = [1.0]}
 
--- Transitions (AG and CT) are `kappa` times as quick as transversions.
+-- The HKY model. Transitions (AG and CT) are `kappa` times as quick as transversions.
 let hky = lam frequencies. lam kappa. gtr frequencies [1.0, kappa, 1.0, 1.0, kappa, 1.0]
 let jukesCantor : () -> Substitution = lam. hky (make 4 0.25) 1.0
 
@@ -50,7 +50,8 @@ let stationary = lam model : Substitution.
   let count = length model.speeds in
   tabulate count 4 (lam. lam base. itemAt model.frequencies base / int2float count)
 
--- Row s holds the probability of each state after `time`, starting from state s.
+-- The transition matrix: row s holds the probability of each state after `time`, starting from
+-- state s.
 let transitionRows = lam model : Substitution. lam time.
   require (time >= 0.0) "a branch cannot have a negative length";
   let count = length model.speeds in

@@ -17,7 +17,8 @@ let draw = lam mayBeDrawn. lam p : Chance.
   oriented p (if mayBeDrawn && a < 0.0 then b else
     let x = assume (Beta a b) in modref p.shapes (-1.0, x); x)
 
--- `child a b` is a value of the predictive, and `counts` its successes and failures.
+-- Conditions the variable on a child. `child a b` is a value of the predictive, and `counts` its
+-- successes and failures.
 let update = lam mayBeDrawn. lam act. lam p : Chance. lam given. lam child. lam counts.
   match deref p.shapes with (a, b) in
   if mayBeDrawn && a < 0.0 then act.from (given (oriented p b)) else
@@ -40,7 +41,8 @@ let binomial = lam mayBeDrawn. lam act. lam p. lam n.
   update mayBeDrawn act p (lam p. Binomial n p) (lam a. lam b. act.from (BetaBinomial n a b))
     (lam k. (int2float k, int2float (n - k)))
 
--- Failures before n successes. Drawing through a probability that is then forgotten is exact.
+-- A child that counts failures before n successes. Drawing through a probability that is then
+-- forgotten is exact.
 let waiting = lam mayBeDrawn. lam act. lam p. lam n. lam given.
   let child = lam a. lam b.
     act.either

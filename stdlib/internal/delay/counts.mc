@@ -2,7 +2,7 @@
 -- and write them.
 include "../machine.mc"
 
--- A few numbers in a ref can be kept in registers.
+-- Stores a few numbers in a ref, which can be kept in registers.
 let inRef = {
   make = lam counts : [Float]. ref counts,
   view = lam cell : Ref [Float]. lam size.

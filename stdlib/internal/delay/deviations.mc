@@ -1,5 +1,5 @@
--- Gaussian variables carry standard deviations, since a vague prior on a scale gives values whose
--- squares overflow or vanish.
+-- Arithmetic on standard deviations. Gaussian variables carry those and not variances, since a
+-- vague prior on a scale gives values whose squares overflow or vanish.
 include "../distributions/gaussian.mc"
 
 let checkPrior = lam mean. lam sd.
@@ -16,9 +16,9 @@ let hypotenuse = lam a. lam b.
   let square = a * a + b * b in
   if and (square > 1e-280) (square < 1e280) then sqrt square else outlined extremeHypotenuse (a, b)
 
--- A child is `slope` times its parent, plus noise; `total` is its own standard deviation. Given the
--- child, the parent's mean is `kept` times what it was plus `gain` times the child. Nothing is
--- found by subtraction, which would lose the precision.
+-- The Kalman update of a parent by its child. A child is `slope` times its parent, plus noise;
+-- `total` is its own standard deviation. Given the child, the parent's mean is `kept` times what it
+-- was plus `gain` times the child. Nothing is found by subtraction, which would lose the precision.
 let learning = lam slope : Float. lam parentSd. lam noiseSd.
   let total = hypotenuse (slope * parentSd) noiseSd in
   let unexplained = noiseSd / total in
@@ -26,17 +26,18 @@ let learning = lam slope : Float. lam parentSd. lam noiseSd.
   {total = total, kept = unexplained * unexplained, gain = slope * share * share,
    sd = unexplained * parentSd}
 
--- Slopes that cancel must leave 0: beside still smaller noise, a rounding error would pass for
--- information.
+-- Adds two slopes. Those that cancel must leave 0: beside still smaller noise, a rounding error
+-- would pass for information.
 let slopeSum = lam a. lam b. let sum = a + b in if absf sum < 1e-13 * absf a then 0.0 else sum
 
--- Even an infinite factor leaves a term of 0 as it is.
+-- Multiplies or divides a constant by a factor. Even an infinite one leaves 0 as it is.
 let scaledBy = lam operation. lam constant. lam c : Float.
   if constant == 0.0 then 0.0 else operation constant c
 
--- After a factor that is infinite or NaN, an observation gets the weight that it would plainly.
+-- The predictive distribution. After a factor that is infinite or NaN, an observation gets the
+-- weight that it would plainly.
 let predictive = lam mean. lam sd.
   if sd < inf then Gaussian mean sd else Gaussian (if sd == inf then 0.0 else nan) inf
 
--- A standard deviation may have shrunk to zero.
+-- Draws a Gaussian value whose standard deviation may have shrunk to zero.
 let drawAround = lam mean. lam sd. assume (Gaussian mean (atLeast smallestNormal sd))

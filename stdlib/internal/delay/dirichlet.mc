@@ -53,7 +53,7 @@ let categorical = lam store. lam mayBeDrawn. lam act. lam p.
       record k;
       k)
 
--- Drawing through a point that is then forgotten is exact.
+-- A Multinomial child. Drawing through a point that is then forgotten is exact.
 let multinomial = lam store. lam mayBeDrawn. lam act. lam p. lam n.
   let p : Counts = countsOf store p in
   require (n >= 0) "Multinomial: the number of trials must be at least 0";

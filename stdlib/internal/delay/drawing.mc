@@ -9,7 +9,7 @@ let _drawNode = lam sample. lam term : Term.
   let drawn = {state.mean with constant = sample state} in
   replaceBy term (pinnedIfHuge state.clock state.unit drawn (deref state.clock).narrowest)
 
--- `drawNode` is called on each of the form's nodes that is still in the network.
+-- Draws a form, calling `drawNode` on each of its nodes that is still in the network.
 let _drawForm = lam drawNode. lam form : Form.
   let form = settled form in
   iter (lam term. if _isDrawn term then () else drawNode term) form.terms;
@@ -18,7 +18,7 @@ let _drawForm = lam drawNode. lam form : Form.
 -- Draws the form's own nodes, and no others.
 let drawAlone = lam sample. _drawForm (lam term. gather [term]; _drawNode sample term)
 
--- Draws its ancestors too, which reverses no arc.
+-- Draws a form with its ancestors, which reverses no arc.
 let drawWithAncestors = lam sample.
   recursive let drawAll = lam terms : [Term]. lam waiting.
     if null terms then match waiting with Top (terms, waiting) then drawAll terms waiting else ()
@@ -30,7 +30,8 @@ let drawWithAncestors = lam sample.
       else _drawNode sample (head terms); drawAll (tail terms) waiting
   in _drawForm (lam term. drawAll [term] (Bottom ()))
 
--- `draw` draws a form with its ancestors, which leaves the network thin.
+-- Draws a form if the credit is overdrawn. `draw` draws it with its ancestors, which leaves the
+-- network thin.
 let economiseWith = lam draw. lam form : Form.
   if null form.terms then () else
   let clock = (stateOf (head form.terms)).clock in

@@ -7,7 +7,8 @@ let observeLogarithm = lam mu. lam sigma. lam x.
   if x <= 0.0 then weight impossible else
   let y = log x in observe y (Gaussian mu sigma); weight (negf y)
 
--- Each entry given those before it. `entry i distribution` is the value of entry i.
+-- A multivariate Gaussian as each entry given those before it. `entry i distribution` is the value
+-- of entry i.
 let byEntries = lam mean. lam covariance. lam entry.
   let rows = cholesky covariance in
   (loop (length mean) ([], []) (lam state : ([Float], [Float]). lam i.

@@ -108,7 +108,8 @@ let gaussian = lam size. lam. lam act. lam mean : Plane. lam sd.
 
 let gaussianGap = lam size. onGap (gaussian size) (difference size)
 
--- Each row's noise joins its constant. The slopes stay, so that huge values can cancel in them.
+-- Draws all the variables. Each row's noise joins its constant. The slopes stay, so that huge
+-- values can cancel in them.
 let draw = lam size. lam. lam x : Plane.
   (if (deref x.cell).isDrawn then () else
     let rows = unrolled size [] (lam rows : [Row]. lam index.

@@ -3,22 +3,24 @@ include "./deviations.mc"
 
 type Node
 
--- A form's terms are sorted by `id`.
+-- A slope times a node. A form is a constant plus terms, which are sorted by `id`.
 type Term = {id : Int, slope : Float, node : Node}
 type Form = {constant : Float, terms : [Term]}
 
--- A variance may be in units of one over a delayed Gamma variable, which linked nodes then share.
+-- The unit of a variance. It may be one over a delayed Gamma variable, which linked nodes then
+-- share.
 type Unit
 con Absolute : () -> Unit
 con PerGamma : Ref (Float, Float) -> Unit
 
--- Of all nodes and observations so far, `narrowest` is the least standard deviation, and `mostTerms`
--- the length of the longest mean.
+-- What all of a particle's nodes share. Of all nodes and observations so far, `narrowest` is the
+-- least standard deviation, and `mostTerms` the length of the longest mean.
 type Clock = Ref {time : Int, credit : Int, narrowest : Float, mostTerms : Int, pins : Int}
 
--- Parents have smaller stamps than their children. A node with stamp 0 has left the network and
--- equals its mean, as a drawn one does. `uses` counts its children so far. The clock is the
--- particle's own, which keeps the order of arithmetic the same on any number of threads.
+-- A node's distribution given its parents. Parents have smaller stamps than their children. A node
+-- with stamp 0 has left the network and equals its mean, as a drawn one does. `uses` counts its
+-- children so far. The clock is the particle's own, which keeps the order of arithmetic the same on
+-- any number of threads.
 type State = {mean : Form, sd : Float, unit : Unit, stamp : Int, uses : Int, clock : Clock}
 con Node : Ref State -> Node
 
@@ -26,7 +28,7 @@ let cellOf = lam term : Term. match term.node with Node cell in cell
 let stateOf = lam term. deref (cellOf term)
 let stampOf = lam term. (stateOf term).stamp
 
--- A pinned node is a constant that stays a term, above all others; see `network.mc`.
+-- The stamp of a pinned node: a constant that stays a term, above all others. See `network.mc`.
 let pinnedStamp = negi (slli 1 62)
 let isPinned = lam term. stampOf term == pinnedStamp
 
@@ -40,7 +42,7 @@ let anyTerm = lam holds. lam terms : [Term].
 let termsWhere = lam holds. lam terms : [Term].
   foldl (lam kept. lam term. if holds term then snoc kept term else kept) [] terms
 
--- a xs + b ys
+-- The terms of a xs + b ys.
 let mixTerms = outlined (lam a. lam xs : [Term]. lam b. lam ys : [Term].
   let both = lam i. lam j.
     let x = itemAt xs i in withSlope x (slopeSum (a * x.slope) (b * (itemAt ys j).slope)) in
@@ -71,7 +73,7 @@ let without = lam terms : [Term]. lam index.
   else if index == 0 then slice terms 1 n
   else create n (lam i. itemAt terms (if i < index then i else i + 1))
 
--- With a term for a node that it lacks.
+-- The form with a term added for a node that it lacks.
 let including = lam form : Form. lam term : Term.
   let terms = form.terms in
   let place = foldl (lam n. lam other : Term. if other.id < term.id then n + 1 else n) 0 terms in

@@ -8,7 +8,8 @@ include "./deviations.mc"
 
 type Power = {cell : Ref (Float, Float), factor : Float}
 
--- Vague priors reach the ends of the Floats, where plain draws are rounded inwards too.
+-- Clamps to the positive Floats. Vague priors reach their ends, where plain draws are rounded
+-- inwards too.
 let inRange = lam x. atMost largestFloat (atLeast smallestNormal x)
 
 let withRate = lam shape : Float. lam rate. {cell = ref (shape, inRange rate), factor = 1.0}
@@ -39,7 +40,8 @@ let drawRoot = lam mayBeDrawn. lam x : Power. x.factor * sqrt (drawGammaCell may
 let drawInverseRoot = lam mayBeDrawn. lam x : Power.
   x.factor / sqrt (drawGammaCell mayBeDrawn x.cell)
 
--- `predictive` gives the child's value, and `gains` is what that adds to the shape and the rate.
+-- Conditions the variable on a child. `predictive` gives the child's value, and `gains` is what
+-- that adds to the shape and the rate.
 let update = lam mayBeDrawn. lam act. lam x : Power. lam given. lam predictive. lam gains.
   match deref x.cell with (shape, rate) in
   if mayBeDrawn && shape < 0.0 then act.from (given rate) else
@@ -80,12 +82,13 @@ let waitingTime = lam mayBeDrawn. lam act. lam x : Power. lam gains.
 let exponential = lam mayBeDrawn. lam act. lam x : Power.
   waitingTime mayBeDrawn act x (lam wait. (1.0, x.factor * wait))
 
--- Of a wait beyond the horizon, the program learns only that it is.
+-- An Exponential child that is censored: of a wait beyond the horizon, the program learns only that
+-- it is.
 let censoredExponential = lam mayBeDrawn. lam act. lam x : Power. lam horizon.
   waitingTime mayBeDrawn act x (lam wait.
     if wait > horizon then (0.0, x.factor * atLeast 0.0 horizon) else (1.0, x.factor * wait))
 
--- The standard deviation is the factor over the root of the variable.
+-- A Gaussian child whose standard deviation is the factor over the root of the variable.
 let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.
   gaussianFamily.check mean sd.factor;
   update mayBeDrawn act sd (lam value. Gaussian mean (sd.factor / sqrt value))

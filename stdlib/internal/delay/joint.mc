@@ -13,7 +13,7 @@ let bare = lam x : Form. x
 let plus = lam x : Form. lam c. {constant = x.constant + c, terms = x.terms}
 let minus = lam x : Form. lam c. {constant = x.constant - c, terms = x.terms}
 
--- Dropping the terms of zero keeps a sparse model sparse.
+-- A form times a number. Dropping the terms of zero keeps a sparse model sparse.
 let times = lam x : Form. lam c.
   {constant = scaledBy mulf x.constant c,
    terms = if c == 0.0 then [] else mixTerms c x.terms 0.0 []}

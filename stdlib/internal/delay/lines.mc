@@ -18,7 +18,7 @@ let over = lam x. _scaled divf x
 let negated = lam x. times x -1.0
 let subtractedFrom = lam x. lam c. plus (negated x) c
 
--- Of two functions of the same variable.
+-- The sum of two functions of the same variable.
 let sum : all law. Line law -> Line law -> Line law = lam x. lam y.
   line x.cell (x.slope + y.slope) (x.offset + y.offset)
 

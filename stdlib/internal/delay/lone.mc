@@ -10,7 +10,7 @@ let prior = lam. lam mean. lam sd. checkPrior mean sd; line (ref (mean, sd)) 1.0
 let meanOf = lam x : Lone. x.slope * (deref x.cell).0 + x.offset
 let signedSd = lam x : Lone. x.slope * (deref x.cell).1
 
--- Nothing uses `x` again, so the noisy value takes over its cell.
+-- Adds Gaussian noise to `x`. Nothing uses `x` again, so the noisy value takes over its cell.
 let withNoise = lam x : Lone. lam mean. lam sd.
   modref x.cell (meanOf x + mean, hypotenuse (signedSd x) sd);
   bare x

@@ -2,12 +2,12 @@
 include "./order.mc"
 include "./residues.mc"
 
--- Each widens the network for good.
+-- The most constants that may be pinned. Each widens the network for good.
 let _mostPins = 32
 
--- A node may be a small difference of huge ones, as under vague priors, and their values would lose
--- it to rounding. So a constant that dwarfs `sd` is *pinned*: it becomes a term, which can cancel
--- in the slopes of the nodes that depend on it.
+-- Pins a constant that dwarfs `sd`: it becomes a term, which can cancel in the slopes of the nodes
+-- that depend on it. A node may be a small difference of huge ones, as under vague priors, and
+-- their values would otherwise lose it to rounding.
 let pinnedIfHuge = lam clock : Clock. lam unit. lam form : Form. lam sd.
   if absf form.constant <= 1e11 * sd || (deref clock).pins == _mostPins then form else
   modref clock {deref clock with pins = (deref clock).pins + 1};
@@ -78,7 +78,8 @@ let conditioned = outlined (lam value. lam mean : Form. lam sd.
    spend clock (priceOfClimb (deref clock).mostTerms top.work top.width));
   (top.mean, top.sd))
 
--- The same, where the value is not known yet; no node changes its distribution.
+-- The predictive mean and standard deviation of a value that is not known yet. No node changes its
+-- distribution.
 let predicted = outlined (lam mean : Form. lam sd.
   let sumOut = lam mean : Form. lam sd. lam index.
     let term = itemAt mean.terms index in
@@ -87,7 +88,8 @@ let predicted = outlined (lam mean : Form. lam sd.
      hypotenuse (term.slope * parent.sd) sd) in
   match climbed sumOut (settled mean) sd with top in (top.mean, top.sd))
 
--- `around act mean sd` is a value of the predictive distribution.
+-- Observes or draws a child of a form. `around act mean sd` is a value of the predictive
+-- distribution.
 let childOf = lam act. lam around. lam mean. lam sd.
   act.either
     (lam y. match conditioned y mean sd with (m, s) in around act m s; ())

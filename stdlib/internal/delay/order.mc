@@ -8,7 +8,7 @@ include "./credit.mc"
 include "./forms.mc"
 include "./gamma.mc"
 
--- A chain may be longer than a recursion can be deep.
+-- An explicit stack, as a chain may be longer than a recursion can be deep.
 type Stack
 con Top : ([Term], Stack) -> Stack
 con Bottom : () -> Stack
@@ -55,8 +55,9 @@ let latestOutside = outlined (lam terms : [Term]. lam members : [Term].
       if stamp > latest then scan (i + 1) j i stamp else scan (i + 1) j best latest
   in scan 0 0 -1 pinnedStamp)
 
--- A child is Gaussian around `mean`. Conditions the term at `index` on it, and gives the child's
--- mean and standard deviation without that term. `withChild form gain` adds the child to a form.
+-- Reverses the arc from the term at `index` to a child that is Gaussian around `mean`. Gives the
+-- child's mean and standard deviation without that term. `withChild form gain` adds the child to a
+-- form.
 let reversed = lam withChild. lam mean : Form. lam sd. lam index.
   let term = itemAt mean.terms index in
   let parent = stateOf term in

@@ -1,5 +1,6 @@
--- A state that gains a term of noise at each step would grow without end, and make the network
--- dense. So it becomes a node in the place of its newest term, which is then found by subtraction.
+-- Makes a state that gains a term of noise at each step a node, in the place of its newest term.
+-- That term is then found by subtraction. The state would otherwise grow without end, and make the
+-- network dense.
 include "./network.mc"
 
 let sizeOf = lam form : Form.
@@ -7,7 +8,7 @@ let sizeOf = lam form : Form.
     size + absf term.slope * (absf (stateOf term).mean.constant + (stateOf term).sd))
     (absf form.constant) form.terms
 
--- `link unit form` makes the form's nodes agree with the unit. `draw` draws a form.
+-- Rebases a form. `link unit form` makes the form's nodes agree with the unit. `draw` draws a form.
 let rebasedWith = lam link. lam draw. lam form : Form.
   let newest = loop (length form.terms) -1 (lam newest. lam i.
     if usesOf (itemAt form.terms i) == 0 then i else newest) in

@@ -11,15 +11,17 @@ let isResidue = lam slope. lam first. absf slope < 1e-11 * absf first
 -- The least size of a slope that is not 0.
 let gentler = lam least. lam slope. if slope == 0.0 then least else atMost least (absf slope)
 
--- Only then is a variable's bulk worth finding. `gentlest` is of the first slopes on all variables.
+-- Whether a prior is so vague that the variable's bulk is worth finding. `gentlest` is of the first
+-- slopes on all variables.
 let isVague = lam sd. lam first. lam gentlest. lam noiseSd.
   sd * atLeast gentlest (absf first) > 1e6 * noiseSd
 
--- With what the variable itself has learnt, given those above it.
+-- The bulk with what the variable itself has learnt, given those above it.
 let wholeBulk = lam bulk. lam sd. lam noiseSd. bulk + (noiseSd / sd) * (noiseSd / sd)
 
--- A tight link also makes for bulk, so a residue must besides be far below the terms that it is the
--- sum of. This is how far, for the term from a variable with this `slope`, `first` slope and `link`.
+-- How far below its terms a sum must be to count as a residue, for the term from a variable with
+-- this `slope`, `first` slope and `link`. Bulk alone does not tell, as a tight link also makes for
+-- bulk.
 let cancelledFrom = lam slope. lam first. lam link.
   absf link * atLeast (1e-7 * absf slope) (1e-14 * absf first)
 

@@ -1,7 +1,8 @@
 -- Gaussian variables whose variances are all multiples of one over a delayed Gamma variable.
 include "./joint.mc"
 
--- Nodes of different units cannot be linked, so their Gamma variables are then drawn.
+-- Draws the Gamma variables of a form whose units differ from `unit`, as such nodes cannot be
+-- linked.
 let agreeOnUnit = outlined (lam unit. lam form : Form.
   let units = map (lam term. (stateOf term).unit) (settled form).terms in
   let agrees = lam other.

@@ -11,7 +11,8 @@ type Law = {constant : Float, slope : Float, sd : Float, parent : Link}
 con Parent : Ref Law -> Link
 con Root : Int -> Link  -- with the credit of its tree
 
--- A chain may be longer than a recursion can be deep.
+-- A path down from the root, kept as a list since a chain may be longer than a recursion can be
+-- deep.
 type Descent
 con Step : (Ref Law, Descent) -> Descent
 con Arrived : () -> Descent
@@ -31,7 +32,7 @@ let descendTo = lam step. lam cell : Ref Law.
 
 let stepsOfReversal = 2
 
--- The parent is a root, and the child becomes one.
+-- Reverses the arc from a root to its child, which becomes the root.
 let reverseArc = lam parent : Ref Law. lam child : Ref Law.
   match (deref parent, deref child) with (above, below) in
   let mean = below.constant + below.slope * above.constant in
@@ -43,7 +44,7 @@ let reverseArc = lam parent : Ref Law. lam child : Ref Law.
                  slope = learnt.gain, sd = learnt.sd, parent = Parent child};
   modref child (rootLaw (spending (creditOf above) stepsOfReversal) mean learnt.total)
 
--- Makes it the root, and gives its mean and standard deviation.
+-- Makes a variable the root, and gives its mean and standard deviation.
 let momentsOf = outlined (lam cell : Ref Law.
   descendTo reverseArc cell;
   let law = deref cell in
@@ -59,7 +60,7 @@ let withNoise = lam x : Line Law. lam mean. lam sd.
 
 let child = lam. lam x. lam sd. checkPrior (meanOf x) sd; withNoise x 0.0 sd
 
--- Nothing else has seen the noise, so its variable is not needed.
+-- Adds to `x` noise that nothing else has seen, and whose variable is therefore not needed.
 let absorbing = lam x : Line Law. lam noise : Line Law.
   momentsOf x.cell;
   withNoise x (meanOf noise) (absf (noise.slope * (deref noise.cell).sd))
@@ -79,7 +80,7 @@ let drawRoot = lam cell : Ref Law.
 let rootValue = lam x : Line Law. drawRoot x.cell; x.slope * (deref x.cell).constant + x.offset
 let draw = lam. lam x : Line Law. momentsOf x.cell; rootValue x
 
--- Draws its ancestors too, which reverses no arc.
+-- Draws a variable with its ancestors, which reverses no arc.
 let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
   drawRoot parent;
   match deref child with law in
@@ -87,7 +88,8 @@ let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
 
 let drawLast = lam. lam x : Line Law. drawAncestry x.cell; rootValue x
 
--- Drawing a variable cuts its tree in two, which shortens later walks.
+-- Draws the variable if the credit is overdrawn. That cuts its tree in two, which shortens later
+-- walks.
 let economise = lam x : Line Law.
   descendTo reverseArc x.cell;
   if creditOf (deref x.cell) >= 0 then ()

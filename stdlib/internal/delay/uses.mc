@@ -9,6 +9,6 @@ let observing = lam x.
 
 let drawing = {from = lam predictive. assume predictive, either = lam. lam draw. draw ()}
 
--- Where a value and its mean are both delayed, their difference is seen to be 0.
+-- Observes a delayed value with a delayed mean, as their difference being 0.
 let onGap = lam pair. lam difference. lam mayBeDrawn. lam. lam value. lam mean.
   pair mayBeDrawn (observing 0.0) (difference value mean)

@@ -9,8 +9,8 @@ include "./messages.mc"
 
 type Block
 
--- A plate that is a function of another shares its cell, and has a `view`: its own value for each
--- of the cell's values from `low` on. Other plates have no such values.
+-- A plate. One that is a function of another shares its cell, and has a `view`: its own value for
+-- each of the cell's values from `low` on. Other plates have no such values.
 type Plate = {count : Int, cell : Ref Block, view : Ref {low : Int, values : [Int]}}
 
 let _plateWith = lam count. lam block.
@@ -29,8 +29,9 @@ type Memo = Ref (Ref [[Float]])
 -- well as the new one would, and other particles may share it.
 type Untilted = {recipe : Recipe, posterior : Memo, counted : Float, tilt : [Float]}
 
--- `counted` is the part of the recipe's log-likelihood that is in the particle's weight, and `due`
--- says that there is more. A `full` block has no impossible state at any site.
+-- A block at the root of its tree. `counted` is the part of the recipe's log-likelihood that is in
+-- the particle's weight, and `due` says that there is more. A `full` block has no impossible state
+-- at any site.
 type FreeBlock = {born : Int, low : Int, recipe : Recipe, posterior : Memo, counted : Float,
                   due : Bool, full : Bool, untilted : [Untilted]}
 
@@ -39,8 +40,8 @@ type Link = {low : Int, full : Bool, patterns : Ref Patterns, tie : Tie,
 
 con Free : FreeBlock -> Block
 con Attached : Link -> Block
--- `whole` is the block as it was. `pages` has a page or none for each run of sites, and a page has a
--- handle or none for each site.
+-- A block that has been split into single variables. `whole` is the block as it was. `pages` has a
+-- page or none for each run of sites, and a page has a handle or none for each site.
 con Split : {whole : Block, pages : Buffer [Buffer [Handle]]} -> Block
 con Listed : [Handle] -> Block
 -- Plain values where pruned ones may also stand, such as a tip's bases.
@@ -55,7 +56,8 @@ let plainPlate = lam values. _plateWith (length values) (Plain values)
 let plainValues = outlined (lam plate : Plate.
   match deref plate.cell with Plain values then [seenAll plate values] else [])
 
--- Plain values cost nothing to copy at a checkpoint, and a loop can take them all at once.
+-- The plate of some handles. If all are known it is plain: that costs nothing to copy at a
+-- checkpoint, and a loop can take all its values at once.
 let plateOf = outlined (lam handles : [Handle].
   if exists (length handles) (lam i. match itemAt handles i with Hidden _ then true else false)
   then _listed handles else plainPlate (map (lam handle. match handle with Known k in k) handles))
@@ -68,7 +70,7 @@ let freeBlock = lam born. lam low. lam recipe. lam full.
   {born = born, low = low, recipe = recipe, posterior = newMemo (), counted = 0.0, due = false,
    full = full, untilted = []}
 
--- As bits, so that it vectorises. No chance is negative.
+-- Whether no chance is 0, tested on bits so that it vectorises. No chance is negative.
 let arePositive = outlined (lam chances.
   foldl (lam bits. lam p. ori bits (floatBits (absf p) - 1)) 0 chances >= 0)
 
@@ -81,7 +83,7 @@ let isFree = lam plate : Plate. match deref plate.cell with Free _ then true els
 let blockOf = lam plate : Plate. match deref plate.cell with Free block in block
 let stateCount = lam block : FreeBlock. length block.recipe.prior
 
--- Worked out by the first of the particles that share the recipe.
+-- A recipe's posterior, worked out by the first of the particles that share it.
 let memoised = outlined (lam memo : Memo. lam recipe.
   let kept = lam. deref (deref memo) in
   if !(null (kept ())) then kept () else
@@ -142,7 +144,7 @@ let _siteOf = lam above. lam isLast. lam whole. lam site.
   if isLast && null law.parents then Known (law.low + assume (Categorical law.table))
   else hidden (newVariable law.size law.parents law.table) (countingFrom law.low law.size)
 
--- If no evidence follows, the site `isLast`, and may be drawn at once.
+-- The handle at a site. If no evidence follows, the site `isLast`, and may be drawn at once.
 let _heldAt = outlined (lam isLast : Bool. lam plate : Plate. lam site.
   recursive let find = lam isLast. lam plate : Plate. lam site.
     switch deref plate.cell

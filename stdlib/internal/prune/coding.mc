@@ -1,8 +1,8 @@
 -- Numbers the different things that the data says at a site, so that sites share the rows of a table.
 include "./blocks.mc"
 
--- `values` has, for each sequence of data, its item in each row. `used` says which rows occur.
--- `codes` has each site's row, or is empty if there is just one.
+-- The rows of a table. `values` has, for each sequence of data, its item in each row. `used` says
+-- which rows occur. `codes` has each site's row, or is empty if there is just one.
 type Coding = {codes : [Int], values : [[Int]], used : [Bool], isBySite : Bool}
 
 let flags = outlined (lam count. lam flag : Bool. create count (lam. flag))
@@ -21,7 +21,7 @@ let _overKeys = lam note. lam initial. lam keys : [Int].
 let _mostCombinations = 65536.0
 let _mostRows = 256
 
--- Each combination of keys that occurs gets the next code.
+-- Codes the sites by giving each combination of keys that occurs the next code.
 let _byCombination = lam count. lam data : [[Int]].
   let ranges = map (foldl (lam range : (Int, Int). lam key.
     (if key < range.0 then key else range.0, if key > range.1 then key else range.1))
@@ -41,7 +41,8 @@ let _byCombination = lam count. lam data : [[Int]].
   else {codes = map (bufferGet codeOf) numbers, values = map (lam keys. map (itemAt keys) firsts) data,
         used = flags (length firsts) true, isBySite = false}
 
--- All the data has `count` items, which is at least one. Code that `readsSite` tells all sites apart.
+-- Codes the sites of a loop. All the data has `count` items, which is at least one. Code that
+-- `readsSite` tells all sites apart.
 let codingOf = outlined (lam count. lam data : [[Int]]. lam readsSite.
   if readsSite then _eachSite count data else
   if null data then _oneRow data else

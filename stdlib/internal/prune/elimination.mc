@@ -26,7 +26,7 @@ let _neighbours = outlined (lam v : Variable. lam potentials : [Potential].
     foldl (lam set. lam u : Variable. if u.born == v.born then set else including set u)
       set potential.over) [] potentials)
 
--- A variable in this many potentials waits until others are gone.
+-- The number of potentials past which a variable waits until others are gone.
 let _crowd = 64
 
 -- The size of the table that eliminating it makes; 0 if there already is such a table.
@@ -36,7 +36,7 @@ let _cost = lam v : Variable. lam potentials : [Potential].
   let largest = foldl (lam n. lam p : Potential. atLeast n (int2float (length p.table))) 0.0 potentials in
   if size <= largest then 0.0 else atMost largestFloat size
 
--- A tournament of (cost, place), whose winner is at 1.
+-- Enters a cost in a tournament tree of (cost, place), whose winner is at 1.
 let _enter = outlined (lam contest : Buffer (Float, Int). lam place. lam cost.
   recursive let climb = lam at. lam entry : (Float, Int).
     bufferSet contest at entry;

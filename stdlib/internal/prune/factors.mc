@@ -16,7 +16,7 @@ let strideOf = lam sizes. lam j. productOf (slice sizes (j + 1) (length sizes - 
 
 let areOnes = lam chances. !(exists (length chances) (lam k. itemAt chances k != 1.0))
 
--- For one plate or two.
+-- Multiplies one plate or two by a table.
 let multiplyFew = outlined (lam plates : [Plate]. lam codes : [Int]. lam chances.
   let plate = itemAt plates 0 in
   if areOnes chances then 0.0 else
@@ -31,7 +31,8 @@ let multiplyFew = outlined (lam plates : [Plate]. lam codes : [Int]. lam chances
 let _inTurn = lam count. lam step.
   loop count 0.0 (lam due. lam j. if due == impossible then due else due + step j)
 
--- Rounding in the model's own code leaves errors far below this.
+-- The relative error allowed in factorising a table. Rounding in the model's own code leaves far
+-- less.
 let _tolerance = 1e-12
 
 -- The table as a product of one for the codes and one for each other plate, all given the state of
@@ -69,7 +70,7 @@ let _multiplyStar = lam plates : [Plate]. lam centre. lam codes. lam parts : [[F
     (if j < length plates then multiplyFew [middle, itemAt plates j] [] (itemAt parts (j + 1))
      else multiplyFew [middle] codes byCode))
 
--- Through a new plate that holds the joint state of the others.
+-- Multiplies plates by a table through a new plate that holds their joint state.
 let _multiplyJointly = lam plates : [Plate]. lam codes. lam chances.
   let sizes = sizesOf plates in
   let first = itemAt plates 0 in
@@ -83,7 +84,7 @@ let _multiplyJointly = lam plates : [Plate]. lam codes. lam chances.
       link joint (itemAt plates (j - 1)) []
         (tabulate (productOf sizes) size (lam k. lam t. if k / stride % size == t then 1.0 else 0.0)))
 
--- For any number. Only the entries that are `needed` matter.
+-- Multiplies any number of plates by a table. Only the entries that are `needed` matter.
 let multiplyMany = outlined (lam plates : [Plate]. lam codes : [Int]. lam needed. lam chances.
   if length plates + (if null codes then 0 else 1) <= 2 || areOnes chances
   then multiplyFew plates codes chances else

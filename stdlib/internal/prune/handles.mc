@@ -13,7 +13,8 @@ con Hidden : {variable : Variable, values : [Int]} -> Handle
 let known = lam value. Known value
 let hidden = lam variable. lam values. Hidden {variable = variable, values = values}
 
--- A filter can do without summing out unmarked variables, so each of its particles spends little.
+-- Whether each particle must spend little, as a filter can do without summing out unmarked
+-- variables.
 let _isBudgeted = lam limit. limit <= int2float (abi "table.unmarked") && isFiltered ()
 let _affordable = lam limit. if _isBudgeted limit then int2float (abi "table.crowded") else limit
 
@@ -34,7 +35,7 @@ let _valueBy = lam state. lam handle.
 -- Draws only this variable, so that later evidence still finds the others summed out.
 let draw = lam limit. _valueBy (lam v. makeRoot (_affordable limit) v; drawDownwards v)
 
--- For when no evidence follows.
+-- Draws a variable with its ancestors, for when no evidence follows.
 let drawLast = _valueBy drawDownwards
 
 -- Tabulating
@@ -75,7 +76,7 @@ let _tabulated = lam cases : Cases. lam otherwise. lam f.
 let _drawJoint = lam joint : Potential.
   foldl (lam k. lam v : Variable. k * v.size + drawDownwards v) 0 joint.over
 
--- For code whose only effect is that it may fail.
+-- Runs at each joint state code whose only effect is that it may fail.
 let check = lam limit. lam handles. lam f. _tabulated (casesOf limit handles) () f; ()
 
 -- Evidence
@@ -115,7 +116,7 @@ let child = lam limit. lam handles. lam f.
   let cases = casesOf limit handles in
   _childWith limit cases.joint (_tabulated cases (certainRow 0) f)
 
--- An Int computed from several variables is kept hidden if it has at most this many values.
+-- The most values that an Int computed from several variables may have and stay hidden.
 let _mostValues = 64
 
 let _functionOf = outlined (lam limit. lam joint : Potential. lam values : [Int].

@@ -15,7 +15,7 @@ let _hasNoEmptyRow = outlined (lam matrix : [Float]. lam width.
   loop (length matrix / width) true (lam so. lam s.
     so && sumOf (slice matrix (s * width) width) > 0.0))
 
--- Repeats the chances as often as it takes.
+-- Multiplies a table by the chances, repeated as often as it takes.
 let _timesEach = outlined (lam table : [Float]. lam chances : [Float].
   mapi (lam k. lam p. chanceTimes p (itemAt chances (k % length chances))) table)
 

@@ -1,7 +1,7 @@
 -- What `corepl/prune/sites/` needs to bring loops over sites to their normal form.
 include "../machine.mc"
 
--- These fail as `create` and `get` would.
+-- Checks that fail as `create` and `get` would.
 let checkLength = lam count. create count (lam. ()); ()
 let checkSite = lam length. lam site. get (create length (lam. ())) site
 let checkSites = lam count. lam length. if count > length then checkSite length length else ()

@@ -7,17 +7,18 @@ include "./patterns.mc"
 
 -- Evidence on each site: a chance for each of its states.
 type Term
--- There is a code for each column, and `table` has a row for each code.
+-- Evidence from data: there is a code for each column, and `table` has a row for each code.
 con Coded : {codes : [Int], table : [Float]} -> Term
 -- The mean, over the posterior `below` of the plate that was born at `from`, of the state's row in
 -- `matrix`. If there is a code for each site, there is a matrix for each code.
 type Tie = {from : Int, codes : [Int], matrix : [Float], below : [[Float]]}
 con Linked : Tie -> Term
 
--- Each column's posterior is in proportion to the prior times at most two terms.
+-- How to compute a block's posterior: in each column, the prior times at most two terms,
+-- normalised.
 type Recipe = {columns : Int, patterns : Ref Patterns, prior : [Float], terms : [Term]}
 
--- With the codes of its links by column.
+-- The recipe with the codes of its links by column.
 let _condensed = outlined (lam recipe : Recipe.
   let hasCodes = lam so. lam term. so || (match term with Linked {codes = ![]} then true else false) in
   if !(foldl hasCodes false recipe.terms) then recipe else
@@ -33,7 +34,7 @@ let filled = outlined (lam count. lam x : Float. create count (lam. x))
 
 let _groups = lam size. (size + 3) / 4
 
--- Past the end the last row is repeated, and gets a coefficient of 0.
+-- A group of four rows. Past the end the last row is repeated, and gets a coefficient of 0.
 let _fourRows = lam rows : [[Float]]. lam group.
   create 4 (lam j. itemAt rows (if 4 * group + j < length rows then 4 * group + j else length rows - 1))
 
@@ -43,7 +44,7 @@ let _fourOf = lam size. lam group. lam coefficient.
 let _isNothing = lam four. sumOf four == 0.0
 let _dot = lam four. lam rows. lam site. sumOver 4 (lam j. itemAt four j * itemAt (itemAt rows j) site)
 
--- The sums start as one shared row of zeros, which stays in the cache.
+-- One shared row of zeros from which the sums start, and which stays in the cache.
 let _zeros = lam sites. repeated sites 0.0
 
 let _combination = outlined (lam sites. lam coefficients : [Float]. lam rows.
@@ -55,7 +56,8 @@ let _combination = outlined (lam sites. lam coefficients : [Float]. lam rows.
     else create sites (lam i. itemAt sum i + part i)) in
   if null sum then filled sites 0.0 else sum)
 
--- Negative if the chance is below `tiny`; joined by `ori`, this vectorises where a minimum does not.
+-- An Int that is negative if the chance is below `tiny`. Joined by `ori`, it vectorises where a
+-- minimum does not.
 let _margin = lam p. floatBits p - floatBits tiny
 let _arePlain = outlined (lam chances. foldl (lam margins. lam p. ori margins (_margin p)) 0 chances >= 0)
 
@@ -129,7 +131,8 @@ let without = lam term. lam recipe : Recipe. lam posterior : [[Float]].
 -- The likelihood of each site needs no posterior: with the node's own state summed out first, it
 -- is a bilinear form in the two terms.
 
--- Entry (a, b) is the sum over states of prior * left (a, state) * right (b, state).
+-- The matrix whose entry (a, b) is the sum over states of prior * left (a, state) * right (b,
+-- state).
 let _coupling = outlined (lam prior : [Float]. lam left : [Float]. lam right : [Float].
   let size = length prior in
   tabulate (length left / size) (length right / size) (lam a. lam b.
@@ -156,7 +159,7 @@ let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]
       sum + itemAt prior s * itemAt left.table (code * size + s)
         * itemAt right.table (itemAt right.codes i * size + s))) left.codes
 
--- Among so few, such as four bases and a gap, choosing is quicker than looking up.
+-- The most codes among which choosing is quicker than looking up, such as four bases and a gap.
 let _fewCodes = 5
 
 let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
@@ -189,7 +192,7 @@ let _bothLinked = lam sites. lam prior : [Float]. lam left : Tie. lam right : Ti
     match (_fourRows left.below down, _fourRows right.below across) with (lefts, rights) in
     create sites (lam i. itemAt sum i + _dot (map (lam four. _dot four rights i) fours) lefts i))
 
--- So many mantissas can be multiplied without overflow.
+-- The number of mantissas that can be multiplied without overflow.
 let _run = 1000
 
 -- The sum of the logarithms, with one call of `log` per run; NaN if a chance is below `tiny`.

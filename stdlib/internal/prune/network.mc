@@ -7,9 +7,10 @@ include "./chances.mc"
 type Law
 type Variable = {born : Int, size : Int, cell : Ref Law}
 
--- A table has a row for each joint state of the parents, of which the last changes fastest.
+-- A conditional table. It has a row for each joint state of the parents, of which the last changes
+-- fastest.
 con Given : {parents : [Variable], table : [Float], mark : Int} -> Law
--- One is `abandoned` if it was drawn because summing it out cost too much.
+-- A drawn variable. It is `abandoned` if it was drawn because summing it out cost too much.
 con Drawn : {state : Int, abandoned : Bool} -> Law
 
 type Potential = {over : [Variable], table : [Float]}
@@ -26,7 +27,7 @@ let isRoot = lam v : Variable. match deref v.cell with Given law then null law.p
 let drawnState = lam v : Variable. match deref v.cell with Drawn drawn then drawn.state else 0
 let isAbandoned = lam v : Variable. match deref v.cell with Drawn drawn then drawn.abandoned else false
 
--- A Float, since it may be astronomical.
+-- The number of joint states, as a Float since it may be astronomical.
 let jointSize = lam variables. foldl (lam n. lam v : Variable. n * int2float v.size) 1.0 variables
 
 -- Adds a variable, unless it is drawn, to a set that is kept newest first.

@@ -1,11 +1,13 @@
--- Sites at which all the data agree have one posterior, so a plate keeps one column for them.
+-- Site patterns: sites at which all the data agree have one posterior, so a plate keeps one column
+-- for them.
 include "./chances.mc"
 
 type Condensed = {hash : Float, byColumn : [Int]}
 
--- `firsts` has a site for each column. The last columns stand for several sites, as many as
--- `repeats` says. All three are empty if each site is its own column. `stamp` is a hash of them.
--- `known` is a hash table of the sequences that they were found from, each by column.
+-- The columns of a plate. `firsts` has a site for each column. The last columns stand for several
+-- sites, as many as `repeats` says. All three are empty if each site is its own column. `stamp` is
+-- a hash of them. `known` is a hash table of the sequences that they were found from, each by
+-- column.
 type Patterns = {columns : [Int], firsts : [Int], repeats : [Float], stamp : Float,
                  known : [[Condensed]]}
 
@@ -24,9 +26,10 @@ let _placeOfHash = lam hash. lam places. srli (andi (floorfi hash) 4294967295 * 
 
 let _hashOf = outlined (lam items. int2float (srli (mixedIn (foldl mixedIn (length items) items) 0) 12 + 1))
 
--- A sequence remembers the hash of its items if patterns were found from it, which is positive, and
--- else the stamp of the last ones that it agreed with, which is negative. The rows of an external
--- share one buffer and can remember nothing, so their tallies do it for them.
+-- The hash of a sequence's items, if it is known. A sequence remembers the hash of its items if
+-- patterns were found from it, which is positive, and else the stamp of the last ones that it
+-- agreed with, which is negative. The rows of an external share one buffer and can remember
+-- nothing, so their tallies do it for them.
 let _hashIfKnown = lam codes : [Int].
   if recall codes > 0.0 then recall codes else
   let counts = tally codes in
@@ -44,7 +47,7 @@ let byColumn = outlined (lam patterns : Ref Patterns. lam codes : [Int].
   let firsts = (deref patterns).firsts in
   if null firsts || null codes then codes else map (itemAt codes) firsts)
 
--- Patterns are a guess, made before the run. All that is weighed must agree with them.
+-- Whether something to be weighed agrees with the patterns, which are a guess made before the run.
 let agreeWith = lam patterns : Ref Patterns. lam difference : Int -> Int -> Int.
   match deref patterns with {columns = columns, firsts = firsts} in
   0 == loop (length columns) 0 (lam bits. lam site.
@@ -100,7 +103,8 @@ let _patternsOf = lam count. lam sequences.
   {columns = map (bufferGet places) alike, firsts = found.0, repeats = found.1,
    stamp = negf (_hashOf alike), known = freeze known}
 
--- A repeated column costs a logarithm, so a few are not worth merging.
+-- Whether the columns are few enough to be worth merging sites, as a repeated one costs a
+-- logarithm.
 let _areFew = lam columns. lam sites. 5 * columns <= 4 * sites
 
 let _repeatsMuch = lam sequence : [Int].

@@ -10,7 +10,7 @@ let _rowsAgree = lam chances : [Float]. lam width. lam i. lam j.
   loop width 0 (lam bits. lam k.
     ori bits (xori (floatBits (itemAt chances (i * width + k))) (floatBits (itemAt chances (j * width + k)))))
 
--- A table with a row for each site shrinks to one row, or one for each column, if those agree.
+-- Shrinks a table with a row for each site to one row, or one for each column, if those agree.
 let _shortened = outlined (lam plate : Plate. lam codes. lam needed : [Bool]. lam chances.
   let width = length chances / plate.count in
   let patterns = (blockOf plate).recipe.patterns in
@@ -24,7 +24,7 @@ let _shortened = outlined (lam plate : Plate. lam codes. lam needed : [Bool]. la
      chances = rowsAt firsts chances}
   else {codes = codes, needed = needed, chances = chances})
 
--- An entry that is not needed is made 1, so that the table rules out only what the model does.
+-- The table with 1 in each entry that is not needed, so that it rules out only what the model does.
 let _padded = outlined (lam needed : [Bool]. lam chances.
   mapi (lam k. lam p. if itemAt needed k then p else 1.0) chances)
 
@@ -54,8 +54,8 @@ let _tightened = lam plate : Plate. lam chances.
   let due = if areOnes chances then 0.0 else tighten plate chances in
   if isSettled then due + owed link.parent else due
 
--- Gives the weight that is due now. Impossible evidence changes no law, since a run may be told to
--- go on at weight zero.
+-- Applies a request's filled table, and gives the weight that is due now. Impossible evidence
+-- changes no law, since a run may be told to go on at weight zero.
 let _answer = outlined (lam multiply. lam count. lam request : Request. lam products.
   match request.purpose with OfSite joint then _absorbSite joint products else
   match request.purpose with OfPlates plates | OfLink plates in

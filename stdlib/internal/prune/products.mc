@@ -12,7 +12,8 @@ let isZero = lam w : Product. w.log == impossible || w.factor == 0.0
 
 let _isModerate = lam factor. factor > 1e-290 && factor < 1e290
 
--- Kept apart, or a table's loop would take these logarithms at every entry to save a branch.
+-- `log`, kept apart: else a table's loop would take these logarithms at every entry to save a
+-- branch.
 let _rareLog = outlined (lam x : Float. log x)
 
 let timesExp = lam w : Product. lam l. {w with log = w.log + l}
@@ -32,7 +33,7 @@ let overMass = lam w : Product. lam row : Row. lam value.
   if _isModerate factor then {w with factor = factor}
   else productOfLog (w.log + _rareLog w.factor + cancelling (_rareLog (_weightOf row value / row.total)))
 
--- As `checkedLog`.
+-- Stops the run at a product that is NaN or infinite, as `checkedLog` does at a log-weight.
 let checkedProduct = lam w : Product.
   if w.log + w.factor < inf && w.factor >= 0.0 then w
   else weight (w.log + _rareLog w.factor); zeroProduct
@@ -40,7 +41,7 @@ let checkedProduct = lam w : Product.
 -- Chances, and the logarithm of the number that they were all divided by.
 type Scaled = {chances : [Float], scale : Float}
 
--- Each of the `rows` of the table is scaled by itself, and `scale` is the mean over them.
+-- Scales each of the `rows` of a table by itself; `scale` is the mean over them.
 let _scaledByRows = lam rows. lam products.
   let logs = map logOfProduct products in
   let width = length logs / rows in
@@ -48,8 +49,9 @@ let _scaledByRows = lam rows. lam products.
   {chances = map chanceOfLog (mapi (lam k. lam w. w - itemAt scales (k / width)) logs),
    scale = foldl addf 0.0 scales / int2float rows}
 
--- A table with only moderate factors needs no logarithms: it is divided by a power of two. Their
--- bits order factors as their values do, and let the loop vectorise.
+-- Turns products into scaled chances. A table with only moderate factors needs no logarithms: it is
+-- divided by a power of two. Their bits order factors as their values do, and let the loop
+-- vectorise.
 let scaled = lam rows. lam products : [Product].
   let found = foldl (lam found : (Int, Int). lam w : Product.
     let bits = floatBits (absf w.factor) in

@@ -2,22 +2,23 @@
 include "./coding.mc"
 include "./factors.mc"
 
--- `patterns` are those that were found before the run. Plates that do not form a tree are drawn if
--- they `mayBeDrawn`, and otherwise split.
+-- What holds for all of a model's plates. `patterns` are those that were found before the run.
+-- Plates that do not form a tree are drawn if they `mayBeDrawn`, and otherwise split.
 type Rules = {limit : Float, mayBeDrawn : Bool, patterns : [Ref Patterns]}
 
 -- What a loop reads from one of its sequences: an item for each row of the table, or each column.
 type Axis = {values : [Int], isData : Bool}
 
 type Purpose
--- The plates are free.
+-- A table over some free plates.
 con OfPlates : [Plate] -> Purpose
 -- One plate on an open link, after its parent if the loop reads that too.
 con OfLink : [Plate] -> Purpose
 -- One site, since the plates are not whole.
 con OfSite : Potential -> Purpose
 
--- Code is run only at the entries that are `needed`. Row r stands for site `site + r * step`.
+-- A table to be filled. Code is run only at the entries that are `needed`. Row r stands for site
+-- `site + r * step`.
 type Request = {purpose : Purpose, codes : [Int], axes : [Axis], width : Int, needed : [Bool],
                 site : Int, step : Int}
 
@@ -27,7 +28,8 @@ let tabulated = lam request : Request. lam otherwise. lam f.
     f (request.site + row * request.step) (lam j.
       let axis = itemAt request.axes j in itemAt axis.values (if axis.isData then row else column)))
 
--- Where the loop runs past a sequence, its code fails if it reads there.
+-- Each plate's handle at a site. Where the loop runs past a sequence, its code fails if it reads
+-- there.
 let handlesAt = outlined (lam plates : [Plate]. lam site.
   map (lam plate : Plate. if site < plate.count then handleAt false plate site else known 0) plates)
 
@@ -65,7 +67,8 @@ let _isOpenUnder = outlined (lam plate. lam parent : Plate.
 let _allowsAll = lam link : Link.
   link.full && (blockOf link.parent).full && arePositive link.tie.matrix
 
--- Evidence on a link that exists goes into its matrix, which is cheap and closes no cycle.
+-- The plates, if they lie on an open link. Evidence there goes into the link's matrix, which is
+-- cheap and closes no cycle.
 let _onALink = lam hidden : [Plate].
   match hidden with [plate] then
     match openLink plate with [link] then if _allowsAll link then hidden else [] else []
@@ -149,7 +152,7 @@ let _attempt = outlined (lam limit. lam count. lam plates : [Plate]. lam readsSi
   match if null linked then (OfPlates hidden, hidden) else (OfLink linked, linked) with (purpose, hidden) in
   [_request count plates coding purpose hidden])
 
--- Says whether there was one to draw.
+-- Draws the oldest hidden plate, and says whether there was one.
 let _drawOldest = outlined (lam plates : [Plate].
   seldom ();
   match _hiddenAmong plates with _ ++ [oldest] then freed oldest; drawPlate oldest; true else false)

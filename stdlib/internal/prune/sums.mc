@@ -11,7 +11,7 @@ let summedOut = lam row : Row. lam f.
   let scale = atMost largestFloat (scaleOf logs) in
   scale + log (sumOver row.count (lam i. share i * exp (itemAt logs i - scale)) / row.total)
 
--- The forward algorithm. A belief is the law of a hidden chain's state, given the evidence so far.
+-- The law of a hidden chain's state given the evidence so far, as the forward algorithm keeps it.
 type Belief = {low : Int, chances : [Float]}
 
 let certainly = lam value. {low = value, chances = [1.0]}
@@ -46,7 +46,7 @@ let _mixture = lam parts : ([Float], [Row]).
       if itemAt chances i == 0.0 then 0.0
       else chanceTimes (itemAt chances i) (chanceIn (itemAt rows i) j)))
 
--- The same for many states, in plain arithmetic that runs in vector instructions. Only the sums
+-- `advanced` for many states, in plain arithmetic that runs in vector instructions. Only the sums
 -- that are too small for it are found again.
 let advancedWidely = lam belief : Belief. lam rowAt : Int -> Row.
   let rows = mapi (lam i. lam p. if p == 0.0 then categoricalRow [1.0] else rowAt (belief.low + i))
