@@ -49,10 +49,19 @@ class Image:
     sizes: dict[str, int]  # what the engine must know of the code
     holders: list[str] = field(default_factory=list)  # what to name if memory runs out
 
+    @property
+    def is_program(self) -> bool:
+        """Whether it is run for what it prints, and so gives no samples."""
+        return self.method == "program"
+
+    def place(self, number: int) -> Place | None:
+        """Where the fault or checkpoint of this number is, if anywhere."""
+        return self.places[number] if 0 <= number < len(self.places) else None
+
 
 @dataclass
-class Trace:
-    """One entry per checkpoint reached."""
+class History:
+    """What a filter found at each checkpoint that it reached."""
 
     places: "NDArray[np.int64]"  # into `Image.places`
     ess: "NDArray[np.float64]"
@@ -66,7 +75,9 @@ class RawRun:
     ess: float
     log_weights: "NDArray[np.float64]"  # unnormalised; a row of `words` is junk where -inf
     words: "NDArray[np.int64]"  # one row per sample, laid out as `Image.result`
-    trace: Trace
+    history: History
     died_at: Place | None  # where the last particles died, if all did
     memory: object  # keeps alive what `words` points into
     diagnostics: dict[str, float]  # those of the method, such as "acceptance"
+    group: int = 1  # so many consecutive samples come from one filter, and live or die together
+    shuffled: bool = False  # it resampled at every checkpoint, and copies are not side by side
