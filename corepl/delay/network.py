@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
+from corepl.core.dataflow import TOP, WHOLE, Position
 from corepl.core.graph import recursive_functions
 from corepl.core.ir import DISTRIBUTION_OPS, Atom, Program, Stmt, type_of, walk
-from corepl.delay.wiring import TOP, WHOLE, Position, Wiring
+from corepl.delay.wiring import Wiring
 from corepl.errors import Span
 from corepl.fates import SAMPLED, Fate, excerpt, random_variables
 
@@ -81,11 +82,14 @@ class _Network:
         plate.nodes.append(key)
 
     def _position(self, atom: Atom) -> Position:
-        """An item that a multiplexer picks is not confused with the items that it picks from."""
+        """The position of an atom.
+
+        An item that a multiplexer picks has its own, apart from the items that it picks from.
+        """
         return (_RESULT, atom) if atom in self._values else self._wiring.of(atom)
 
     def _inputs(self, stmt: Stmt) -> Iterator[Position]:
-        """What it reads, apart from what it only stores."""
+        """What a statement reads, apart from what it only stores."""
         wiring = self._wiring
         for arg, target in zip(stmt.args, wiring.targets[stmt], strict=True):
             if target in (TOP, WHOLE):

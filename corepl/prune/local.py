@@ -28,7 +28,10 @@ _NARROW = 8
 
 
 def sum_out_locals(flow: Flow) -> bool:
-    """Says whether the program changed. If so it is open Core, and `flow` is out of date."""
+    """Sums out those variables, and says whether there were any.
+
+    If so the program is open Core, and `flow` is out of date.
+    """
     blocks = [block for body in flow.program.bodies() for block in blocks_in(body)]
     changes: dict[Stmt, list[Stmt]] = {}
     scopes = {block: _Scope(block, flow, changes) for block in blocks}
@@ -47,7 +50,7 @@ class _Scope:
 
     def __init__(self, block: Block, flow: Flow, changes: dict[Stmt, list[Stmt]]) -> None:
         self.block, self.flow, self._changes = block, flow, changes
-        self._positions = {stmt: position for position, stmt in enumerate(block.stmts)}
+        self._numbers = {stmt: number for number, stmt in enumerate(block.stmts)}
         self.users: dict[Atom, list[Stmt]] = defaultdict(list)
         self.sources: dict[Atom, Stmt] = {s.results[0]: s for s in block.stmts if self.is_source(s)}
         for stmt in block.stmts:
@@ -68,7 +71,7 @@ class _Scope:
         """Whether they can all run where the last one is, as one table."""
         if any(stmt in self._changes for stmt in stmts):
             return False
-        first, last = self._positions[stmts[0]], self._positions[stmts[-1]]
+        first, last = self._numbers[stmts[0]], self._numbers[stmts[-1]]
         if last - first > _MOST_STATEMENTS:
             return False
         effects, forbidden = self.flow.effects, 0

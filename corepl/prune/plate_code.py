@@ -8,8 +8,8 @@ from corepl.core.ir import Atom, Block, Const, Global, Stmt, Var, type_of, walk
 from corepl.prune.conversion import plain_plate
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.patterns import pattern_finder
-from corepl.prune.places import READS
 from corepl.prune.plates import PlateLoop, Plates, Work
+from corepl.prune.positions import READS
 from corepl.prune.tables import law_of_block, weight_product
 
 _FUNCTIONS = {Work.WEIGHS: "weighSites", Work.DRAWS: "childPlate", Work.COMPUTES: "derivedPlate"}
@@ -22,7 +22,7 @@ class PlateWriter:
         self._finder = pattern_finder(plates)
 
     def write(self, code: Builder, loop: Stmt) -> list[Var]:
-        """Gives the plates that may have weight due afterwards."""
+        """Writes the loop, and gives the plates that may have weight due afterwards."""
         found, count = self._plates.loops[loop], loop.args[0]
         site, value = found.body.params[0], Var()
         body = Block([], self._without_key_code(found), found.body.results)

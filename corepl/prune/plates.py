@@ -10,14 +10,14 @@ Such a loop does one thing at each site, and `sites/` brings other loops to that
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from corepl.core.dataflow import Position, part
 from corepl.core.graph import bound_in
 from corepl.core.ir import Atom, Block, Stmt, Var, type_of, walk
 from corepl.core.primitives import PRIMITIVES
 from corepl.core.types import ITEM, Type
-from corepl.passes.variation import part
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import DISCRETE, LOOKS, READS, Place, is_discrete
+from corepl.prune.positions import DISCRETE, LOOKS, READS, is_discrete
 
 _FINDING = LOOKS - {"slice"} | {"deref", "sameRef", "bufferGet", "bufferLength"}
 
@@ -37,7 +37,7 @@ class PlateLoop:
     reads: dict[Stmt, Atom] = field(default_factory=dict)
     """The statements that take a number from a sequence at the site, and that sequence."""
     made_by: dict[Atom, Stmt] = field(default_factory=dict)
-    """For the variables of the body that are the same at all sites, and cheap to find before."""
+    """The makers of the body's variables that are the same at all sites, and cheap to hoist."""
     keys: list[Var] = field(default_factory=list)
     """Numbers that `key_code` computes from the site, and through which alone it matters."""
     key_code: list[Stmt] = field(default_factory=list)
@@ -94,7 +94,10 @@ class Plates:
         return _class_made(loop) in self.classes
 
     def _find_classes(self, makers: list[PlateLoop]) -> None:
-        """A recursion may make a plate from one of its own class, so all start out as plates."""
+        """Finds the flow classes that are plates.
+
+        A recursion may make a plate from one of its own class, so all start out as plates.
+        """
         self.classes = {_class_made(m) for m in makers if m.work is Work.DRAWS or self.held_in(m)}
         while self.classes != (
             kept := {_class_made(m) for m in makers if self._fits(m)} & self.classes
@@ -105,7 +108,7 @@ class Plates:
         """The pruned variables that are made as plates."""
         return {stmt for loop in self.loops for stmt in walk(loop.blocks[0])} & self.flow.sources
 
-    def tying_many(self) -> list[tuple[Stmt, list[Place]]]:
+    def tying_many(self) -> list[tuple[Stmt, list[Position]]]:
         """The loops that have three or more plates in one table, and the items of those."""
         return [
             (loop.loop, self._items_read(loop))
@@ -113,7 +116,7 @@ class Plates:
             if len(self.held_in(loop)) + (loop.work is Work.DRAWS) > 2
         ]
 
-    def _items_read(self, loop: PlateLoop) -> list[Place]:
+    def _items_read(self, loop: PlateLoop) -> list[Position]:
         return [part(type_of(sequence)) for sequence in self.held_in(loop)]
 
     def _work_of(self, loop: Stmt) -> Work | None:

@@ -1,21 +1,21 @@
-"""Writes the program again, with handles in the places that `Flow` found."""
+"""Writes the program again, with handles in the positions that `Flow` found."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from corepl.core.builder import Builder
+from corepl.core.dataflow import Position, block_destinations, destinations, result_positions
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, Var, type_of
 from corepl.core.primitives import CHECKPOINT
 from corepl.passes.checkpoints import checkpoint_after
-from corepl.prune import places
 from corepl.prune.conversion import Drawing, Lifting
 from corepl.prune.dependence import Role
 from corepl.prune.library import call, lifted, to_int
 from corepl.prune.pending import Pending
-from corepl.prune.places import READS, Place
 from corepl.prune.plate_code import PlateWriter
 from corepl.prune.plates import Plates
+from corepl.prune.positions import READS, SEQUENCE_MAKERS, STRUCTURAL
 from corepl.prune.postponed import Names
 from corepl.prune.sizes import table_limit
 from corepl.prune.tables import law
@@ -56,10 +56,14 @@ class _Shared(Names):
 
     def function_body(self, function: Function) -> Block:
         writer = _BlockWriter(self, function.body, None)
-        return writer.write([] if function in self.flow.entries else places.result_places(function))
+        is_entry = function in self.flow.entries
+        return writer.write([] if is_entry else result_positions(function.body))
 
     def lifted(self, code: Builder, value: Atom) -> Atom:
-        """Top-level data is lifted once, however often a loop passes it on."""
+        """Writes code for a plain value in the form that holds handles.
+
+        Top-level data is lifted once, however often a loop passes it on.
+        """
         if value not in self.top_variables:
             return self.lift(code, value, type_of(value))
         if value not in self._lifted:
@@ -71,7 +75,10 @@ class _Shared(Names):
 
 
 class _BlockWriter:
-    """`outer` writes the block around this one, if a plate's weight can wait until after it."""
+    """Rewrites one block.
+
+    `outer` writes the block around it, if a plate's weight can wait until after this one.
+    """
 
     def __init__(self, shared: _Shared, block: Block, outer: "_BlockWriter | None") -> None:
         self._shared, self._flow, self._block, self._outer = shared, shared.flow, block, outer
@@ -79,7 +86,7 @@ class _BlockWriter:
         self._pending = Pending(shared, self.code, shared.limit)
         self._unsettled: dict[Var, None] = {}
 
-    def write(self, given: Sequence[Place | None]) -> Block:
+    def write(self, given: Sequence[Position | None]) -> Block:
         block = self._block
         for stmt in block.stmts:
             self.code.span = stmt.span
@@ -107,7 +114,7 @@ class _BlockWriter:
 
     # Values
 
-    def _passed(self, atom: Atom, target: Place | None, is_last: bool) -> Atom:
+    def _passed(self, atom: Atom, target: Position | None, is_last: bool) -> Atom:
         """The atom in the form that its destination holds."""
         flow, code = self._flow, self.code
         if flow.plain.has(atom) and flow.holds(type_of(atom)):
@@ -122,7 +129,7 @@ class _BlockWriter:
         return lifted(code, atom, type_of(atom)) if target in flow.handles else atom
 
     def _plain(self, atoms: Sequence[Atom], is_last: bool) -> list[Atom]:
-        """With no handle left inside."""
+        """Writes code for the atoms' values with no handle left inside."""
         self._pending.compute(atoms, is_last)
         draw, plain = self._shared.draw_last if is_last else self._shared.draw, []
         for atom in atoms:
@@ -157,7 +164,7 @@ class _BlockWriter:
             self.code.bind([self._shared.stand_in[stmt.results[0]]], [handle])
 
     def _checkpoint_after(self, stmt: Stmt) -> None:
-        """Stands for those that were dropped from inside the statement."""
+        """Adds a checkpoint in place of those that were dropped from inside the statement."""
         if self._flow.effects.of(stmt) & CHECKPOINT:
             self._pending.finish()
             self._settle()
@@ -216,13 +223,16 @@ class _BlockWriter:
             code.stmts += measuring
         elif stmt.op in READS and self._shared.plates.is_plate(stmt.args[0]):
             self._one_site(stmt)
-        elif stmt.op in places.STRUCTURAL:
+        elif stmt.op in STRUCTURAL:
             self._structural(stmt)
         else:
             self._foreign(stmt)
 
     def _repeats_an_int(self, stmt: Stmt) -> bool:
-        """As the columns of a constructor's unused fields do, which particles can then share."""
+        """Whether it fills a sequence with one constant Int, which particles can then share.
+
+        The columns of a constructor's unused fields are made so.
+        """
         if stmt.op != "create" or stmt.blocks[0].stmts:
             return False
         (item,), (made,) = stmt.blocks[0].results, stmt.results
@@ -238,15 +248,15 @@ class _BlockWriter:
 
     def _inner_blocks(self, stmt: Stmt) -> list[Block]:
         outer = self if self._can_wait_for(stmt) else None
-        given = places.block_destinations(stmt)
+        given = block_destinations(stmt)
         return [_BlockWriter(self._shared, block, outer).write(given) for block in stmt.blocks]
 
     def _structural(self, stmt: Stmt) -> None:
         shared, code, is_last = self._shared, self.code, stmt in self._flow.last
-        targets = places.destinations(stmt)
+        targets = destinations(stmt)
         args = [self._passed(a, to, is_last) for a, to in zip(stmt.args, targets, strict=True)]
         results = list(map(shared.name, stmt.results))
-        makes_plate = stmt.op in places.SEQUENCE_MAKERS and shared.plates.is_plate(stmt.results[0])
+        makes_plate = stmt.op in SEQUENCE_MAKERS and shared.plates.is_plate(stmt.results[0])
         if makes_plate and stmt.op in _ON_PLATES:
             code.bind(results, [call(code, "blocks", _ON_PLATES[stmt.op], *args)])
             return

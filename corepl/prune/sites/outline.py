@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from corepl.core.dataflow import Position, destinations
 from corepl.core.graph import blocks_in, reached_from, uses
 from corepl.core.ir import Atom, Block, Const, Stmt, type_of, walk
 from corepl.core.types import Type
 from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
-from corepl.prune.places import STRUCTURAL, Place, destinations
+from corepl.prune.positions import STRUCTURAL
 from corepl.prune.sites.linear import LinearForms
 from corepl.specialise.shapes import SHORT
 
@@ -53,22 +54,22 @@ class Outline:
 
     @cached_property
     def all_loops(self) -> list[Stmt]:
-        """Those that have pruned variables in them."""
+        """The loops that have pruned variables in them."""
         ordinary = (stmt for stmt, role in self.flow.roles.items() if role is Role.ORDINARY)
         return [s for s in ordinary if s.op in ("for", "create") and self.has_variables(s)]
 
     @cached_property
     def loops(self) -> list[Stmt]:
-        """Of those, the ones whose steps have no variable in common, and so might be sites."""
+        """Those of `all_loops` whose steps have no variable in common, and so might be sites."""
         return [loop for loop in self.all_loops if not self.flow.roots_of(self.flow.free.of(loop))]
 
     @cached_property
-    def stored(self) -> dict[Place, list[Atom]]:
-        """What statements put in each place."""
-        found: dict[Place, list[Atom]] = defaultdict(list)
+    def stored(self) -> dict[Position, list[Atom]]:
+        """What statements put in each position."""
+        found: dict[Position, list[Atom]] = defaultdict(list)
         for stmt in self.stmts:
-            for atom, place in zip(stmt.args, destinations(stmt), strict=True):
-                found[place].append(atom)
+            for atom, position in zip(stmt.args, destinations(stmt), strict=True):
+                found[position].append(atom)
         return found
 
     @cached_property

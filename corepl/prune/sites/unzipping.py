@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from corepl.core.builder import Builder, rewrite
+from corepl.core.dataflow import part
 from corepl.core.graph import blocks_in
 from corepl.core.ir import Atom, Char, Const, Stmt, Var, type_of
 from corepl.core.types import (
@@ -24,10 +25,9 @@ from corepl.core.types import (
     Type,
 )
 from corepl.core.values import Node, Value, make_tuple
-from corepl.passes.variation import part
 from corepl.prune.conversion import by_case, is_recursive, mapped
-from corepl.prune.places import SEQUENCE_MAKERS, SEQUENCE_OPS
 from corepl.prune.plates import sequence_read
+from corepl.prune.positions import SEQUENCE_MAKERS, SEQUENCE_OPS
 from corepl.prune.sites.outline import Outline
 
 _BLANKS: dict[str, Value] = {
@@ -41,7 +41,7 @@ _MOST_FIELDS = 16
 
 
 def unzip_sites(outline: Outline) -> bool:
-    """Says whether the program changed."""
+    """Unzips one flow class of sequences, and says whether there was one."""
     found = next(filter(lambda type_: _can_unzip(type_, outline), _classes_read(outline)), None)
     if found is None:
         return False
@@ -52,7 +52,10 @@ def unzip_sites(outline: Outline) -> bool:
 
 
 def _classes_read(outline: Outline) -> Iterator[Type]:
-    """A sequence whose maker is at hand needs no unzipping, as its reads can be inlined."""
+    """The flow classes that loops read at their index.
+
+    A sequence whose maker is at hand is left out, as its reads can be inlined.
+    """
     for loop in outline.loops:
         for stmt in outline.reached(loop):
             sequence = sequence_read(stmt, loop)
