@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-METHODS = ("auto", "is-lw", "smc-bpf", "smc-apf", "smc-nested", "pmcmc-pimh", "mcmc-lightweight")
 DELAYS = ("auto", "none", "static", "dynamic")
 PRUNINGS = ("auto", "off", "marked")
 RESAMPLINGS = ("auto", "manual", "likelihood", "align")
@@ -14,6 +13,7 @@ class CompileOptions(NamedTuple):
     prune: str = "auto"
     resample: str = "auto"
     test: bool = False
+    traces_all: bool = False  # `auto` sets it, to try tempering with no filter inside
 
 
 class RunSettings(NamedTuple):
@@ -22,3 +22,11 @@ class RunSettings(NamedTuple):
     threads: int
     resample_frac: float = 0.5
     iterations: int | None = None
+
+
+class Goal(NamedTuple):
+    """What `auto` works towards."""
+
+    accuracy: float = 0.2  # the standard error of log Z
+    ess: float = 1000  # of every reported number
+    max_seconds: float = 600

@@ -2,30 +2,29 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
-from operator import itemgetter
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corepl import paths
-from corepl.api import compiling
-from corepl.api.model import Model
-from corepl.api.progress import Progress
+from corepl.api import building
 from corepl.data import binding
 from corepl.errors import CoreplError
 from corepl.extras import require
+from corepl.inference.progress import Progress
+from corepl.inference.workers import Workers
 from corepl.options import RunSettings
 from corepl.resources import usable_cores
 from corepl.runtime import artifact
-from corepl.runtime.batches import Batch, Floats, Order
-from corepl.runtime.encode import Encoded
-from corepl.runtime.engine import BATCHED_METHODS, run_in_batches
-from corepl.runtime.image import Layout, RawRun
-from corepl.runtime.memory import Parcel, pack
+from corepl.runtime.artifact import Artifact
+from corepl.runtime.engine import Call, Engine
+from corepl.runtime.image import Layout
+from corepl.runtime.jobs import Batch, Done, Job
+from corepl.runtime.memory import Parcel
 from corepl.runtime.parcels import parcelled, unparcelled
 
 CONNECT_SECONDS = 10
@@ -35,6 +34,7 @@ PIECES_PER_THREAD = 4
 EXPECTED_THREADS = 16
 # A shorter piece costs more to send than to run.
 PIECE_SECONDS = 0.05
+POLL_SECONDS = 0.005
 
 
 class ClusterError(CoreplError):
@@ -52,110 +52,93 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-class _Job:
-    """Dask would search a tuple or dict for tasks, but leaves an object alone."""
+class _Sealed:
+    """Dask would search a tuple or a dataclass for tasks, but leaves a plain object alone."""
 
-    def __init__(self, model: Model, given: dict[str, binding.Given]) -> None:
-        self.compiled = artifact.dump(model.recipe, model.image)
-        self.fingerprint = paths.fingerprint()
-        self.given = given
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
 
-def run_all(
+@contextmanager
+def on_cluster(
     client: Any,
-    model: Model,
+    model: Artifact,
+    given: dict[str, binding.Given],
     settings: RunSettings,
     threads: int | None,
-    runs: int,
-    given: dict[str, binding.Given],
     bar: Progress,
-) -> list[RawRun]:
-    # As a task rather than scattered data, the job can be made again if its worker dies.
-    job = client.submit(_identity, _Job(model, given), pure=False)
-    spread = partial(_spread, client, model, (job, tuple(settings), threads))
-    finished: dict[int, RawRun] = {}
+) -> Iterator[Workers]:
+    """`threads` is the number for each task, or None for one."""
+    assert model.image is not None
+    compiled = artifact.dump(model.recipe, model.image)
+    # Dask already gives a worker as many tasks at once as it has threads.
+    common = paths.fingerprint(), compiled, given, settings._replace(threads=threads or 1)
+    workers = _Cluster(model.image, settings, bar)
+    # As a task rather than scattered data, it can be made again if its worker dies.
+    workers.client, workers.common = client, client.submit(_identity, _Sealed(common), pure=False)
     try:
-        if model.method in BATCHED_METHODS and runs < _width(client):
-            # Too few runs to go round, so their filters are shared out.
-            run_batch = _Batches(client, spread).run
-            for index in range(runs):
-                finished[index] = run_in_batches(model.image, settings, index, run_batch)
-                bar.finished(index)
-        else:
-            for index, run, parcel in spread(_work, range(runs)):
-                finished[index] = unparcelled(run, parcel)
-                bar.finished(index)
+        yield workers
     finally:
-        client.cancel(job)  # and with it every task, as all depend on it
-    return [finished[index] for index in range(runs)]
+        client.cancel(workers.common)  # and with it every task, as all depend on it
 
 
-def _width(client: Any) -> int:
-    return max(EXPECTED_THREADS, int(sum(client.nthreads().values())))
+class _Cluster(Workers):
+    client: Any
+    common: Any
+    _seconds_per_pass = math.inf
 
-
-def _spread(
-    client: Any,
-    model: Model,
-    common: tuple[Any, ...],
-    work: Callable[..., Any],
-    tasks: Iterable[Any],
-) -> Iterator[tuple[int, Any, Parcel]]:
-    """Each task's position and what it gives, as they finish."""
-    distributed = require("distributed", "dask")
-    futures = [client.submit(work, *common, task, pure=False) for task in tasks]
-    positions = {future.key: index for index, future in enumerate(futures)}
-    try:
-        for future, (layouts, found, parcel) in distributed.as_completed(
-            futures, with_results=True
-        ):
-            if layouts != model.image.layouts:
-                raise ClusterError("a worker laid out the model's values differently")
-            yield positions[future.key], found, parcel
-    except distributed.KilledWorker as error:
-        raise ClusterError(f"a run was lost with every worker that tried it: {error}") from None
-
-
-class _Batches:
-    """Cuts each batch of filters into as many tasks as the time of the last one makes worth it."""
-
-    def __init__(self, client: Any, spread: Callable[..., Iterator[Any]]) -> None:
-        self._client, self._spread = client, spread
-        self._particle_seconds = math.inf
-
-    def _pieces(self, order: Order) -> int:
-        if not order.particles:
-            return 1
-        seconds = self._particle_seconds * order.particles * len(order.draws)
-        return max(1, int(min(seconds / PIECE_SECONDS, PIECES_PER_THREAD * _width(self._client))))
-
-    def run(self, order: Order) -> Batch:
-        size = -(-len(order.draws) // self._pieces(order))
-        orders = [
-            tuple(order._replace(draws=order.draws[first : first + size], first=first))
-            for first in range(0, len(order.draws), size)
+    def _do_all(self, jobs: Sequence[Job]) -> list[Done]:
+        distributed = require("distributed", "dask")
+        futures = [
+            self.client.submit(_perform, self.common, _Sealed(job), pure=False) for job in jobs
         ]
-        done = sorted(self._spread(_filter, orders), key=itemgetter(0))
-        _, timed, parcels = zip(*done, strict=True)
-        draws, seconds = zip(*timed, strict=True)
-        if order.particles:
-            self._particle_seconds = sum(seconds) / (order.particles * len(order.draws))
-        living, memory = zip(*(parcel.unpack() for parcel in parcels), strict=True)
-        words = np.zeros((len(order.draws) * order.kept, living[0].shape[1]), np.int64)
-        batch = Batch(np.concatenate(draws), words, memory)
-        words[_alive(batch, order)] = np.concatenate(living)
-        return batch
+        positions = {future.key: index for index, future in enumerate(futures)}
+        finished: dict[int, Done] = {}
+        arrivals, seconds = distributed.as_completed(futures), 0.0
+        try:
+            while len(finished) < len(jobs):
+                self.check_the_time()
+                if not (ready := arrivals.next_batch(block=False)):
+                    time.sleep(POLL_SECONDS)
+                for future in ready:
+                    layouts, sealed, parcel, took = future.result()
+                    if layouts != self.image.layouts:
+                        raise ClusterError("a worker laid out the model's values differently")
+                    unparcelled(sealed.content.run, parcel)
+                    finished[positions[future.key]] = sealed.content
+                    self.bar.finished(positions[future.key])
+                    seconds += took
+        except distributed.KilledWorker as error:
+            message = f"a run was lost with every worker that tried it: {error}"
+            raise ClusterError(message) from None
+        self._seconds_per_pass = seconds / max(1, sum(done.passes for done in finished.values()))
+        return [finished[index] for index in range(len(jobs))]
+
+    def evaluate(self, batch: Batch) -> Done:
+        """Cuts the batch into as many tasks as the time of the last jobs makes worth it."""
+        count, threads = len(batch.traces), int(sum(self.client.nthreads().values()))
+        worth = self._seconds_per_pass * count * max(batch.particles, 1) / PIECE_SECONDS
+        pieces = max(1, int(min(worth, PIECES_PER_THREAD * max(EXPECTED_THREADS, threads))))
+        size = -(-count // pieces)
+        done = self.do_all([batch.piece(slice(i, i + size)) for i in range(0, count, size)])
+        traces = np.concatenate([each.traces for each in done if each.traces is not None])
+        runs = [each.run for each in done]
+        log_weights = np.repeat(traces["logWeight"], batch.kept)
+        # Only the living samples were sent.
+        words = np.zeros((len(log_weights), runs[0].words.shape[1]), np.int64)
+        words[log_weights > -math.inf] = np.concatenate([run.words for run in runs])
+        best = max(runs, key=lambda run: run.log_z or 0.0)
+        whole = replace(best, log_weights=log_weights, words=words, memory=runs)
+        return Done(whole, sum(each.passes for each in done), traces)
 
 
-def _alive(batch: Batch, order: Order) -> NDArray[np.bool_]:
-    return np.repeat(batch.column("logZ") > -np.inf, order.kept)
+def _identity(sealed: _Sealed) -> _Sealed:
+    return sealed
 
 
-def _identity(job: _Job) -> _Job:
-    return job
-
-
-_model = lru_cache(maxsize=4)(compiling.from_bytes)
+@lru_cache(maxsize=4)
+def _engine(compiled: bytes) -> Engine:
+    return Engine(building.image_of(artifact.parse(compiled, "the model")))
 
 
 def _stop_if_cancelled(_checkpoints: int) -> None:
@@ -166,35 +149,16 @@ def _stop_if_cancelled(_checkpoints: int) -> None:
         raise ClusterError("the run was cancelled")
 
 
-def _unpacked(
-    job: _Job, values: tuple[Any, ...], threads: int | None
-) -> tuple[Model, RunSettings, dict[str, Encoded]]:
-    if job.fingerprint != paths.fingerprint():
+def _perform(common: _Sealed, job: _Sealed) -> tuple[list[Layout], _Sealed, Parcel, float]:
+    """Does a job on a worker, and gives also the seconds that it took."""
+    fingerprint, compiled, given, settings = common.content
+    if fingerprint != paths.fingerprint():
         raise ClusterError("a worker has another version of corepl; install the same one on all")
-    model = _model(job.compiled)
-    # Dask already gives a worker as many runs at once as it has threads.
-    settings = RunSettings(*values)._replace(threads=min(threads or 1, usable_cores()))
-    return model, settings, binding.bind(job.given, model.image)
-
-
-def _filter(
-    job: _Job, values: tuple[Any, ...], threads: int | None, fields: tuple[Any, ...]
-) -> tuple[list[Layout], tuple[Floats, float], Parcel]:
-    (model, settings, data), order = _unpacked(job, values, threads), Order(*fields)
-    engine = model.engine  # loading it is no part of a filter's time
+    engine = _engine(compiled)
+    data, threads = binding.bind(given, engine.image), min(settings.threads, usable_cores())
+    call = Call(engine, data, settings.seed, settings.resample_frac, threads, _stop_if_cancelled)
     started = time.perf_counter()
-    batch = engine.run_batch(settings, data, _stop_if_cancelled, order)
-    seconds, layouts = time.perf_counter() - started, model.image.layouts
-    return (
-        layouts,
-        (batch.draws, seconds),
-        pack(layouts, model.image.result, batch.words[_alive(batch, order)]),
-    )
-
-
-def _work(
-    job: _Job, values: tuple[Any, ...], threads: int | None, index: int
-) -> tuple[list[Layout], RawRun, Parcel]:
-    model, settings, data = _unpacked(job, values, threads)
-    run = model.engine.run(settings, index, data, _stop_if_cancelled)
-    return model.image.layouts, *parcelled(model.image, run)
+    done = job.content.perform(call)
+    seconds = time.perf_counter() - started
+    done.run, parcel = parcelled(engine.image, done.run)
+    return engine.image.layouts, _Sealed(done), parcel, seconds

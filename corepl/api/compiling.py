@@ -1,14 +1,16 @@
-"""From source or a compiled file to a `Model`. The compiler is imported only when it must run."""
+"""From source or a compiled file to a `Model`."""
 
 import os
 import time
 from typing import TYPE_CHECKING, Any
 
 from corepl import files
+from corepl.api import building
 from corepl.api.model import Model
 from corepl.errors import CompileError, Place, Source, UsageError
 from corepl.files import PathLike
-from corepl.options import DELAYS, METHODS, PRUNINGS, RESAMPLINGS, CompileOptions
+from corepl.inference.methods import METHODS
+from corepl.options import DELAYS, PRUNINGS, RESAMPLINGS, CompileOptions
 from corepl.runtime import artifact
 from corepl.runtime.artifact import Artifact, Recipe
 from corepl.runtime.image import Image
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from corepl.compiler import Fate
     from corepl.frontend import Loaded
 
-CHOICES = {"method": METHODS, "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
+CHOICES = {"method": tuple(METHODS), "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
 LONGEST_READ = 64_000_000  # the parser's limit is lower; this one stops an endless stream
 EMITTED = ("transformed", "network", "llvm")
 
@@ -39,25 +41,9 @@ def _source(path: PathLike) -> Source:
     return Source(os.fspath(path), files.read_text(path, LONGEST_READ))
 
 
-def _parsed(main: Source, test: bool = False) -> "Loaded":
-    from corepl import frontend
-
-    return frontend.load(main, test=test)
-
-
 def _build(main: Source, options: CompileOptions, on_disk: bool) -> Model:
-    from corepl.runtime import cache
-
     started = time.perf_counter()
-    if found := cache.find(main, options):
-        sources, image = found
-    else:
-        loaded = _parsed(main, options.test)
-        from corepl import compiler
-
-        image = compiler.build(loaded, options)
-        sources = loaded.sources
-        cache.keep(sources, options, image)
+    sources, image = building.build(main, options)
     recipe = Recipe(sources, options, os.getcwd(), on_disk)
     return Model(recipe, image, time.perf_counter() - started)
 
@@ -108,7 +94,7 @@ def load(path: PathLike) -> Model:
         model = _build(main, recipe.options, recipe.main_on_disk)
         model.rebuilt = f"{changed} has changed since it was compiled"
     else:
-        model = revive(found)
+        model = Model.revived(found)
     model.compile_seconds = time.perf_counter() - started
     return model
 
@@ -134,55 +120,17 @@ def warnings_on_loading(path: PathLike, model: Model) -> list[str]:
     return [warning] if model.rebuilt else []
 
 
-def revive(found: Artifact) -> Model:
-    """The model in a compiled file, built again from its sources if its code cannot run here."""
-    recipe = found.recipe
-    if found.image is not None:
-        return Model(recipe, found.image, 0.0)
-    model = Model(recipe, _build_apart(recipe), 0.0)
-    model.rebuilt = found.unfit
-    return model
-
-
-def from_bytes(compiled: bytes) -> Model:
-    return revive(artifact.parse(compiled, "the model"))
-
-
-def _build_apart(recipe: Recipe) -> Image:
-    """Compiles in a copy of the model's folders, since the originals may be on another machine."""
-    import tempfile
-
-    from corepl import compiler
-
-    with tempfile.TemporaryDirectory() as root:
-        copies = {root + recipe.path_of(source): source for source in recipe.sources}
-        for path, source in copies.items():
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            files.write_text(path, [source.text])
-        loaded = _parsed(Source(next(iter(copies)), recipe.sources[0].text), recipe.options.test)
-    if {source.text for source in loaded.sources} != {source.text for source in recipe.sources}:
-        raise CompileError("a file that the model includes by an absolute path differs here")
-    image = compiler.build(loaded, recipe.options)
-
-    def original(place: Place) -> Place:
-        return place._replace(path=copies[place.path].path) if place.path in copies else place
-
-    image.places = [place and original(place) for place in image.places]
-    image.external_places = {name: original(at) for name, at in image.external_places.items()}
-    return image
-
-
 def check(path: PathLike, *, test: bool = False) -> None:
     """Parses and type-checks a file, raising at a fault. With `test`, also runs its `utest`s."""
     if test:
         compile(path, test=True).run()
     else:
-        _parsed(_source(path))
+        building.parsed(_source(path))
 
 
 def source_files(path: PathLike) -> list[str]:
     """The model's file, and those of the user's that it includes."""
-    return [source.path for source in _parsed(_source(path)).sources]
+    return [source.path for source in building.parsed(_source(path)).sources]
 
 
 def emit(path: PathLike, what: str, **options: str) -> str:
@@ -190,14 +138,14 @@ def emit(path: PathLike, what: str, **options: str) -> str:
     from corepl import compiler
 
     _choose("what", what, EMITTED)
-    return compiler.emit(_parsed(_source(path)), _named(options), what)
+    return compiler.emit(building.parsed(_source(path)), _named(options), what)
 
 
 def explain(path: PathLike, **options: str) -> "list[Fate]":
     """What becomes of each random variable under these options of `compile`, and why."""
     from corepl import compiler
 
-    return compiler.explain(_parsed(_source(path)), _named(options))
+    return compiler.explain(building.parsed(_source(path)), _named(options))
 
 
 def _named(options: dict[str, str]) -> CompileOptions:

@@ -2,32 +2,33 @@
 
 import operator
 import os
+import pkgutil
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from corepl.api import building
 from corepl.files import PathLike
-from corepl.options import RunSettings
+from corepl.inference.methods import AUTO, method_named
+from corepl.options import CompileOptions, Goal, RunSettings
 from corepl.resources import usable_cores
 from corepl.runtime import artifact
-from corepl.runtime.artifact import Recipe
+from corepl.runtime.artifact import Artifact, Recipe
 from corepl.runtime.image import Image
 from corepl.runtime.layouts import describe
 
 if TYPE_CHECKING:
-    from corepl.data.binding import Data
+    from corepl.data.binding import Data, Given
+    from corepl.inference.progress import Progress
+    from corepl.inference.workers import Workers
     from corepl.results.result import Result
     from corepl.runtime.engine import Engine
 
-PARTICLES = 10_000
+PARTICLES = AUTO.particles
 COMPARED_RUNS = 20
-# A program's count is that of `infer (Default ())`.
-PARTICLES_BY_METHOD = {
-    "pmcmc-pimh": 500,
-    "smc-nested": 4000,
-    "mcmc-lightweight": 100_000,
-    "program": 5000,
-}
 # The least and the greatest value of each whole-number setting.
 RANGES = {
     "particles": (1, 2**31 - 1),
@@ -45,6 +46,12 @@ def in_range(name: str, value: int) -> int:
     return int(value)
 
 
+def positive(name: str, value: float) -> float:
+    if not value > 0:
+        raise ValueError(f"{name} must be positive, not {value}")
+    return value
+
+
 def random_seed() -> int:
     return int.from_bytes(os.urandom(4)) % 10**9
 
@@ -58,7 +65,20 @@ class Model:
         self.compile_seconds = compile_seconds
         self.rebuilt: str | None = None
         self._engine: Engine | None = None
+        self._variants: dict[CompileOptions, Model] = {}
         self._loading = threading.Lock()
+
+    @classmethod
+    def revived(cls, found: Artifact) -> "Model":
+        """The model of a compiled file. `rebuilt` says why, if its code could not be used."""
+        model = cls(found.recipe, building.image_of(found), 0.0)
+        model.rebuilt = found.unfit or None
+        return model
+
+    @property
+    def settles(self) -> bool:
+        """Whether a run works until its answer has settled, as it does if no method was named."""
+        return self.recipe.options.method == AUTO.name and not self.image.is_program
 
     @property
     def method(self) -> str:
@@ -66,7 +86,7 @@ class Model:
 
     @property
     def default_particles(self) -> int:
-        return PARTICLES_BY_METHOD.get(self.method, PARTICLES)
+        return method_named(self.method).particles
 
     @property
     def externals(self) -> dict[str, str]:
@@ -98,10 +118,25 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As a compiled file, so that another machine builds it again for its own CPU."""
-        from corepl.api.compiling import from_bytes
-
         state = {"compile_seconds": self.compile_seconds}
-        return from_bytes, (artifact.dump(self.recipe, self.image),), state
+        return _from_bytes, (artifact.dump(self.recipe, self.image),), state
+
+    def plain(self) -> "Model":
+        """This model as one that runs one plain method, once."""
+        if not self.settles:
+            return self
+        options = self.recipe.options._replace(method=self.method)
+        return Model(replace(self.recipe, options=options), self.image, self.compile_seconds)
+
+    def _variant(self, options: CompileOptions) -> "Model":
+        """The same sources compiled another way."""
+        if options == self.recipe.options:
+            return self
+        with self._loading:
+            if options not in self._variants:
+                recipe = replace(self.recipe, options=options)
+                self._variants[options] = Model(recipe, building.build_again(recipe), 0.0)
+            return self._variants[options]
 
     def run(
         self,
@@ -110,51 +145,93 @@ class Model:
         seed: int | None = None,
         data: "Data" = None,
         runs: int | None = None,
+        accuracy: float = Goal().accuracy,
+        ess: float = Goal().ess,
+        max_seconds: float = Goal().max_seconds,
         iterations: int | None = None,
         threads: int | None = None,
         resample_frac: float = 0.5,
         client: Any = None,
         progress: bool = False,
-        accuracy: float = 0.2,
-        ess: float = 1000,
-        max_seconds: float = 600,
     ) -> "Result":
-        """Runs inference. One seed gives one answer, whatever `threads` is.
+        """Runs inference. One seed gives one answer, whatever `threads` is, unless time runs out.
+
+        With no method named, it works until the error of log Z is at most `accuracy` and every
+        number has `ess` effective samples, or for `max_seconds`. Ctrl-C then raises `Interrupted`,
+        which holds the result so far.
 
         `data` maps each `external` name to a value or a file, or is the path of a JSON object.
         `client` is a Dask client over whose workers the runs are spread.
         """
-        from corepl.api import scheduling
-        from corepl.api.progress import Progress
         from corepl.data import binding
+        from corepl.inference.progress import Progress
         from corepl.results.result import Result
 
         if not 0 <= resample_frac <= 1:
             raise ValueError(f"resample_frac must be from 0 to 1, not {resample_frac}")
-        if particles is None:
-            particles = self.default_particles
+        goal = Goal(accuracy, ess, max_seconds)
+        for name, value in goal._asdict().items():
+            positive(name, value)
+        method = AUTO if self.settles else method_named(self.method)
         settings = RunSettings(
-            in_range("particles", particles),
+            method.particles if particles is None else in_range("particles", particles),
             random_seed() if seed is None else in_range("seed", seed),
             usable_cores() if threads is None else in_range("threads", threads),
             float(resample_frac),
             None if iterations is None else in_range("iterations", iterations),
         )
-        runs = in_range("runs", 1 if runs is None else runs)
+        runs = method.runs if runs is None else in_range("runs", runs)
         given = binding.gather(data, self.image)
-        bound = binding.bind(given, self.image)
-        engine = self.engine if client is None else None
-        started = time.perf_counter()
-        with Progress(runs, progress and self.method != "program") as bar:
-            if engine is None:
-                from corepl.api import cluster
+        seconds = {"compile": self.compile_seconds}
+        with ExitStack() as held:
+            bar = held.enter_context(Progress(progress and not self.image.is_program))
 
-                raw = cluster.run_all(client, self, settings, threads, runs, given, bar)
-            else:
-                raw = scheduling.run_all(engine, self.image, settings, runs, bound, bar)
-        seconds = {"compile": self.compile_seconds, "inference": time.perf_counter() - started}
-        return Result(self.image, settings, raw, seconds)
+            def workers_for(options: CompileOptions) -> "Workers":
+                started = time.perf_counter()
+                model = self._variant(options)
+                seconds["compile"] += time.perf_counter() - started
+                return held.enter_context(model._workers(given, settings, bar, client, threads))
+
+            workers, runner = workers_for(self.recipe.options), pkgutil.resolve_name(method.runner)
+            started = time.perf_counter() - seconds["compile"]
+            try:
+                if self.settles:
+                    first_round = None if particles is None else settings.particles, runs
+                    settled: Result = runner(
+                        workers, workers_for, self.recipe.options, goal, *first_round, seconds
+                    )
+                    return settled
+                raw = runner(workers, runs)
+                return Result(self.image, workers.settings, raw, seconds)
+            finally:
+                seconds["inference"] = time.perf_counter() - started - seconds["compile"]
+
+    @contextmanager
+    def _workers(
+        self,
+        given: "dict[str, Given]",
+        settings: RunSettings,
+        bar: "Progress",
+        client: Any,
+        threads: int | None,
+    ) -> "Iterator[Workers]":
+        from corepl.data import binding
+        from corepl.inference.workers import Threads
+
+        bound = binding.bind(given, self.image)
+        if client is None:
+            yield Threads(self.engine, bound, settings, bar)
+        else:
+            from corepl.api.cluster import on_cluster
+
+            found = Artifact(self.recipe, self.image)
+            with on_cluster(client, found, given, settings, threads, bar) as workers:
+                yield workers
 
     def __repr__(self) -> str:
         data = "".join(f"\n  external {name} : {text}" for name, text in self.externals.items())
         return f"<corepl model {self.recipe.sources[0].path}, {self.method}>{data}"
+
+
+def _from_bytes(compiled: bytes) -> Model:
+    return Model.revived(artifact.parse(compiled, "the model"))

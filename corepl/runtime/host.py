@@ -43,7 +43,7 @@ class Host:
     ) -> int:
         try:
             answer = self._answer(ctypes.string_at(name).decode(), layout, argument, place)
-            fields = Fields("context", context)
+            fields = Fields("Context", context)
             fields["outBuffer"] = (
                 _store(fields, answer) if isinstance(answer, str) else float_bits(answer)
             )

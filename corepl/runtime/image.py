@@ -68,6 +68,13 @@ class History:
     log_z_increments: "NDArray[np.float64]"
     survivors: "NDArray[np.int64]"  # particles with offspring; all of them if not resampled
 
+    @staticmethod
+    def empty() -> "History":
+        import numpy as np
+
+        whole, real = np.zeros(0, np.int64), np.zeros(0)
+        return History(whole, real, real, whole)
+
 
 @dataclass
 class RawRun:

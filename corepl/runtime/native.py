@@ -3,7 +3,8 @@
 import ctypes
 from functools import lru_cache
 
-from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD
+from corepl.core.abi import ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD, bits_float, float_bits
+from corepl.core.structs import struct
 from corepl.runtime import jit
 
 NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * (1 + ADDRESS_ARGUMENTS))
@@ -14,19 +15,34 @@ def words_at(address: int, count: int) -> "ctypes.Array[ctypes.c_int64]":
 
 
 class Fields:
-    """A structure of `core/abi.py`, such as "context" or "request"."""
+    """A struct of the library, such as "Context" or "Request", at some address."""
 
-    def __init__(self, structure: str, address: int) -> None:
-        self._structure, self.address = structure, address
+    def __init__(self, name: str, address: int, owner: object = None) -> None:
+        self._fields, self.address, self._owner = struct(name).fields, address, owner
 
-    def _word(self, name: str) -> ctypes.c_int64:
-        return ctypes.c_int64.from_address(self.address + ABI[f"{self._structure}.{name}"])
+    @classmethod
+    def new(cls, name: str, **values: float) -> "Fields":
+        """One in memory of its own, whose other fields are zero."""
+        memory = (ctypes.c_int64 * (struct(name).size // WORD))()
+        return cls(name, ctypes.addressof(memory), memory).update(**values)
 
-    def __getitem__(self, name: str) -> int:
-        return self._word(name).value
+    def _word(self, label: str) -> ctypes.c_int64:
+        return ctypes.c_int64.from_address(self.address + self._fields[label].offset)
 
-    def __setitem__(self, name: str, value: int) -> None:
-        self._word(name).value = value
+    def __getitem__(self, label: str) -> int:
+        return self._word(label).value
+
+    def real(self, label: str) -> float:
+        return bits_float(self[label])
+
+    def __setitem__(self, label: str, value: float) -> None:
+        is_real = self._fields[label].type == "Float"
+        self._word(label).value = float_bits(value) if is_real else int(value)
+
+    def update(self, **values: float) -> "Fields":
+        for label, value in values.items():
+            self[label] = value
+        return self
 
 
 class Library:

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from corepl.core.abi import (
     CONTEXT_BYTES,
     INTERRUPTED_LIMIT,
-    REQUEST_FIELDS,
     WORD,
     Fault,
-    float_bits,
 )
+from corepl.core.structs import size_of
 from corepl.errors import ModelFault, Place
 from corepl.resources import (
     MEGABYTE,
@@ -31,7 +30,7 @@ from corepl.runtime.native import Driver, Fields, NativeFunction
 from corepl.threads import start_thread
 
 _STACK_BYTES = 512 * MEGABYTE
-# The trace and other tables of the driver. A run inside a run has no trace.
+# The history and other tables of the driver. A run inside a run has no history.
 _TABLE_BYTES, _INNER_TABLE_BYTES = 160 * MEGABYTE, 16 * MEGABYTE
 # Each thread has a nursery, two old regions, and three quarter regions for the collector.
 _REGIONS_PER_THREAD = 3.75
@@ -58,6 +57,7 @@ class Room(NamedTuple):
     region: int
     particles: int
     side_by_side: int
+    has_filters: bool = False  # inside the run, each with a room of its own
 
 
 def room_for(particles: int, state_bytes: int, threads: int, side_by_side: int) -> Room:
@@ -81,10 +81,10 @@ class _Workspace:
         size = int(_REGIONS_PER_THREAD * room.region * threads) + table_bytes
         huge_pages = room.particles >= _HUGE_PAGE_PARTICLES
         self.memory = Mapping(size + room.region, huge_pages)
-        self._shared = Mapping(CONTEXT_BYTES * threads + WORD * len(REQUEST_FIELDS))
+        self._shared = Mapping(CONTEXT_BYTES * threads + size_of("Request"))
         start = self._shared.address
-        self.contexts = [Fields("context", start + CONTEXT_BYTES * i) for i in range(threads)]
-        self.request = Fields("request", start + CONTEXT_BYTES * threads)
+        self.contexts = [Fields("Context", start + CONTEXT_BYTES * i) for i in range(threads)]
+        self.request = Fields("Request", start + CONTEXT_BYTES * threads)
         arrays = self.memory.address + size
         for name, value in {
             **fields,
@@ -119,8 +119,9 @@ class Session:
             "host": self._host.address,
             "moreMemory": ctypes.cast(self._callback, ctypes.c_void_p).value or 0,
         }
-        # A batch keeps nothing itself: each of its filters is a run inside the run.
-        own = room._replace(region=MEGABYTE) if fields.get("drawCount") else room
+        own = room
+        if room.has_filters:  # it keeps only traces itself
+            own = room._replace(region=max(MEGABYTE, room.region // (16 * MEGABYTE) * MEGABYTE))
         tables = _TABLE_BYTES + 3 * WORD * room.particles
         self._workspaces = [_Workspace(own, threads, tables, self._fields)]
         self.request = self._workspaces[0].request
@@ -150,8 +151,8 @@ class Session:
         self._workspaces.append(workspace)
         return workspace.request.address
 
-    def drive(self, driver: Driver, progress: Progress) -> Place | None:
-        """Gives the line at which a search found no particle that lives, if one did."""
+    def drive(self, driver: Driver, progress: Progress) -> tuple[bool, Place | None]:
+        """Does the job. Gives whether a search found no particle that lives, and at which line."""
         outcome: list[int] = []
         finished, leader = threading.Event(), self._workspaces[0].contexts[0]
 
@@ -170,12 +171,11 @@ class Session:
                     workspace.interrupt()
                 finished.wait(_SHORTEST_POLL_SECONDS)
         if outcome[0] == 0:
-            return None
+            return False, None
         if not had_room or leader["fault"] == Fault.MEMORY:
             raise self._out_of_memory(self._image.places[leader["faultPlace"]], had_room)
         if leader["fault"] == Fault.RETRIES and leader["faultB"] == 0:
-            self.request["logZ"] = float_bits(-math.inf)
-            return self._image.places[leader["faultPlace"]]
+            return True, self._image.places[leader["faultPlace"]]
         raise self._host.failure(leader)
 
     def _watch(self, finished: threading.Event, spare_at_first: int, progress: Progress) -> bool:

@@ -1,1 +1,0 @@
-"""Rewrites for `infer`, `mcmc-lightweight` and `smc-nested`."""
