@@ -85,6 +85,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "sites": compilation.sites,
                 "needsParticles": int(compilation.needs_particles),
                 "hasParameters": int(compilation.has_parameters),
+                "hasWrittenParameters": int(compilation.has_written_parameters),
                 "filterDeclined": int(options.method == "is-lw"),
             },
             holders=compilation.holders,

@@ -39,6 +39,7 @@ def passes() -> list[Pass]:
         # Delay and pruning take account of where particles stop.
         Pass(place_checkpoints, _is_filter),
         Pass(remove_checkpoints, lambda c: not _is_filter(c)),
+        Pass(_note_written_parameters, _is_filter),
         Pass(expand_to_gaussians, lambda c: _is_model(c) and c.options.delay != "none"),
         Pass(delay_sampling, _is_model),
         Pass(number_choices, lambda c: c.delays_statically),
@@ -93,6 +94,12 @@ def _is_nested_filter(compilation: Compilation) -> bool:
 
 def _runs_in_lanes(compilation: Compilation) -> bool:
     return compilation.method in ("is-lw", "smc-bpf", "smc-nested", "pmcmc-pimh")
+
+
+def _note_written_parameters(compilation: Compilation) -> bool:
+    """Notes parameters before any is delayed or pruned: particles then inherit their posteriors."""
+    compilation.has_written_parameters = parameters.has_parameters(compilation.program)
+    return False
 
 
 def _choose_method(compilation: Compilation) -> bool:

@@ -41,6 +41,7 @@ class Compilation:
     fates: list[Fate] = field(default_factory=list)
     delays_statically: bool = False
     has_parameters: bool = False
+    has_written_parameters: bool = False
     needs_particles: bool = True
     sites: int = 0
     holders: list[str] = field(default_factory=list)

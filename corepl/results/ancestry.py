@@ -44,8 +44,8 @@ def first_ancestors(run: RawRun, particles: int) -> float:
 
 
 def has_parameters(image: Image) -> bool:
-    """Whether draws made at the start bear on every later step."""
-    return bool(image.sizes.get("hasParameters"))
+    """Whether draws made at the start bear on every later step, even if they are delayed."""
+    return bool(image.sizes.get("hasParameters") or image.sizes.get("hasWrittenParameters"))
 
 
 def keeps_early_draws(image: Image) -> bool:

@@ -184,3 +184,20 @@ def test_a_parameter_with_one_ancestor_is_one_sample(random):
     result = model.run(300, seed=1, data={"ys": random.normal(size=1000)})
     assert result.summary()["drift"]["sd"] == 0
     assert result.effective_sizes["drift"] == pytest.approx(1) and result.warnings
+
+
+def test_a_delayed_parameter_is_inherited_like_a_drawn_one():
+    model = corepl.compile_source(
+        """external tests : [Bool] mexpr
+        let share = assume (Beta 1.0 1.0) in
+        iter (lam positive.
+          observe positive (Bernoulli (if assume (Bernoulli share) then 0.9 else 0.1))) tests;
+        share""",
+        method="smc-bpf",
+        delay="static",
+        prune="off",
+    )
+    results = [model.run(2000, seed=s, data={"tests": np.arange(400) < 120}) for s in range(20)]
+    found = [result.statistics("result") for result in results]
+    assert found[0]["sd"] ** 2 / np.var([each["mean"] for each in found]) < 20
+    assert all(result.ess < 20 and result.warnings for result in results)
