@@ -55,8 +55,9 @@ def test_run_in_each_format(cli, coin):
     assert answer["log_z"] == pytest.approx(special.logsumexp(log_zs) - math.log(3))
     assert_near(answer, 2)
     posterior = {"mean": stats.beta.mean(4, 3), "sd": stats.beta.std(4, 3)}
-    assert answer["summary"]["result"].pop("ess") == answer["ess"]
-    assert answer["summary"] == {"result": pytest.approx(posterior, abs=0.005)}
+    assert answer["summary"] == {
+        "result": pytest.approx(posterior | {"ess": answer["ess"]}, abs=0.005)
+    }
     assert cli(*arguments, "--json", "--threads", 1).json["summary"] == answer["summary"]
 
     table = cli(*arguments).out.splitlines()

@@ -38,7 +38,8 @@ def test_counts_with_gaps_to_a_plot(follow):
 
 
 def test_a_tree_to_a_bayes_factor(follow):
-    factor = follow("birth_death.mc", "--json").json["bayes_factors"]["birth_death"]
+    answer = follow("birth_death.mc", "-m", "smc-bpf", "--json").json
+    factor = answer["bayes_factors"]["birth_death"]
     by_quadrature = -283.6900 + 283.2103
     assert factor["log_bayes_factor"] == pytest.approx(by_quadrature, abs=4 * factor["se"])
     assert factor["se"] < 0.05
