@@ -62,7 +62,7 @@ def test_run_in_each_format(cli, coin):
 
     table = cli(*arguments).out.splitlines()
     assert float(table[1].split()[2]) == pytest.approx(answer["log_z"], abs=1e-3)
-    assert table[-2].split() == ["mean", "sd", "5%", "50%", "95%"]
+    assert table[-2].split() == ["mean", "sd", "5%", "50%", "95%", "ESS"]
 
     lines = cli(*arguments, "--format", "cppl").out.splitlines()
     assert [float(line) for line in lines[::10_001]] == pytest.approx(log_zs)
