@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from corepl import errors
-from corepl.errors import CompileError, CoreplError, DataError, ModelFault
+from corepl.errors import CompileError, CoreplError, DataError, Interrupted, ModelFault
 from corepl.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ __all__ = [
     "CompileError",
     "CoreplError",
     "DataError",
+    "Interrupted",
     "Model",
     "ModelFault",
     "Result",

@@ -10,14 +10,15 @@ from corepl.backend import Lowered, lower
 from corepl.core.ir import type_of, walk
 from corepl.core.types import Type
 from corepl.errors import Source
-from corepl.fates import Fate
+from corepl.fates import DELAYED, Fate
 from corepl.frontend import Loaded, deep_call, load
-from corepl.methods.models import (
+from corepl.inference.methods import Traced
+from corepl.options import CompileOptions
+from corepl.passes.manager import Compilation, timed
+from corepl.passes.models import (
     detach_models,
     launches,
 )
-from corepl.options import CompileOptions
-from corepl.passes.manager import Compilation, timed
 from corepl.runtime import jit
 from corepl.runtime.image import Image
 from corepl.specialise import specialise
@@ -72,7 +73,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
         return Image(
             code=code + _driver(cpu),
             cpu=cpu,
-            method=compilation.method,
+            method=compilation.method.name,
             result=layouts.number(result),
             layouts=layouts.described,
             externals=lowered.externals,
@@ -83,10 +84,12 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "globalWords": lowered.global_words,
                 "stateWords": len(layouts.words(state)),
                 "sites": compilation.sites,
-                "needsParticles": int(compilation.needs_particles),
+                "hasFilterInside": int(compilation.traced is not Traced.ALL),
+                "weighsDraws": int(compilation.weighs_draws),
+                "samplesLabels": int(compilation.samples_labels),
+                "delays": int(any(fate.fate in DELAYED for fate in compilation.fates)),
                 "hasParameters": int(compilation.has_parameters),
                 "hasWrittenParameters": int(compilation.has_written_parameters),
-                "filterDeclined": int(options.method == "is-lw"),
             },
             holders=compilation.holders,
         )

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 LONGEST_QUOTE = 80
 # A whole program or table may stand on one line, and compiled models store a line for each place.
@@ -142,6 +142,13 @@ class FailedTests(ModelFault):
 def refuse_windows() -> None:
     if sys.platform == "win32":
         raise CoreplError("corepl does not run on Windows itself; install it under WSL")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a run that was working until it settled. `result` is what it had by then."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
 
 
 class UsageError(ValueError):

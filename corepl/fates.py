@@ -9,6 +9,7 @@ from corepl.errors import Place, Span
 
 SAMPLED, PRUNED = "sampled", "pruned"
 DELAYED_STATICALLY, DELAYED_DYNAMICALLY = "delayed statically", "delayed dynamically"
+DELAYED = DELAYED_STATICALLY, DELAYED_DYNAMICALLY
 
 _LONGEST_NAME = 40
 _OPEN_LET = re.compile(r"\blet (\w+) =\s+(?:create|mapi?)\b(?:(?!\b(?:let|in)\b)[^;])*\Z")

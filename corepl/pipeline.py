@@ -1,11 +1,14 @@
 """The list of passes, and the methods that each is for. `passes/manager.py` runs them."""
 
+from corepl.core.families import FAMILIES
 from corepl.core.ir import Program
 from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
+from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
 from corepl.holders import Holders
-from corepl.methods import lightweight, models, parameters
+from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, WEIGHTING, Traced
 from corepl.options import CompileOptions
+from corepl.passes import models, parameters
 from corepl.passes.beginning import gather_model, ignore_seeds
 from corepl.passes.cells import promote_cells
 from corepl.passes.checkpoints import (
@@ -15,6 +18,7 @@ from corepl.passes.checkpoints import (
     remove_checkpoints,
 )
 from corepl.passes.distributions import expand_distributions
+from corepl.passes.draws import weighed_draws
 from corepl.passes.fusion import fuse_loops
 from corepl.passes.hoisting import hoist_invariants
 from corepl.passes.in_place import update_in_place
@@ -23,6 +27,7 @@ from corepl.passes.paths import share_paths
 from corepl.passes.short_sequences import flatten_short_sequences
 from corepl.passes.stores import share_cells
 from corepl.passes.suspension import forbid_lanes, split_at_checkpoints
+from corepl.passes.tracing import choose_what_to_trace, settle_kernels, trace_draws
 from corepl.prune import prune
 from corepl.specialise import specialise
 from corepl.specialise.inference import ModelSettings
@@ -34,10 +39,11 @@ def passes() -> list[Pass]:
         Pass(_detach_models, _is_program),
         Pass(gather_model, _is_model),
         Pass(ignore_seeds, _is_model),
-        Pass(_settle_kernels),
+        Pass(settle_kernels),
         Pass(promote_cells, _is_model),
         # Delay and pruning take account of where particles stop.
         Pass(place_checkpoints, _is_filter),
+        Pass(choose_what_to_trace, lambda c: c.traced is Traced.EITHER),
         Pass(remove_checkpoints, lambda c: not _is_filter(c)),
         Pass(_note_written_parameters, _is_filter),
         Pass(expand_to_gaussians, lambda c: _is_model(c) and c.options.delay != "none"),
@@ -47,20 +53,19 @@ def passes() -> list[Pass]:
         Pass(prune, _is_model),
         # `explain` and `--emit transformed` stop here.
         Pass(_choose_method, _is_model),
-        Pass(_trace_draws, _is_chain),
-        Pass(_lift_parameters, _is_nested_filter),
+        Pass(trace_draws, lambda c: c.traced is not Traced.NOTHING),
         Pass(_keep_dead_runs, lambda c: not c.settings.stops_early),
-        Pass(remove_checkpoints, _is_importance_sampler),
+        Pass(remove_checkpoints, lambda c: c.method is WEIGHTING),
         Pass(share_paths),
         Pass(hoist_invariants),
-        Pass(pause_before_first_draws, lambda c: _is_model(c) and not _is_chain(c)),
+        Pass(pause_before_first_draws, lambda c: _is_model(c) and c.traced is not Traced.ALL),
         Pass(share_cells, _is_filter),
         # From here on a distribution is arithmetic, which the next three improve like any other.
         Pass(expand_distributions),
         Pass(update_in_place),
         Pass(flatten_short_sequences),
         Pass(fuse_loops),
-        Pass(forbid_lanes, lambda c: not _runs_in_lanes(c)),
+        Pass(forbid_lanes, lambda c: not c.method.has_lanes or c.traced is Traced.ALL),
         Pass(_split_and_link, lambda c: not c.is_launched),
     ]
 
@@ -69,7 +74,7 @@ def passes() -> list[Pass]:
 
 
 def _is_program(compilation: Compilation) -> bool:
-    return compilation.method == "program"
+    return compilation.method is PROGRAM
 
 
 def _is_model(compilation: Compilation) -> bool:
@@ -77,23 +82,7 @@ def _is_model(compilation: Compilation) -> bool:
 
 
 def _is_filter(compilation: Compilation) -> bool:
-    return compilation.method in ("auto", "smc-bpf", "smc-apf", "smc-nested", "pmcmc-pimh")
-
-
-def _is_importance_sampler(compilation: Compilation) -> bool:
-    return compilation.method == "is-lw"
-
-
-def _is_chain(compilation: Compilation) -> bool:
-    return compilation.method == "mcmc-lightweight"
-
-
-def _is_nested_filter(compilation: Compilation) -> bool:
-    return compilation.method == "smc-nested"
-
-
-def _runs_in_lanes(compilation: Compilation) -> bool:
-    return compilation.method in ("is-lw", "smc-bpf", "smc-nested", "pmcmc-pimh")
+    return compilation.method.has_checkpoints and compilation.traced is not Traced.ALL
 
 
 def _note_written_parameters(compilation: Compilation) -> bool:
@@ -103,10 +92,15 @@ def _note_written_parameters(compilation: Compilation) -> bool:
 
 
 def _choose_method(compilation: Compilation) -> bool:
-    """Settles what `auto` means, and notes whether a warning may suggest `smc-nested`."""
-    compilation.has_parameters = parameters.has_parameters(compilation.program)
-    if compilation.method == "auto":
-        compilation.method = "smc-bpf" if filtering_helps(compilation.program) else "is-lw"
+    """Chooses the method with which `auto` starts, and notes what it needs to choose the next."""
+    program = compilation.program
+    compilation.has_parameters = parameters.has_parameters(program)
+    if compilation.method is AUTO:
+        compilation.method = BOOTSTRAP if filtering_helps(program) else WEIGHTING
+        drawn = weighed_draws(program)
+        is_sampled = any(fate.fate == SAMPLED for fate in compilation.fates)
+        compilation.weighs_draws = is_sampled and bool(drawn)
+        compilation.samples_labels = is_sampled and any(FAMILIES[s.attr].finite for s in drawn)
     return False
 
 
@@ -122,8 +116,8 @@ def of_whole_file(loaded: Loaded, options: CompileOptions) -> Compilation:
     """The compilation of a file, which starts by specialising it."""
     with timed("specialise"):
         program = specialise(loaded.program, options.method)
-    method = "program" if is_plain_program(loaded, options) else options.method
-    settings = ModelSettings(method, uses_kernels=method == "mcmc-lightweight")
+    method = PROGRAM if is_plain_program(loaded, options) else METHODS[options.method]
+    settings = ModelSettings(method.name, uses_kernels=method.uses_kernels)
     return Compilation(program, options, settings, method, loaded.uses_infer)
 
 
@@ -134,7 +128,7 @@ def of_launched_model(model: models.Detached, outer: CompileOptions) -> Compilat
         model.program,
         options,
         model.settings,
-        options.method,
+        METHODS[options.method],
         is_launched=True,
         is_nested=model.is_nested,
     )
@@ -154,7 +148,7 @@ def run_all(compilation: Compilation) -> None:
         compilation.holders += holders.described(compilation.fates)
 
 
-# The rewrites of `methods/`, as passes.
+# The rewrites of `passes/models.py`, as passes.
 
 
 def _detach_models(compilation: Compilation) -> bool:
@@ -162,24 +156,6 @@ def _detach_models(compilation: Compilation) -> bool:
     models.detach_models(compilation.program)
     if compilation.uses_infer:
         compilation.program = models.forbid_weights(compilation.program)
-    return False
-
-
-def _settle_kernels(compilation: Compilation) -> bool:
-    used = compilation.settings.uses_kernels
-    compilation.program = lightweight.settle_kernels(compilation.program, used)
-    return False
-
-
-def _trace_draws(compilation: Compilation) -> bool:
-    program, shows_weights = compilation.program, compilation.settings.shows_weights
-    compilation.program, compilation.sites = lightweight.trace_draws(program, shows_weights)
-    return False
-
-
-def _lift_parameters(compilation: Compilation) -> bool:
-    lifted = parameters.lift_parameters(compilation.program)
-    compilation.program, compilation.needs_particles = lifted
     return False
 
 

@@ -8,8 +8,8 @@ import pytest
 from corepl.paths import PACKAGE
 
 LAYERS = """version errors options extras files paths resources threads core fates syntax checker
-frontend runtime specialise passes holders delay prune methods pipeline backend compiler data
-results networks api __init__ cli __main__""".split()
+frontend runtime data results inference specialise passes holders delay prune pipeline backend
+compiler networks api __init__ cli __main__""".split()
 
 
 def module_name(file):
@@ -19,11 +19,6 @@ def module_name(file):
 
 
 MODULES = {module_name(file): file for file in PACKAGE.rglob("*.py")}
-# `Model` compiles and spreads itself through modules that make and take a `Model`.
-KNOWN_CIRCLES = {
-    ("corepl.api.model", "corepl.api.compiling"),
-    ("corepl.api.model", "corepl.api.cluster"),
-}
 
 
 def imported_modules(file):
@@ -48,10 +43,7 @@ def test_a_stage_imports_only_earlier_ones(path):
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    graph = {
-        name: {other for other in imported_modules(file) if (name, other) not in KNOWN_CIRCLES}
-        for name, file in MODULES.items()
-    }
+    graph = {name: set(imported_modules(file)) for name, file in MODULES.items()}
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from corepl.api import compiling
 from corepl.api.model import COMPARED_RUNS, Model, in_range, random_seed
 from corepl.data import binding
-from corepl.errors import CompileError
+from corepl.errors import CompileError, Interrupted
 from corepl.files import PathLike
+from corepl.inference.methods import method_named
 from corepl.results.comparison import Comparison
 from corepl.results.rows import Row
 
@@ -18,7 +19,6 @@ VARIANTS = {
     "prune": {"NP": "off", "AP": "auto"},
     "none": {},
 }
-WITHOUT_LOG_Z = ("mcmc-lightweight", "pmcmc-pimh", "pmcmc-pmmh")
 
 
 class _Entry(NamedTuple):
@@ -70,7 +70,7 @@ def compare(
     for path, label in list(zip(paths, labels, strict=True))[bool(variants) :]:
         model = compiling.compile_or_load(path, {n: v for n, v in options.items() if v != "auto"})
         notes += compiling.warnings_on_loading(path, model)
-        entries.append(_Entry(label, label, model, model.recipe.options.method == "auto"))
+        entries.append(_Entry(label, label, model, model.settles))
     reference = None
     if not entries[0].settles and (settled or (variants and any(e.settles for e in entries))):
         reference = _Entry(labels[0], labels[0], first_model(method="auto"), True)
@@ -82,7 +82,10 @@ def compare(
     settings["seed"] = random_seed() if seed is None else seed
 
     def row_of(entry: _Entry, count: int | None, runs: int | None) -> Row:
-        result = entry.model.run(count, runs=runs, data=own[entry.label], **settings)
+        try:
+            result = entry.model.run(count, runs=runs, data=own[entry.label], **settings)
+        except Interrupted as interrupt:
+            result = interrupt.result
         return Row.of(entry.name, entry.label, result)
 
     comparison = Comparison([], notes)
@@ -112,7 +115,7 @@ def _counts(particles: int | Iterable[int] | None) -> list[int]:
 
 def _own_data(model: Model, given: dict[str, binding.Given]) -> dict[str, binding.Given]:
     """The data that a model takes. Whatever would stop it is raised before any model runs."""
-    if model.image.is_program or model.method in WITHOUT_LOG_Z:
+    if not method_named(model.method).gives_log_z:
         kind = "a program that uses infer" if model.image.is_program else model.method
         raise CompileError(f"{model.recipe.sources[0].path}: {kind} gives no log Z to compare")
     own = {name: value for name, value in given.items() if name in model.image.externals}

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Any
 from corepl import files
 from corepl.api import building
 from corepl.api.model import Model
-from corepl.errors import CompileError, Place, Source, UsageError
+from corepl.errors import CompileError, Source, UsageError
 from corepl.files import PathLike
 from corepl.inference.methods import METHODS
 from corepl.options import DELAYS, PRUNINGS, RESAMPLINGS, CompileOptions
 from corepl.runtime import artifact
-from corepl.runtime.artifact import Artifact, Recipe
-from corepl.runtime.image import Image
+from corepl.runtime.artifact import Recipe
 
 if TYPE_CHECKING:
     from corepl.compiler import Fate
-    from corepl.frontend import Loaded
 
 CHOICES = {"method": tuple(METHODS), "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
 LONGEST_READ = 64_000_000  # the parser's limit is lower; this one stops an endless stream

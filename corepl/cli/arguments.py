@@ -12,6 +12,7 @@ from typing import Any
 from corepl.api.compiling import CHOICES
 from corepl.api.model import in_range
 from corepl.files import split_part
+from corepl.options import Goal
 
 _COMPILE_HELP = {
     "method": "the inference method",
@@ -68,16 +69,36 @@ def file_ending_in(suffixes: tuple[str, ...]) -> Callable[[str], str]:
     return parse
 
 
-def add_run_options(parser: argparse.ArgumentParser, runs: int, **particles: Any) -> None:
+def positive_number(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError(f"expected a positive number, found {text}")
+    return float(text)
+
+
+def add_run_options(parser: argparse.ArgumentParser, runs: str, **particles: Any) -> None:
+    """`runs` says in words how many there are by default."""
+    add = parser.add_argument_group("with no method named, a run works until").add_argument
+    for (name, default), letter, text in zip(
+        Goal()._asdict().items(),
+        "ENS",
+        (
+            "the standard error of log Z is at most this",
+            "and every number has this many effective samples",
+            "or this much time has passed",
+        ),
+        strict=True,
+    ):
+        flag, text = "--" + name.replace("_", "-"), f"{text} (default {default})"
+        add(flag, type=positive_number, default=default, metavar=letter, help=text)
     add = parser.add_argument_group("options of a run").add_argument
     add("-p", "--particles", metavar="N", **particles)
-    for name, letter, default, text in (
-        ("iterations", "N", None, "filters run by pmcmc-pimh and smc-nested"),
-        ("runs", "R", runs, f"independent runs, or chains (default {runs})"),
-        ("seed", "S", None, "fixes the answer, whatever the threads (default: random)"),
-        ("threads", "T", None, "default: every core allowed"),
+    for name, letter, text in (
+        ("iterations", "N", "filters run by smc-nested and particle MCMC"),
+        ("runs", "R", f"independent runs, or chains (default {runs})"),
+        ("seed", "S", "fixes the answer, whatever the threads (default: random)"),
+        ("threads", "T", "default: every core allowed"),
     ):
-        add(f"--{name}", type=whole_number(name), metavar=letter, default=default, help=text)
+        add(f"--{name}", type=whole_number(name), metavar=letter, help=text)
     text = "resample when ESS falls to this share of the particles (default 0.5)"
     add("--resample-frac", type=fraction, default=0.5, metavar="F", help=text)
     text = "binds an external to a file; with no NAME, each key of a JSON object"
@@ -106,7 +127,7 @@ def data_files(arguments: argparse.Namespace) -> list[str]:
 @contextmanager
 def run_settings(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """Keywords for `Model.run`. Meanwhile, what a model prints is kept out of any JSON."""
-    names = ("runs", "seed", "iterations", "threads", "resample_frac")
+    names = ("runs", "seed", "iterations", "threads", "resample_frac", *Goal._fields)
     settings = {name: getattr(arguments, name) for name in names}
     settings["data"] = [_data_entry(text) for text in arguments.data]
     settings["progress"] = sys.stderr.isatty()

@@ -22,8 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--settled", action="store_true", help=text)
     shared.add_compile_options(parser)
     text = f"one or more counts, as in 100,1000 (default {PARTICLES})"
-    shared.add_run_options(parser, runs=COMPARED_RUNS, type=_counts, action="extend", help=text)
-    parser.set_defaults(runs=None)  # a row that settles chooses its own
+    shared.add_run_options(
+        parser, runs=str(COMPARED_RUNS), type=_counts, action="extend", help=text
+    )
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="prints one JSON object")
     text = f"draws box plots of log Z beside the times ({', '.join(output.PLOT_SUFFIXES)})"

@@ -13,7 +13,7 @@ from corepl.api.model import PARTICLES, Model
 from corepl.cli import arguments as shared
 from corepl.cli import output
 from corepl.cli.compile import DEFAULT_OUTPUT
-from corepl.errors import UsageError, printable
+from corepl.errors import Interrupted, UsageError, printable
 
 if TYPE_CHECKING:
     from corepl.results.result import Result
@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", metavar="MODEL", help=text)
     shared.add_compile_options(parser)
     text = f"particles, or samples of mcmc-lightweight (default {PARTICLES} for most methods)"
-    shared.add_run_options(parser, runs=1, type=shared.whole_number("particles"), help=text)
+    shared.add_run_options(
+        parser, runs="1 for most methods", type=shared.whole_number("particles"), help=text
+    )
     group = parser.add_argument_group("output")
     form = group.add_mutually_exclusive_group().add_argument
     form("--json", action="store_true", help="prints one JSON object")
@@ -55,21 +57,24 @@ def main(arguments: argparse.Namespace) -> int:
     output.check(outputs, [arguments.model or DEFAULT_OUTPUT, *shared.data_files(arguments)])
     model = _model(arguments)
     output.check(outputs, model.files)
-    if model.method == "program":
+    if model.image.is_program:
         if any(outputs):
             raise UsageError("a program that uses infer has no samples to write or draw")
         arguments.json = False
     _check_outputs_suit(arguments, model)
     with shared.run_settings(arguments) as settings:
-        result = model.run(arguments.particles, **settings)
-    if model.method != "program":
+        try:
+            result = model.run(arguments.particles, **settings)
+        except Interrupted as interrupt:
+            result = interrupt.result
+    if not model.image.is_program:
         writers = result.save, result.plot, result.save_consensus
         output.deliver(
             lambda: _print(arguments, result),
             lambda: output.warn(result.warnings),
             *(partial(write, path) for write, path in zip(writers, outputs, strict=True) if path),
         )
-    return 0
+    return output.INTERRUPTED if result.interrupted else 0
 
 
 def _check_outputs_suit(arguments: argparse.Namespace, model: Model) -> None:

@@ -22,6 +22,8 @@ class Family:
     finite: bool = False  # whether it has finitely many values, as it does if it has bounds
     vector: bool = False  # whether its value is as long as those parameters that are sequences
     has_density: bool = True
+    is_label: bool = False  # whether its values name alternatives, and have no order
+    is_flat: bool = False  # whether observing it is mostly a test of bounds
     # A program may have a constructor of this name, which then wins. Miking's own are reserved.
     shadowable: bool = True
     written: int | None = None  # the compiler works out the parameters after this many
@@ -45,14 +47,17 @@ def _real(name: str, file: str, *parameters: str) -> Family:
 
 
 _OF_MIKING = (
-    Family("Bernoulli", "bernoulli.mc", _floats("p"), "Bool", continuous=False, bounds=(0, 1)),
+    Family(
+        "Bernoulli", "bernoulli.mc", _floats("p"), "Bool",
+        continuous=False, bounds=(0, 1), is_label=True,
+    ),
     Family(
         "Binomial", "binomial.mc", {"n": "Int", "p": "Float"}, "Int",
         continuous=False, bounds=(0, "n"),
     ),
     Family(
         "Categorical", "categorical.mc", {"weights": "[Float]"}, "Int",
-        continuous=False, finite=True,
+        continuous=False, finite=True, is_label=True,
     ),
     Family(
         "Multinomial", "multinomial.mc", {"n": "Int", "weights": "[Float]"}, "[Int]",
@@ -62,9 +67,9 @@ _OF_MIKING = (
     Family("Geometric", "geometric.mc", _floats("p"), "Int", continuous=False),
     Family(
         "UniformDiscrete", "uniform_discrete.mc", {"low": "Int", "high": "Int"}, "Int",
-        continuous=False, bounds=("low", "high"),
+        continuous=False, bounds=("low", "high"), is_flat=True,
     ),
-    _real("Uniform", "uniform.mc", "low", "high"),
+    replace(_real("Uniform", "uniform.mc", "low", "high"), is_flat=True),
     _real("Reciprocal", "reciprocal.mc", "low", "high"),
     _real("Gaussian", "gaussian.mc", "mean", "sd"),
     _real("Exponential", "exponential.mc", "rate"),

@@ -163,7 +163,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "context": Primitive("", "I", READ),  # it differs between threads, so it cannot be hoisted
     "spill": Primitive("a", "I", IO),
     "peekItem": Primitive("sI", "a", IO),
-    # Constants that `methods/lightweight.py` fills in.
+    # Constants that `passes/tracing.py` fills in.
     "usesKernels": Primitive("", "B", DRAW),
     "driftSite": Primitive("", "I", DRAW),
 }

@@ -12,6 +12,7 @@ from corepl.delay.gaussians import SCALED, Gaussians
 from corepl.delay.kinds import GAUSSIAN, KNOWN, is_prior
 from corepl.delay.order import drawn_at_once, drawn_before
 from corepl.delay.wiring import Wiring
+from corepl.inference.methods import METHODS, Traced
 from corepl.options import CompileOptions
 from corepl.passes.variation import Variation
 
@@ -53,7 +54,7 @@ class Plan:
         self._drawn_before = drawn_before(self.flow)
         self.forms = self.gaussians.forms(in_registers, self._drawn_before)
         self.short_dirichlets = short_dirichlets(self.flow) if in_registers else 0
-        has_budget = self.mode == "auto" and options.method != "mcmc-lightweight"
+        has_budget = self.mode == "auto" and METHODS[options.method].traced is not Traced.ALL
         self.budgeted = (
             budgeted_children(self.flow, self.forms, self._drawn_before) if has_budget else set()
         )

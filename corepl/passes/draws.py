@@ -1,10 +1,9 @@
-"""What the rewrites of draws have in common."""
+"""Questions about a model's draws, which the choice of method and the tracing of draws share."""
 
-from corepl.core.builder import Builder
 from corepl.core.effects import Effects
-from corepl.core.families import FAMILIES, family_code
-from corepl.core.graph import FreeVariables
-from corepl.core.ir import DRAWS, Atom, Block, Stmt, Var
+from corepl.core.families import FAMILIES
+from corepl.core.graph import FreeVariables, begin_of, reached_from
+from corepl.core.ir import DRAWS, Block, Program, Stmt, Var
 from corepl.core.primitives import READ, WEIGHT, WRITE
 
 
@@ -17,7 +16,7 @@ def inner_blocks(stmt: Stmt) -> list[Block]:
 
 
 def bearing_on_weight(block: Block, effects: Effects) -> set[Stmt]:
-    """Draws in its other statements are from their posterior already."""
+    """The statements that a weight depends on. Draws in the others are from their posterior."""
     free, reads_later = FreeVariables(), False
     found: set[Stmt] = set()
     needed: set[Var] = set()
@@ -30,17 +29,9 @@ def bearing_on_weight(block: Block, effects: Effects) -> set[Stmt]:
     return found
 
 
-def family_function(code: Builder, draw: Stmt, name: str) -> Atom:
-    return code.op("project", family_code(draw.attr), attr=name)
-
-
-def checked(draw: Stmt) -> Builder:
-    """Begins the code that replaces a draw."""
-    code = Builder(draw.span)
-    code.apply(family_function(code, draw, "check"), *draw.args)
-    return code
-
-
-def from_choices(code: Builder, draw: Stmt, choose: Atom) -> Atom:
-    """A draw's value, made of scalar choices by `choose`; see `internal/choices.mc`."""
-    return code.apply(family_function(code, draw, "fromChoices"), choose, *draw.args)
+def weighed_draws(program: Program) -> list[Stmt]:
+    """The model's draws that a weight may depend on."""
+    main = program.main
+    bearing = bearing_on_weight(main, Effects(program))
+    own = [stmt for stmt in main.stmts[begin_of(main) + 1 :] if stmt in bearing]
+    return [stmt for stmt in reached_from(own, program) if stmt.op in DRAWS]

@@ -4,6 +4,7 @@ from corepl.core.effects import Effects
 from corepl.core.graph import FreeVariables, begin_of
 from corepl.core.ir import Atom, Block, Slot, Stmt, Var
 from corepl.core.primitives import FAULT, IO
+from corepl.inference.methods import PROGRAM
 from corepl.passes.manager import Compilation
 
 
@@ -14,7 +15,7 @@ def hoist_invariants(compilation: Compilation) -> bool:
     if all(stmt.op != "begin" for stmt in main.stmts):  # an included file always fails
         main.stmts.insert(0, Stmt("begin", [], []))
     # Hoisted values have one place for all threads, which nested runs would fight over.
-    if compilation.is_nested or compilation.method == "program":
+    if compilation.is_nested or compilation.method is PROGRAM:
         return False
     begin = begin_of(main)
     shared, own = main.stmts[:begin], Block([], [], main.results)

@@ -18,6 +18,7 @@ from corepl.core.check import MalformedCore, check
 from corepl.core.ir import Program
 from corepl.core.listing import listing
 from corepl.fates import Fate
+from corepl.inference.methods import Method, Traced
 from corepl.options import CompileOptions
 from corepl.specialise import specialise
 from corepl.specialise.inference import ModelSettings
@@ -32,7 +33,7 @@ class Compilation:
     program: Program
     options: CompileOptions
     settings: ModelSettings
-    method: str  # "program" for a plain program; a pass replaces "auto"
+    method: Method  # a pass replaces `AUTO`
     uses_infer: bool = False
     is_launched: bool = False  # by an `infer`
     is_nested: bool = False  # launched by another model, perhaps on several threads at once
@@ -42,9 +43,14 @@ class Compilation:
     delays_statically: bool = False
     has_parameters: bool = False
     has_written_parameters: bool = False
-    needs_particles: bool = True
+    weighs_draws: bool = False
+    samples_labels: bool = False
+    traced: Traced = field(init=False)  # the method's, until a pass knows better
     sites: int = 0
     holders: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.traced = self.method.traced
 
 
 class Pass(NamedTuple):

@@ -42,7 +42,7 @@ class Detached:
 
 
 def _library(name: str) -> Global:
-    return Global("internal/methods/infer.mc", name)
+    return Global("internal/inference/infer.mc", name)
 
 
 def launches(program: Program) -> list[Stmt]:

@@ -1,6 +1,6 @@
-"""Finds a model's parameters for `smc-nested`, and moves them ahead of the particles.
+"""Finds a model's parameters, so that a sampler can move them while a filter makes the other draws.
 
-    begin                                    let rate = fromChoices parameter 1.0 1.0 in
+    begin                                    let rate = assume (Gamma 1.0 1.0) in
     let rate = assume (Gamma 1.0 1.0) in  => begin
     ... resample ...                         ... resample ...
 
@@ -11,55 +11,55 @@ once.
 
 from collections.abc import Iterator
 
-from corepl.core.builder import rewrite
+from corepl.core.dataflow import parts_of
 from corepl.core.effects import Effects
-from corepl.core.graph import FreeVariables, begin_of, blocks_in
-from corepl.core.ir import Block, Global, Program, Stmt, Var, walk
+from corepl.core.families import FAMILIES
+from corepl.core.graph import FreeVariables, begin_of, blocks_in, reached_from
+from corepl.core.ir import DRAWS, Block, Program, Stmt, Var, walk
 from corepl.core.primitives import CHECKPOINT, DRAW, IO, READ, WEIGHT, WRITE
-from corepl.methods.draws import (
-    bearing_on_weight,
-    checked,
-    from_choices,
-    inner_blocks,
-    is_continuous,
-)
+from corepl.passes.draws import bearing_on_weight, inner_blocks, is_continuous
 from corepl.passes.variation import Variation
-from corepl.specialise import specialise
 
 
-def lift_parameters(program: Program) -> tuple[Program, bool]:
-    """Also says whether particles have anything left to draw that a weight depends on."""
+def split_off_parameters(program: Program) -> tuple[list[Stmt], list[Stmt]]:
+    """The main block's statements that can run once for a filter, and its other weighed draws."""
     effects, main = Effects(program), program.main
     begin, relevant = begin_of(main), bearing_on_weight(main, effects)
     lifted = _movable(program, begin, relevant, effects)
     if not any(effects.of(stmt) & DRAW for stmt in lifted):
         lifted = []
-    moved = set(lifted)
-    own = [stmt for stmt in main.stmts[begin:] if stmt not in moved]
-    parameters, latent = (
-        {draw for _, draw in _draws(Block([], stmts, []), effects, set())}
-        for stmts in (lifted, own)
-    )
-    needs_particles = any(effects.of(stmt) & DRAW for stmt in own if stmt in relevant)
-    for block in blocks_in(Block([], lifted, [])):
+    rest = relevant.difference(lifted)
+    return lifted, [s for s in main.stmts[begin + 1 :] if s in rest and effects.of(s) & DRAW]
+
+
+def lift(program: Program, lifted: list[Stmt], first: list[Stmt]) -> None:
+    """Moves statements ahead of `begin`, less their checkpoints and after `first`."""
+    main, moved = program.main, set(lifted)
+    begin, ahead = begin_of(main), Block([], list(lifted), [])
+    for block in blocks_in(ahead):
         block.stmts[:] = [stmt for stmt in block.stmts if stmt.op != "resample"]
-    main.stmts[begin:] = lifted + own
+    main.stmts[begin:] = first + ahead.stmts + [s for s in main.stmts[begin:] if s not in moved]
 
-    def replace(stmt: Stmt) -> list[Stmt] | None:
-        if stmt not in parameters:
-            return None
-        code = checked(stmt)
-        name = "parameterOrDraw" if stmt in latent else "parameter"
-        choose = Global("internal/methods/parameters.mc", name)
-        code.bind(stmt.results, [from_choices(code, stmt, choose)])
-        return code.stmts
 
-    rewrite(program, replace)
-    return specialise(program), needs_particles
+def simulates_from_parameters(program: Program) -> bool:
+    """Whether the law of a later draw depends on a parameter, so that neither moves well alone.
+
+    Labels are left out, as they may be summed out, and otherwise change freely.
+    """
+    lifted, latent = split_off_parameters(program)
+    parameters = (s.results[0] for s in reached_from(lifted, program) if s.op in DRAWS)
+    causes = [cause for drawn in parameters for cause in (drawn, *parts_of(drawn))]
+    affected = Variation(program, frozenset()).affected_by(*causes)
+    return any(
+        not affected.isdisjoint([arg, *parts_of(arg)])
+        for stmt in reached_from(latent, program)
+        if stmt.op in DRAWS and not FAMILIES[stmt.attr].is_label
+        for arg in stmt.args
+    )
 
 
 def has_parameters(program: Program) -> bool:
-    """Whether `smc-nested` would lift more than the first state of a chain."""
+    """Whether more than the first state of a chain would be lifted."""
     effects, free, stmts = Effects(program), FreeVariables(), program.main.stmts
     begin, relevant = begin_of(program.main), bearing_on_weight(program.main, effects)
     moved, drawn = set(_movable(program, begin, relevant, effects)), set[Var]()

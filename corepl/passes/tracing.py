@@ -1,29 +1,28 @@
-"""Sends each draw through the trace of a Markov chain.
+"""Sends a model's draws through a trace, which is what lets a sampler `evaluate` it.
 
     let x = assume (Gamma k s) in   =>   let x = fromChoices (tracedChoices 0 true) k s in
 
-Draws that no weight depends on are left alone: made afresh at every step, they are exact.
-One checkpoint precedes the first draw, and the chain starts each step from there.
+Either all draws are traced, and each run starts from one checkpoint ahead of the first. Or only the
+parameters are, and they move ahead of the particles that make the rest; see `parameters.py`.
+Draws that no weight depends on are left alone: made afresh in every run, they are exact.
 """
 
 import itertools
+import math
+from collections.abc import Iterator
 
 from corepl.core.builder import NOTHING, Builder, rewrite
 from corepl.core.effects import Effects
-from corepl.core.families import FAMILIES
+from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import begin_of, blocks_in, reached_from
 from corepl.core.ir import DRAWS, Atom, Block, Const, Program, Stmt, walk
 from corepl.core.primitives import DRAW, IO
-from corepl.methods.draws import (
-    bearing_on_weight,
-    checked,
-    family_function,
-    from_choices,
-    inner_blocks,
-    is_continuous,
-)
+from corepl.inference.methods import Traced
+from corepl.passes import parameters
+from corepl.passes.checkpoints import filtering_helps, remove_checkpoints
+from corepl.passes.draws import bearing_on_weight, inner_blocks
+from corepl.passes.manager import Compilation
 from corepl.passes.variation import Variation
-from corepl.specialise import specialise
 from corepl.specialise.inference import trace_library
 
 
@@ -33,50 +32,99 @@ def _constant(stmt: Stmt, value: int) -> list[Stmt]:
     return code.stmts
 
 
-def settle_kernels(program: Program, used: bool) -> Program:
-    """Where its kernel is not used, an `assumeDrift` becomes a plain `assume`."""
+def _call(name: str, near: Stmt | None) -> list[Stmt]:
+    code = Builder(near and near.span)
+    code.apply(trace_library(name), NOTHING)
+    return code.stmts
+
+
+def settle_kernels(compilation: Compilation) -> bool:
+    """Makes an `assumeDrift` a plain `assume` where its kernel is not used."""
+    program, used = compilation.program, compilation.settings.uses_kernels
     if all(stmt.op != "usesKernels" for body in program.bodies() for stmt in walk(body)):
-        return program
+        return False
     rewrite(program, lambda stmt: _constant(stmt, used) if stmt.op == "usesKernels" else None)
-    return specialise(program)
+    return True
 
 
-def trace_draws(program: Program, shows_weights: bool) -> tuple[Program, int]:
-    """Also gives the number of sites."""
+def choose_what_to_trace(compilation: Compilation) -> bool:
+    """Keeps a filter inside only where a path is simulated from the parameters."""
+    program = compilation.program
+    is_simulated = filtering_helps(program) and parameters.simulates_from_parameters(program)
+    has_filter = is_simulated and not compilation.options.traces_all
+    compilation.traced = Traced.PARAMETERS if has_filter else Traced.ALL
+    return False
+
+
+def trace_draws(compilation: Compilation) -> bool:
+    """Traces the parameters, or else all the draws that a weight depends on."""
+    program, shows_weights = compilation.program, compilation.settings.shows_weights
+    if compilation.traced is Traced.PARAMETERS:
+        lifted, latent = parameters.split_off_parameters(program)
+        if not latent:  # nothing is left for a filter to do
+            compilation.traced = Traced.ALL
+            remove_checkpoints(compilation)
     effects, main = Effects(program), program.main
-    own = main.stmts[begin_of(main) + 1 :]
-    bearing = set(own) if shows_weights else bearing_on_weight(main, effects)
-    traced = set(reached_from([stmt for stmt in own if stmt in bearing], program))
-    # These may share a function with the others.
-    suspended = {stmt for stmt in own if stmt not in bearing and effects.of(stmt) & DRAW}
     aligned, stretches = _alignment(program, effects)
-    _pause_before_draws(main, effects)
-    sites = itertools.count()
+    suspended: set[Stmt] = set()
+    if compilation.traced is Traced.PARAMETERS:
+        traced = set(reached_from(lifted, program))
+        parameters.lift(program, lifted, _call("beginParameters", None))
+    else:
+        own = main.stmts[begin_of(main) + 1 :]
+        bearing = set(own) if shows_weights else bearing_on_weight(main, effects)
+        traced = set(reached_from([stmt for stmt in own if stmt in bearing], program))
+        # These may share a function with the others.
+        suspended = {stmt for stmt in own if stmt not in bearing and effects.of(stmt) & DRAW}
+        _pause_before_draws(main, effects)
+    constraints, sites = set(_constraints(program)), itertools.count()
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
-        code = Builder(stmt.span)
         if stmt.op == "driftSite":
             return _constant(stmt, next(sites))
         if stmt in suspended and stmt.op not in DRAWS:
-            chain = code.apply(trace_library("suspendTrace"), NOTHING)
+            code = Builder(stmt.span)
+            tracer = code.apply(trace_library("suspendTrace"), NOTHING)
             code.stmts.append(stmt)
-            code.apply(trace_library("resumeTrace"), chain)
+            code.apply(trace_library("resumeTrace"), tracer)
             return code.stmts
         if stmt not in traced:
             return None
-        if stmt in stretches:
-            code.apply(trace_library("beginStretch"), NOTHING)
-            return [*code.stmts, stmt]
         if stmt.op in DRAWS:
             return _traced(stmt, Const(next(sites)), stmt in aligned, shows_weights)
-        return None
+        before = _call("beginStretch", stmt) if stmt in stretches else []
+        after = _call("passConstraint", stmt) if stmt in constraints else []
+        return [*before, stmt, *after]
 
     rewrite(program, replace)
-    return specialise(program), next(sites)
+    compilation.sites = next(sites)
+    return True
+
+
+def _constraints(program: Program) -> Iterator[Stmt]:
+    """The statements that plainly may end a run, by which tempering tells how far one came."""
+
+    def is_zero(atom: Atom) -> bool:
+        return type(atom) is Const and atom.value == -math.inf
+
+    stmts = [stmt for body in program.bodies() for stmt in walk(body)]
+    may_be_zero = {
+        stmt.results[0]
+        for stmt in stmts
+        if stmt.op == "if" and any(b.results and is_zero(b.results[0]) for b in stmt.blocks)
+    }
+    for stmt in stmts:
+        branches = (inner for block in stmt.blocks for inner in block.stmts if stmt.op == "if")
+        if (
+            (stmt.op == "weight" and stmt.args[0] in may_be_zero)
+            or (stmt.op == "observe" and FAMILIES[stmt.attr].is_flat)
+            or any(inner.op == "weight" and is_zero(inner.args[0]) for inner in branches)
+        ):
+            yield stmt
 
 
 def _alignment(program: Program, effects: Effects) -> tuple[set[Stmt], set[Stmt]]:
-    """The continuous draws that every run makes, and the statements whose draws may differ."""
+    """The draws that every run makes, and the statements whose draws may differ."""
     variation = Variation(program)
     aligned: set[Stmt] = set()
     stretches: set[Stmt] = set()
@@ -86,9 +134,8 @@ def _alignment(program: Program, effects: Effects) -> tuple[set[Stmt], set[Stmt]
                 # Not a sampler's loop, which a run skips if it reuses the value.
                 if any(s.op in DRAWS or s.op == "driftSite" for s in reached_from([stmt], program)):
                     stretches.add(stmt)
-            elif is_continuous(stmt):
-                is_vector = FAMILIES[stmt.attr].value != "Float"
-                if not (is_vector and variation.varies(stmt.args[0])):
+            elif stmt.op in DRAWS:
+                if not (FAMILIES[stmt.attr].vector and variation.varies(stmt.args[0])):
                     aligned.add(stmt)
     return aligned, stretches
 
@@ -106,11 +153,15 @@ def _pause_before_draws(main: Block, effects: Effects) -> None:
 
 
 def _traced(draw: Stmt, site: Atom, is_aligned: bool, shows_weights: bool) -> list[Stmt]:
-    code = checked(draw)
+    code = Builder(draw.span)
+
+    def call(function: str, *args: Atom) -> Atom:
+        return code.apply(code.op("project", family_code(draw.attr), attr=function), *args)
+
+    call("check", *draw.args)
     choose = code.apply(trace_library("tracedChoices"), site, Const(is_aligned))
-    value = from_choices(code, draw, choose)
+    value = call("fromChoices", choose, *draw.args)
     if shows_weights and FAMILIES[draw.attr].has_density:
-        density = code.apply(family_function(code, draw, "logDensity"), *draw.args, value)
-        code.apply(trace_library("notePrior"), density)
+        code.apply(trace_library("notePrior"), call("logDensity", *draw.args, value))
     code.bind(draw.results, [value])
     return code.stmts

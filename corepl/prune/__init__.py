@@ -9,6 +9,7 @@ code that depends on handles is put off, and run for each of their states where 
 another prior. Any other use draws the variables from their exact conditional law.
 """
 
+from corepl.inference.methods import METHODS
 from corepl.options import CompileOptions
 from corepl.passes.manager import Compilation
 from corepl.prune.choice import Choice, choose
@@ -44,7 +45,7 @@ def prune(compilation: Compilation) -> bool:
 
 
 def _without_idle_checkpoints(choice: Choice, options: CompileOptions) -> Choice:
-    keep_some = options.method in ("smc-bpf", "smc-apf")
+    keep_some = METHODS[options.method].is_one_filter
     if choice.plates and drop_idle_checkpoints(choice.plates.flow, keep_some):
         return choose(choice.program, options.prune)
     return choice

@@ -35,7 +35,7 @@ def method_and_size(result: Estimates) -> str:
     size = text.counted(result.particles, noun)
     if iterations:
         size = text.counted(int(iterations), "iteration") + (
-            f" of {size}" if result.image.sizes.get("needsParticles") else ""
+            f" of {size}" if result.image.sizes.get("hasFilterInside") else ""
         )
     return f"{result.method}, {size}"
 

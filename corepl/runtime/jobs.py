@@ -96,6 +96,7 @@ class Filter:
             died_at=died_at,
             memory=driven.memory,
             diagnostics=driven.diagnostics,
+            shuffled=self.is_alive,
         )
         return Done(run, count)
 
@@ -223,6 +224,7 @@ class Tempering:
         if done.run.log_z != -math.inf:
             done.schedule = schedule
             done.run.diagnostics |= {
+                "acceptance": order["accepted"] / order["steps"],
                 "stages": order["stages"],
                 "least_chain_ess": order.real("leastEss"),
                 "log_z_by_jump": order.real("logZByJump"),

@@ -1,7 +1,7 @@
 """`infer`, `assumeDrift` and empirical distributions, in terms of the library.
 
 An `infer` becomes its method's library function, given a thunk that holds a `launch` statement.
-The model is a function of what it captures, which `methods/models.py` then compiles apart.
+The model is a function of what it captures, which `passes/models.py` then compiles apart.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,36 +23,32 @@ from corepl.core.values import (
     make_tuple,
 )
 from corepl.errors import CompileError
+from corepl.inference import methods
 from corepl.specialise import shapes
 from corepl.specialise.calls import Calls, Copy
 from corepl.specialise.code import Code
 from corepl.specialise.emitter import Emitter
 
 ARITIES = {"launch": 3, "makeEmpirical": 4, "empiricalParts": 1, "drawUnseen": 1, "assumeDrift": 2}
-FORMS = {
-    "Int": "asInt",
-    "Bool": "asBool",
-    "Float": "asFloat",
-    "[Int]": "asInts",
-    "[Float]": "asFloats",
+# How `assumeDrift` keeps a value of each type in a trace.
+_DRIFT_FORMS = {
+    "Int": "driftingInt",
+    "Bool": "driftingBool",
+    "Float": "driftingFloat",
+    "[Int]": "driftingInts",
+    "[Float]": "driftingFloats",
 }
 
-# Each method's library function, and the option that it is compiled under.
+# Each method of `infer`: its library function, and the method that its model is compiled for.
 _METHODS = {
-    "Importance": ("importance", "is-lw"),
-    "BPF": ("bootstrapFilter", "smc-bpf"),
-    "APF": ("aliveFilter", "smc-apf"),
-    "PIMH": ("filterChain", "pmcmc-pimh"),
-    "NaiveMCMC": ("naiveChain", "mcmc-lightweight"),
-    "TraceMCMC": ("cuttingChain", "mcmc-lightweight"),
-    "LightweightMCMC": ("lightweightChain", "mcmc-lightweight"),
+    "Importance": ("importance", methods.WEIGHTING),
+    "BPF": ("bootstrapFilter", methods.BOOTSTRAP),
+    "APF": ("aliveFilter", methods.ALIVE),
+    "PIMH": ("filterChain", methods.PIMH),
+    "NaiveMCMC": ("naiveChain", methods.LIGHTWEIGHT),
+    "TraceMCMC": ("cuttingChain", methods.LIGHTWEIGHT),
+    "LightweightMCMC": ("lightweightChain", methods.LIGHTWEIGHT),
 }
-_DEFAULT_FUNCTIONS = {
-    "smc-apf": "aliveFilter",
-    "pmcmc-pimh": "filterChain",
-    "mcmc-lightweight": "countedLightweightChain",
-}
-_DEFAULT_PIMH_PARTICLES = 100
 _REFUSED = ("resampleBehavior", "debug", "debugAlignment")
 _PLACEMENTS = ("manual", "likelihood", "align")
 _NAN = float("nan")
@@ -78,11 +74,11 @@ class Model(Function):
 
 
 def _infer_library(name: str) -> Global:
-    return Global("internal/methods/infer.mc", name)
+    return Global("internal/inference/infer.mc", name)
 
 
 def trace_library(name: str) -> Global:
-    return Global("internal/methods/lightweight.mc", name)
+    return Global("internal/inference/choices.mc", name)
 
 
 def _flag(value: Value | None) -> bool | None:
@@ -139,19 +135,17 @@ class Inference:
         return self._call(_infer_library(function), fields, start)
 
     def _default(self, runs: Value | None) -> tuple[str, ModelSettings, dict[str, Value]]:
-        method = self._default_method
+        method = methods.METHODS[self._default_method]
+        method = method if method.in_infer else methods.AUTO
         if runs is None:
             runs = self._call(_infer_library("defaultRuns"), UNIT)
-        given: dict[str, Value] = {"particles": runs, "iterations": runs}
-        if method == "pmcmc-pimh":
-            given.update(particles=_DEFAULT_PIMH_PARTICLES, subsample=True)
-        method = "auto" if method == "smc-nested" else method
-        settings = ModelSettings(method, uses_kernels=method == "mcmc-lightweight")
-        return _DEFAULT_FUNCTIONS.get(method, "bootstrapFilter"), settings, given
+        given: dict[str, Value] = {"particles": runs, "iterations": runs, **method.infer_fields}
+        settings = ModelSettings(method.name, uses_kernels=method.uses_kernels)
+        return method.in_infer or "", settings, given
 
-    def _read_settings(self, method: str, given: dict[str, Value]) -> ModelSettings:
+    def _read_settings(self, method: methods.Method, given: dict[str, Value]) -> ModelSettings:
         """None of these changes the target, so one that is not a constant keeps its default."""
-        placement = "manual" if method in ("smc-bpf", "smc-apf") else None
+        placement = "manual" if method.is_one_filter else None
         if "resample" in given:
             placement = constant_text(given["resample"])
             if placement not in (None, *_PLACEMENTS):
@@ -159,13 +153,13 @@ class Inference:
                 raise CompileError(message, self._emitter.span)
         is_patient = given.get("earlyStop") is False or constant_text(given.get("cps")) == "none"
         return ModelSettings(
-            method,
+            method.name,
             placement,
             prune=_flag(given.get("prune")),
             dynamic_delay=_flag(given.get("dynamicDelay")),
             uses_kernels=given.get("driftKernel") is True,
             shows_weights="temperature" in given or _may_read_weights(given.get("continue")),
-            stops_early=not (is_patient and method == "is-lw"),
+            stops_early=not (is_patient and method is methods.WEIGHTING),
         )
 
     def empirical(self, samples: Value) -> Value:
@@ -197,7 +191,7 @@ class Inference:
             assert type(code) is Node
             self._apply(code.parts[code.tag.index("check")], parameters)
             return self._apply(code.parts[code.tag.index("sample")], parameters)
-        form = FORMS.get(FAMILIES[family].value)
+        form = _DRIFT_FORMS.get(FAMILIES[family].value)
         if form is None:
             return self._apply(Node(CLOSURE, (Builtin("assume"), None), ()), [distribution])
         return self._call(

@@ -4,10 +4,10 @@ A struct or array is a record whose one field holds its address, and whose label
 "@Team", or "@Array Float". So it is one word at run time, and its type follows it everywhere.
 """
 
+from corepl.core.ir import Var
 from corepl.core.structs import is_struct, size_of, struct
 from corepl.core.types import RECORD
 from corepl.core.values import Node, Value, constant_text, make_record
-from corepl.core.ir import Var
 from corepl.specialise.folding import Folding
 
 ARITIES = {
@@ -67,7 +67,10 @@ class Structs:
                 field = struct(struct_name(first) or "").fields[constant_text(args[1]) or ""]
                 return self._folding.primitive("addi", [self._address(first), field.offset])
         item = (struct_name(first) or "").removeprefix(_ARRAY)
-        base, offset = self._address(first), self._folding.primitive("muli", [args[1], size_of(item)])
+        base, offset = (
+            self._address(first),
+            self._folding.primitive("muli", [args[1], size_of(item)]),
+        )
         type_ = _INLINE + item if is_struct(item) else item
         if name == "put":
             return self._store(type_, base, offset, args[2])

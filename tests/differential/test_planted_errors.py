@@ -4,6 +4,7 @@ import copy
 import os
 
 import pytest
+from corepl.methods import models
 
 from corepl import CoreplError, pipeline
 from corepl.backend import statements
@@ -13,7 +14,6 @@ from corepl.core.check import MalformedCore
 from corepl.core.ir import Builtin, Const, Stmt, type_of, walk
 from corepl.core.primitives import DRAW, FAULT
 from corepl.core.types import INT
-from corepl.methods import models
 from corepl.passes import cells, checkpoints, distributions, hoisting
 from corepl.passes import suspension as suspending
 from corepl.specialise import evaluator

@@ -42,6 +42,7 @@ type TemperingOrder = Struct {
   schedule : Int, scheduleBytes : Int,
 
   stages : Int, lastStage : Int,
+  steps : Int, accepted : Int,  -- in sampling the posterior
   logZ : Float,
   logZByJump : Float,  -- the highest estimate made in one jump from a state of some stage
   leastEss : Float     -- of the chains, over the stages

@@ -16,7 +16,7 @@ let stageAt : Int -> Stage = structAt "Stage"
 let kernelOf : Stage -> Kernel = lam stage. structAt "Kernel" (address stage + sizeOf "Stage")
 let stageBytes = lam slots. roundUp (sizeOf "Stage" + kernelBytes slots) 64
 
-type Crew = Struct {walker : Walker, chosen : Trace}
+type Crew = Struct {walker : Walker, chosen : Trace, accepted : Int}
 
 type Tempering = Struct {
   team : Team, order : TemperingOrder, crews : Array Crew, exports : Array Cursor,
@@ -79,7 +79,8 @@ let sampleChain = lam run : Tempering. lam chain.
   let order = run.order in
   startFrom walker (at run.members chain).trace;
   times order.samplesPerChain (lam i.
-    times run.stage.steps (lam. step walker; ());
+    let crew = at run.crews (own ()).thread in
+    times run.stage.steps (lam. if step walker then crew.accepted := crew.accepted + 1 else ());
     recordSample walker order.sampling (chain * order.samplesPerChain + i) (at run.exports (own ()).thread));
   dropResults walker.evaluator
 
@@ -210,4 +211,6 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   run.half := 1;
   (if order.schedule == 0 then makeSchedule run else followSchedule run);
   (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
+  order.steps := chains * order.samplesPerChain * run.stage.steps;
+  times team.size (lam thread. order.accepted := order.accepted + (at run.crews thread).accepted);
   eachWalker run (lam walker. reportWork order.sampling walker.evaluator)

@@ -1,0 +1,152 @@
+"""A law fitted to traces, from which importance sampling draws.
+
+Traces that have the same kinds of choice in the same order have one *shape*. The law is a mixture
+with components for each common shape. In a component the real choices are a Student t, and each
+discrete choice depends on the one before.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corepl.core.abi import Kind
+from corepl.inference.mixtures import Floats, Mixture, Points, fitted_mixture
+from corepl.runtime.tables import Table, blank_traces, room_of
+
+_MOST_SHAPES = 24
+_RAREST_SHAPE = 0.002
+# A count that takes more values than this is spread over its unit interval, and fitted as a real.
+_MOST_COUNTS = 16
+_MOST_LABELS = 64
+
+
+def _kinds(traces: Table) -> NDArray[np.int64]:
+    """A row for each trace, which is -1 past its end, and all -2 if it was too long to keep."""
+    room, lengths = room_of(traces), traces["length"][:, None]
+    kinds = np.where(np.arange(room) < lengths, traces["choices"]["kind"], -1)
+    return np.where(lengths > room, -2, kinds)
+
+
+@dataclass
+class Shape:
+    """The kinds of a trace's choices, and how they become the coordinates of a point."""
+
+    kinds: NDArray[np.int64]
+    reals: NDArray[np.intp]  # places in the trace
+    spread: NDArray[np.intp]
+    discrete: NDArray[np.intp]
+    values: list[NDArray[np.int64]]  # those that each discrete choice may take
+
+    @classmethod
+    def of(cls, kinds: NDArray[np.int64], words: NDArray[np.int64]) -> "Shape":
+        spread, discrete, values = [], [], []
+        for place in np.flatnonzero((kinds == Kind.LABEL) | (kinds == Kind.COUNT)).tolist():
+            seen = np.unique(words[:, place])
+            if kinds[place] == Kind.COUNT and len(seen) > _MOST_COUNTS:
+                spread.append(place)
+                continue
+            if kinds[place] == Kind.COUNT:
+                seen = np.unique(seen[:, None] + np.arange(-1, 2))
+            elif seen[-1] < _MOST_LABELS:
+                seen = np.arange(max(seen[-1] + 1, 2))
+            discrete.append(place)
+            values.append(seen)
+        reals = np.flatnonzero(kinds >= Kind.REAL)
+        return cls(kinds, reals, np.array(spread, np.intp), np.array(discrete, np.intp), values)
+
+    def matches(self, traces: Table) -> NDArray[np.bool_]:
+        length = len(self.kinds)
+        is_same = (traces["choices"]["kind"][:, :length] == self.kinds).all(axis=1)
+        found: NDArray[np.bool_] = is_same & (traces["length"] == length)
+        return found
+
+    def points(self, traces: Table, random: np.random.Generator) -> Points:
+        """The traces' coordinates. A discrete value that the shape does not know is -1."""
+        words = traces["choices"]["word"]
+        counts = words[:, self.spread] + random.random((len(words), len(self.spread))) - 0.5
+        reals = np.ascontiguousarray(words[:, self.reals]).view(np.float64)
+        codes = np.empty((len(words), len(self.discrete)), np.intp)
+        for column, (place, values) in enumerate(zip(self.discrete, self.values, strict=True)):
+            nearest = np.searchsorted(values, words[:, place]).clip(max=len(values) - 1)
+            codes[:, column] = np.where(values[nearest] == words[:, place], nearest, -1)
+        return Points(np.hstack([reals, counts]), codes)
+
+    def write(self, points: Points, traces: Table) -> None:
+        choices, split = traces["choices"], len(self.reals)
+        traces["length"] = len(self.kinds)
+        choices["kind"][:, : len(self.kinds)] = self.kinds
+        choices["word"][:, self.reals] = np.ascontiguousarray(points.reals[:, :split]).view(
+            np.int64
+        )
+        choices["word"][:, self.spread] = np.rint(points.reals[:, split:].clip(-9e18, 9e18))
+        for place, values, codes in zip(self.discrete, self.values, points.codes.T, strict=True):
+            choices["word"][:, place] = values[codes]
+
+
+class _Part(NamedTuple):
+    shape: Shape
+    mixture: Mixture
+    share: float
+
+
+@dataclass
+class Law:
+    """A distribution over traces. `coverage` is the share of those fitted whose shape it has."""
+
+    parts: list[_Part]
+    coverage: float
+
+    @property
+    def longest(self) -> int:
+        return max(len(part.shape.kinds) for part in self.parts)
+
+    def draw(self, count: int, random: np.random.Generator) -> tuple[Table, Floats]:
+        """Independent traces, and their log densities."""
+        traces, densities = blank_traces(count, self.longest), np.empty(count)
+        ends = np.cumsum(random.multinomial(count, [part.share for part in self.parts])).tolist()
+        for part, start, end in zip(self.parts, [0, *ends], ends, strict=False):
+            points = part.mixture.draw(end - start, random)
+            part.shape.write(points, traces[start:end])
+            densities[start:end] = math.log(part.share) + part.mixture.log_density(points)
+        order = random.permutation(count)
+        return traces[order], densities[order]
+
+    def log_density(self, traces: Table, random: np.random.Generator) -> Floats:
+        """The density at each trace, whose spread counts lie at random in their intervals."""
+        densities = np.full(len(traces), -math.inf)
+        for part in self.parts:
+            rows = part.shape.matches(traces)
+            points = part.shape.points(traces[rows], random)
+            densities[rows] = math.log(part.share) + part.mixture.log_density(points)
+        return densities
+
+
+def _common_shapes(traces: Table, weights: Floats) -> Iterator[tuple[Shape, NDArray[np.bool_]]]:
+    kinds = _kinds(traces)
+    # Hashing the rows is far quicker than sorting them.
+    hashes = kinds @ np.random.default_rng(0).integers(2**62, size=kinds.shape[1])
+    _, examples, owners = np.unique(hashes, return_index=True, return_inverse=True)
+    masses = np.bincount(owners, weights)
+    for index in np.argsort(-masses, kind="stable")[:_MOST_SHAPES].tolist():
+        row, rows = kinds[examples[index]], owners == index
+        if masses[index] >= _RAREST_SHAPE and row.size and row[0] >= 0:
+            yield Shape.of(row[row >= 0], traces["choices"]["word"][rows]), rows
+
+
+def fitted_law(traces: Table, weights: Floats, random: np.random.Generator) -> Law | None:
+    """The law of weighted traces, unless they have no choices or no common shape."""
+    weights = weights / weights.sum()
+    found = []
+    for shape, rows in _common_shapes(traces, weights):
+        points, sizes = shape.points(traces[rows], random), [len(v) for v in shape.values]
+        mass = float(weights[rows].sum())
+        found.append(
+            _Part(shape, fitted_mixture(points, weights[rows] / mass, sizes, random), mass)
+        )
+    coverage = sum(part.share for part in found)
+    parts = [part._replace(share=part.share / coverage) for part in found]
+    return Law(parts, coverage) if parts else None

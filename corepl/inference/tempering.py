@@ -1,0 +1,96 @@
+"""Tempered SMC: a pilot makes a schedule, and independent replicas follow it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from corepl.inference.workers import Workers
+from corepl.runtime.image import RawRun
+from corepl.runtime.jobs import Batch, Done, Tempering
+from corepl.runtime.tables import Table, blank_traces
+
+EFFORT = 2.0  # renewals of each chain's state at a stage
+SAMPLES_PER_CHAIN = 4
+# With a filter inside.
+FIRST_PARTICLES, MOST_PARTICLES = 64, 100_000
+_PILOT_NOISE = 2.5  # the sd of a log-likelihood above which a pilot's chains stick
+_NOISE_POINTS, _NOISE_REPEATS = 6, 4
+_PROBES = 32
+
+
+def keyed(traces: Table, random: np.random.Generator) -> Table:
+    """Gives each trace a random stream of its own."""
+    traces["key"] = random.integers(1, 2**63, len(traces))
+    return traces
+
+
+def trace_lengths(workers: Workers) -> Table:
+    """How many choices a few runs from the prior make. No filter is run."""
+    traces = keyed(blank_traces(_PROBES, 0), workers.new_generator())
+    probe = Batch(traces, np.full(_PROBES, math.inf), int(workers.has_filter_inside), kept=0)
+    done = workers.do(probe)
+    assert done.traces is not None
+    lengths: Table = done.traces["length"]
+    return lengths
+
+
+def evaluated(workers: Workers, traces: Table, particles: int) -> Table:
+    """Copies of traces, run again with fresh streams."""
+    fresh = keyed(traces.copy(), workers.new_generator())
+    done = workers.evaluate(Batch(fresh, np.full(len(fresh), -math.inf), particles, kept=0))
+    assert done.traces is not None
+    return done.traces
+
+
+def particles_for_noise(workers: Workers, traces: Table, particles: int, wanted: float) -> int:
+    """The particles at which a filter's log-likelihood has this sd, at typical parameters."""
+    points = traces[np.linspace(0, len(traces) - 1, _NOISE_POINTS).astype(int)]
+    while True:
+        logs = evaluated(workers, np.repeat(points, _NOISE_REPEATS), particles)["logWeight"]
+        logs = logs.reshape(_NOISE_POINTS, _NOISE_REPEATS)
+        # A filter that dies, or nearly, is as bad as one that is merely very low.
+        gaps = np.fmax(logs - logs.max(axis=1, keepdims=True), -8.0)
+        variances = np.where(np.isinf(logs).all(axis=1), 16.0, gaps.var(axis=1, ddof=1))
+        needed = math.ceil(particles * float(variances.mean()) / wanted**2)
+        # The variance falls as the particles grow only once it is small.
+        if needed <= 3 * particles or particles >= MOST_PARTICLES:
+            return min(max(needed, 1), MOST_PARTICLES)
+        particles = min(needed, 8 * particles, MOST_PARTICLES)
+
+
+def first_pilot(workers: Workers, chains: int, trace_room: int) -> tuple[Done, int]:
+    """A small pilot with a filter inside, and the particles that hold its noise to an sd of 1."""
+    particles = FIRST_PARTICLES
+    while True:
+        pilot = workers.do(
+            Tempering(workers.new_run(), chains, 2, 1.0, particles, 0, max(trace_room, 1))
+        )
+        assert pilot.traces is not None
+        if pilot.run.log_z == -math.inf:
+            if particles >= MOST_PARTICLES // 16:
+                return pilot, particles
+            particles *= 16
+            continue
+        needed = particles_for_noise(workers, pilot.traces, particles, 1.0)
+        if needed <= particles * _PILOT_NOISE**2 * 4:
+            return pilot, needed
+        particles = math.ceil(needed / _PILOT_NOISE**2)
+
+
+def replicas(workers: Workers, pilot: Tempering, done: Done, count: int) -> list[Done]:
+    """Independent runs that follow a pilot's schedule."""
+    jobs = [replace(pilot, run=workers.new_run(), schedule=done.schedule) for _ in range(count)]
+    return workers.do_all(jobs)
+
+
+def run_tempered(workers: Workers, runs: int) -> list[RawRun]:
+    chains, particles, effort = workers.settings.particles, 0, EFFORT
+    if workers.has_filter_inside:
+        room = int(trace_lengths(workers).max())
+        particles, effort = first_pilot(workers, min(chains, 64), 4 * room)[1], EFFORT / 2
+    job = Tempering(workers.new_run(), chains, SAMPLES_PER_CHAIN, effort, particles)
+    pilot = workers.do(job)
+    if pilot.schedule is None:
+        return [pilot.run]
+    return [done.run for done in replicas(workers, job, pilot, runs)]
