@@ -97,6 +97,7 @@ MOVING = frozenset(op for op, route in ROUTES.items() if route.results not in (C
 LOADS = frozenset(op for op, route in ROUTES.items() if route.results == LOADED)
 STORES = frozenset(op for op, route in ROUTES.items() if STORED in route.operands)
 
+_ONLY_READING = frozenset({COMPUTED, MEASURED, LOADED, BRANCH})
 _ON_FIELDS = frozenset({"record", "update"})
 _KEYED_BY_ATTR = frozenset({"project", "construct", "payload"})
 
@@ -133,6 +134,8 @@ def destinations(stmt: Stmt) -> list[Position | None]:
     """The position that each operand moves to, or None if it is only read."""
     route = ROUTES[stmt.op]
     moved: list[Position]
+    if route.results in _ONLY_READING:
+        return [None] * len(stmt.args)
     if route.results == CALLEE:
         moved = list(stmt.attr.body.params)
     elif route.results == CARRIED:

@@ -116,6 +116,7 @@ class Wiring:
         for stmt in block.stmts:
             self._add(stmt, self._wire(stmt, repeats), repeats)
             for result in stmt.results:
+                self.definitions[result] = stmt
                 self.births[result] = len(self.births)
         fails = bool(block.stmts) and block.stmts[-1].op == "fail"
         last = owner or (block.stmts[-1] if block.stmts else None)
@@ -129,7 +130,6 @@ class Wiring:
     def _add(self, stmt: Stmt, targets: list[Position], repeats: bool) -> None:
         self.statements.append(stmt)
         self.targets[stmt] = targets
-        self.definitions.update(dict.fromkeys(stmt.results, stmt))
         if repeats:
             self.repeated.add(stmt)
         for arg, target in zip(stmt.args, targets, strict=True):
@@ -164,9 +164,14 @@ class Wiring:
             return [WHOLE]
         if source == COMPUTED:
             self.opaque.add(stmt)
+            self._made += stmt.results
             for result in stmt.results:
-                self._made += parts_inside(result.type)
-                self._fix_cells(result.type)
+                if result.type.kind not in SCALARS:
+                    self._made += parts_inside(result.type)
+                    self._fix_cells(result.type)
+            for block in stmt.blocks:
+                self._block(block, [WHOLE] * len(block.results), stmt, True)
+            return [WHOLE] * len(stmt.args)
         for result, origin in zip(stmt.results, origins(stmt), strict=True):
             if origin is None:
                 self._made.append(result)
@@ -176,7 +181,5 @@ class Wiring:
             self._same.join(copy[1], copy[0])
         for block in stmt.blocks:
             self._made += block.params[:1]  # a loop's index
-            given = block_destinations(stmt) or [WHOLE] * len(block.results)
-            self._block(block, given, stmt, repeats or source != BRANCH)
-        read = WHOLE if source == COMPUTED else TOP
-        return [read if target is None else target for target in destinations(stmt)]
+            self._block(block, block_destinations(stmt), stmt, repeats or source != BRANCH)
+        return [TOP if target is None else target for target in destinations(stmt)]

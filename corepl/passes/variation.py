@@ -9,6 +9,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from corepl.core.dataflow import (
     COMPUTED,
+    LOADED,
+    MEASURED,
     ROUTES,
     WHOLE,
     WRITTEN,
@@ -79,14 +81,17 @@ class Variation:
             self._statement(stmt, block)
 
     def _statement(self, stmt: Stmt, block: Block) -> None:
-        if ROUTES[stmt.op].results == COMPUTED:
+        source = ROUTES[stmt.op].results
+        if source == COMPUTED:
             # A drawn sequence is as long as its parameters say, but that is not worth knowing.
             read: list[Hashable] = [_ALWAYS] if stmt.op in self._sources else list(stmt.args)
             read += [inner for arg in stmt.args for inner in parts_of(arg)]
+        elif source in (LOADED, MEASURED):  # these move no operand
+            read = [*stmt.args, *filter(None, origins(stmt))]
         else:
             read = self._moves(stmt, block)
-        for result in stmt.results:
-            self._flow(result, *read)
+        for cause in read:
+            self._affects[cause] += stmt.results
 
     def _moves(self, stmt: Stmt, block: Block) -> list[Hashable]:
         """Follows the values that the statement moves, and gives those that it reads."""
