@@ -60,7 +60,7 @@ class Outline:
 
     @cached_property
     def loops(self) -> list[Stmt]:
-        """Those of `all_loops` whose steps have no variable in common, and so might be sites."""
+        """The loops of `all_loops` whose steps share no variable, and so might be sites."""
         return [loop for loop in self.all_loops if not self.flow.roots_of(self.flow.free.of(loop))]
 
     @cached_property
