@@ -74,7 +74,7 @@ external driftSite : () -> Int
 external drawUnseen : all a. Dist a -> a
 
 let assumeWithKernel = lam formOf. lam prior. lam kernel.
-  if not (usesKernels ()) then assume prior else
+  if !(usesKernels ()) then assume prior else
   let form = formOf () in
   let tracer = ownTracer () in
   let site = driftSite () in
