@@ -15,10 +15,13 @@ from corepl.passes.checkpoints import (
     remove_checkpoints,
 )
 from corepl.passes.distributions import expand_distributions
+from corepl.passes.excuses import excuse_overflows
 from corepl.passes.fusion import fuse_loops
 from corepl.passes.hoisting import hoist_invariants
 from corepl.passes.in_place import update_in_place
+from corepl.passes.links import weigh_from_logarithms
 from corepl.passes.manager import Compilation, Pass, run_passes, timed
+from corepl.passes.overflow_risks import find_overflow_risks
 from corepl.passes.paths import share_paths
 from corepl.passes.short_sequences import flatten_short_sequences
 from corepl.passes.stores import share_cells
@@ -36,6 +39,7 @@ def passes() -> list[Pass]:
         Pass(ignore_seeds, _is_model),
         Pass(_settle_kernels),
         Pass(promote_cells, _is_model),
+        Pass(find_overflow_risks, _is_model),
         # Delay and pruning take account of where particles stop.
         Pass(place_checkpoints, _is_filter),
         Pass(remove_checkpoints, lambda c: not _is_filter(c)),
@@ -46,6 +50,7 @@ def passes() -> list[Pass]:
         Pass(prune, _is_model),
         # `explain` and `--emit transformed` stop here.
         Pass(_choose_method, _is_model),
+        Pass(weigh_from_logarithms),
         Pass(_trace_draws, _is_chain),
         Pass(_lift_parameters, _is_nested_filter),
         Pass(_keep_dead_runs, lambda c: not c.settings.stops_early),
@@ -61,6 +66,7 @@ def passes() -> list[Pass]:
         Pass(fuse_loops),
         Pass(forbid_lanes, lambda c: not _runs_in_lanes(c)),
         Pass(_split_and_link, lambda c: not c.is_launched),
+        Pass(excuse_overflows, lambda c: not c.is_launched),
     ]
 
 
@@ -189,6 +195,8 @@ def _split_and_link(compilation: Compilation) -> bool:
         run_all(inner)
         split_at_checkpoints(inner.program)  # specialised later, as part of its launcher
         compilation.holders += inner.holders
+        compilation.fates += inner.fates
+        compilation.risks.add(inner.risks)
         return inner.program, inner.sites
 
     split_at_checkpoints(compilation.program)

@@ -2,7 +2,8 @@
 
 from corepl.backend.functions import Functions
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, MINUS_INFINITY
+from corepl.backend.statements import MINUS_INFINITY
+from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS
 from corepl.backend.writer import Operand, integer, literal
 from corepl.core.abi import DEAD_LIMIT, WORD
 from corepl.core.ir import Function

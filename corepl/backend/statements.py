@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from corepl.backend.arithmetic import ARITHMETIC, arithmetic, intrinsic, next_random
 from corepl.backend.heap import Heap, Value
 from corepl.backend.layout import DOUBLE, INTEGER
+from corepl.backend.overflow import count_overflows, is_excused, marked
 from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal, zeros
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Const, Stmt, Var, type_of
+from corepl.core.overflow import MARKS_MISTAKES
 from corepl.core.primitives import LOOSE
 
 INFINITY = Operand(DOUBLE, "0x7FF0000000000000")
+MINUS_INFINITY = Operand(DOUBLE, "0xFFF0000000000000")
 ZERO = Operand(DOUBLE, "0.0")
 _RANDOM_STATE = ("random0", "random1", "random2", "random3")
 
@@ -57,6 +60,8 @@ class Statements:
         args = list(map(self.value, stmt.args))
         if stmt.op in ARITHMETIC:
             words = [self.number(stmt, [arg[0] for arg in args])]
+            if stmt.attr == MARKS_MISTAKES and not self.marks_mistakes(stmt.op, args[0][0]):
+                words = [marked(self.out, stmt.op, args[0][0], words[0])]
         else:
             words = getattr(self, f"op_{stmt.op}")(stmt, *args) or []
         self.bind(stmt.results, words)
@@ -65,6 +70,10 @@ class Statements:
         if stmt.op in ("divi", "modi"):
             self.out.fault_if(self.out.binary("icmp eq", args[1], 0), Fault.DIVISION)
         return self.as_word(arithmetic(self.out, stmt.op, args, self.flags(stmt)))
+
+    def marks_mistakes(self, op: str, operand: Operand) -> bool:
+        """Whether `number` does so itself."""
+        return False
 
     def flags(self, stmt: Stmt) -> str:
         if stmt.attr != LOOSE:
@@ -252,9 +261,27 @@ class Statements:
         after = out.variables([out.binary("fadd contract", before, amount)])
         (total,) = out.read(after)
         with out.when(self.is_not_finite(total), rarely=True):
+            if stmt.attr:
+                self.end_overflowed(stmt, total, out.binary("fcmp ueq", total, INFINITY))
             operands = f"{CONTEXT}, {before}, {total}, i64 {out.module.place(stmt.span)}"
             out.assign(after, [out.let(DOUBLE, f"call double @extreme({operands})")])
         out.set("weight", out.read(after)[0])
+
+    def op_suspect(self, stmt: Stmt, _: Value, number: Value) -> None:
+        # Code that skips its checks is run again with them.
+        if stmt.attr and not self.out.retry_label:
+            self.end_overflowed(stmt, number[0], Operand("i1", "true"))
+
+    def end_overflowed(self, stmt: Stmt, number: Operand, is_invalid: Operand) -> None:
+        """Ends the run with weight zero if the statement's `Excuse` covers the number."""
+        out = self.out
+        excused = out.binary("and", is_invalid, is_excused(out, stmt.attr, number, self.value))
+        is_alive = out.binary("fcmp one", out.get("weight", DOUBLE), MINUS_INFINITY)
+        with out.when(out.binary("and", is_alive, excused)):
+            count_overflows(out, integer(1))
+            out.set("weight", MINUS_INFINITY)
+            out.set("weighing", integer(0))
+            out.fault(Fault.OVERFLOW)
 
     def is_not_finite(self, number: Operand) -> Operand:
         return self.out.binary("fcmp uge", intrinsic(self.out, "fabs", number), INFINITY)

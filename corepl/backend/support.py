@@ -1,11 +1,10 @@
 """The few functions that Core cannot express: raising a fault and catching it."""
 
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.statements import INFINITY
+from corepl.backend.statements import INFINITY, MINUS_INFINITY
 from corepl.backend.writer import CONTEXT, Module, Operand, Writer, integer
 from corepl.core.abi import ADDRESS_ARGUMENTS, DEAD_LIMIT, INTERRUPTED_LIMIT, Fault
 
-MINUS_INFINITY = Operand(DOUBLE, "0xFFF0000000000000")
 ARGUMENTS = [Operand(INTEGER, f"%argument{index}") for index in range(ADDRESS_ARGUMENTS)]
 ENTRY_PARAMETERS = ", ".join([CONTEXT, *map(str, ARGUMENTS)])
 _PLACE = Operand(INTEGER, "%place")

@@ -23,6 +23,9 @@ def _field_types(family: Family) -> dict[str, str]:
         "logDensity": f"{given}{family.value} -> Float",
         "fromChoices": f"{{{choose}}} -> {given}{family.value}",
     }
+    if link := family.link:
+        linked = family.parameters | {link.parameter: link.type}
+        fields["linkedMass"] = " -> ".join([*linked.values(), family.value, link.result])
     # `expectation` takes only a distribution over Floats.
     return fields | {"mean": f"{given}Float"} if family.value == "Float" else fields
 

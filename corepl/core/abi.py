@@ -8,6 +8,7 @@ import struct
 import time
 from enum import IntEnum
 
+from corepl.core.overflow import ANY_OPERAND, MISTAKE_BITS
 from corepl.options import METHODS
 
 WORD = 8
@@ -42,6 +43,7 @@ CONTEXT_FIELDS = (
     *("isCrowded", "isFiltered"),  # see `internal/machine.mc`
     "pioneerRandom",  # `random0` before the step of the particle that goes ahead, or else 0
     *("store", "generation"),  # see `internal/store.mc`
+    *("overflows", "overflowedAt"),  # how many runs overflow has ended, and a place where
     "laneWeights",  # then, like it a word for each lane, the four words of `laneRandom`
 )
 # Stack limits that no stack meets, which end a particle at its next poll.
@@ -89,10 +91,11 @@ class Fault(IntEnum):
     LENGTH = 6  # the length
     STACK = 7
     HOST = 8  # a service raised
+    OVERFLOW = 9  # which also makes the weight zero
     # A particle whose weight is zero is forgiven only those above.
-    MEMORY = 9
-    STOPPED = 10
-    RETRIES = 11  # the number of tries
+    MEMORY = 10
+    STOPPED = 11
+    RETRIES = 12  # the number of tries
 
 
 def float_bits(number: float) -> int:
@@ -122,6 +125,8 @@ ABI: dict[str, int] = {
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
     "table.unmarked": UNMARKED_LIMIT,
     "table.crowded": CROWDED_LIMIT,
+    "nan.mistake": MISTAKE_BITS,
+    "operand.any": ANY_OPERAND,
     "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,

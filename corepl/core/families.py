@@ -2,8 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import NamedTuple
 
 from corepl.core.ir import Atom, Const, Global
+
+_MASS = "{plain : Float, log : Float}"
+# The types of `internal/links.mc`.
+CHANCE = f"{{success : {_MASS}, failure : {_MASS}, value : Float, isValid : Bool, suspect : Float}}"
+RATE = "{value : Float, log : Float}"
+
+
+class Link(NamedTuple):
+    """A parameter that the record's `linkedMass` takes as a chance or a rate."""
+
+    parameter: str
+    type: str
+    result: str = _MASS
 
 
 @dataclass
@@ -20,7 +34,9 @@ class Family:
     # as 1. Pruning sums over those between them.
     bounds: tuple[int | str, int | str] | None = None
     finite: bool = False  # whether it has finitely many values, as it does if it has bounds
+    positive: bool = False  # whether its values are, and so may near the limits of a Float
     vector: bool = False  # whether its value is as long as those parameters that are sequences
+    link: Link | None = None
     has_density: bool = True
     # A program may have a constructor of this name, which then wins. Miking's own are reserved.
     shadowable: bool = True
@@ -39,16 +55,21 @@ def _floats(*names: str) -> dict[str, str]:
     return dict.fromkeys(names, "Float")
 
 
-def _real(name: str, file: str, *parameters: str) -> Family:
+def _real(name: str, file: str, *parameters: str, positive: bool = False) -> Family:
     """A continuous family of one Float, whose parameters are Floats."""
-    return Family(name, file, _floats(*parameters), "Float", continuous=True)
+    return Family(name, file, _floats(*parameters), "Float", continuous=True, positive=positive)
 
+
+_OF_P = Link("p", CHANCE)
 
 _OF_MIKING = (
-    Family("Bernoulli", "bernoulli.mc", _floats("p"), "Bool", continuous=False, bounds=(0, 1)),
+    Family(
+        "Bernoulli", "bernoulli.mc", _floats("p"), "Bool",
+        continuous=False, bounds=(0, 1), link=_OF_P,
+    ),
     Family(
         "Binomial", "binomial.mc", {"n": "Int", "p": "Float"}, "Int",
-        continuous=False, bounds=(0, "n"),
+        continuous=False, bounds=(0, "n"), link=_OF_P,
     ),
     Family(
         "Categorical", "categorical.mc", {"weights": "[Float]"}, "Int",
@@ -58,22 +79,24 @@ _OF_MIKING = (
         "Multinomial", "multinomial.mc", {"n": "Int", "weights": "[Float]"}, "[Int]",
         continuous=False, finite=True, vector=True,
     ),
-    Family("Poisson", "poisson.mc", _floats("rate"), "Int", continuous=False),
-    Family("Geometric", "geometric.mc", _floats("p"), "Int", continuous=False),
+    Family(
+        "Poisson", "poisson.mc", _floats("rate"), "Int", continuous=False, link=Link("rate", RATE)
+    ),
+    Family("Geometric", "geometric.mc", _floats("p"), "Int", continuous=False, link=_OF_P),
     Family(
         "UniformDiscrete", "uniform_discrete.mc", {"low": "Int", "high": "Int"}, "Int",
         continuous=False, bounds=("low", "high"),
     ),
     _real("Uniform", "uniform.mc", "low", "high"),
-    _real("Reciprocal", "reciprocal.mc", "low", "high"),
+    _real("Reciprocal", "reciprocal.mc", "low", "high", positive=True),
     _real("Gaussian", "gaussian.mc", "mean", "sd"),
-    _real("Exponential", "exponential.mc", "rate"),
-    _real("Gamma", "gamma.mc", "shape", "scale"),
-    _real("Beta", "beta.mc", "a", "b"),
-    Family("Chi2", "chi2.mc", {"df": "Int"}, "Float", continuous=True),
+    _real("Exponential", "exponential.mc", "rate", positive=True),
+    _real("Gamma", "gamma.mc", "shape", "scale", positive=True),
+    _real("Beta", "beta.mc", "a", "b", positive=True),
+    Family("Chi2", "chi2.mc", {"df": "Int"}, "Float", continuous=True, positive=True),
     Family(
         "Dirichlet", "dirichlet.mc", {"concentrations": "[Float]"}, "[Float]",
-        continuous=True, vector=True,
+        continuous=True, positive=True, vector=True,
     ),
     Family(
         "TreeInferenceCategorical", "tree_inference_categorical.mc",
@@ -87,15 +110,18 @@ _OF_MIKING = (
 )  # fmt: skip
 
 _OTHERS = (
-    Family("NegativeBinomial", "negative_binomial.mc", _floats("n", "p"), "Int", continuous=False),
+    Family(
+        "NegativeBinomial", "negative_binomial.mc", _floats("n", "p"), "Int",
+        continuous=False, link=_OF_P,
+    ),
     Family(
         "BetaBinomial", "beta_binomial.mc", {"n": "Int", **_floats("a", "b")}, "Int",
         continuous=False, bounds=(0, "n"),
     ),
-    _real("Lomax", "lomax.mc", "shape", "scale"),
+    _real("Lomax", "lomax.mc", "shape", "scale", positive=True),
     _real("StudentT", "student_t.mc", "df", "location", "scale"),
-    _real("InverseGamma", "inverse_gamma.mc", "shape", "scale"),
-    _real("LogNormal", "log_normal.mc", "mu", "sigma"),
+    _real("InverseGamma", "inverse_gamma.mc", "shape", "scale", positive=True),
+    _real("LogNormal", "log_normal.mc", "mu", "sigma", positive=True),
     _real("Laplace", "laplace.mc", "location", "scale"),
     _real("Cauchy", "cauchy.mc", "location", "scale"),
     Family(

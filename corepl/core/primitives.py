@@ -122,6 +122,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "publish": Primitive("ra", "", FAULT),  # likewise only a shortcut
     "oneByOne": Primitive("", "", WRITE),  # keeps a model out of vector lanes
     "inLanes": Primitive("", "B"),
+    "isLinked": Primitive("F", "B"),  # which `passes/links.py` fills in
     "seldom": Primitive("", "", FAULT),
     "sameRef": Primitive("rr", "B"),
     "thaw": Primitive("s", "b", NEW_CELL),
@@ -136,6 +137,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "isCrowded": Primitive("", "B", READ),
     "isFiltered": Primitive("", "B", READ),
     "weight": Primitive("F", "", WEIGHT | FAULT),
+    # Names an operand of a check that has failed; see `core/overflow.py`.
+    "suspect": Primitive("IF", "", FAULT),
     "resample": Primitive("", "", CHECKPOINT),
     "begin": Primitive("", "", IO),
     # Notes, for the trace, that the particle is at this checkpoint.

@@ -111,13 +111,9 @@ def _vectorise_math(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> None:
 
 
 def _only_probability(loop: Stmt) -> Atom | None:
-    """The number by which a loop that gives nothing multiplies the weight, as its last step."""
+    """The number by which a loop that gives nothing multiplies the weight in its last step."""
     body = loop.blocks[0]
-    if (
-        loop.results
-        or not body.stmts
-        or [s for s in walk(body) if s.op == "weight"] != body.stmts[-1:]
-    ):
+    if loop.results or not body.stmts or body.stmts[-1].op != "weight":
         return None
     return _antilog(next((s for s in body.stmts if s.results == body.stmts[-1].args), None))
 

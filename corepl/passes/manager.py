@@ -17,6 +17,7 @@ from typing import NamedTuple
 from corepl.core.check import MalformedCore, check
 from corepl.core.ir import Program
 from corepl.core.listing import listing
+from corepl.core.overflow import Risks
 from corepl.fates import Fate
 from corepl.options import CompileOptions
 from corepl.specialise import specialise
@@ -39,6 +40,7 @@ class Compilation:
 
     # What the passes have found.
     fates: list[Fate] = field(default_factory=list)
+    risks: Risks = field(default_factory=lambda: Risks({}, set()))
     delays_statically: bool = False
     has_parameters: bool = False
     needs_particles: bool = True

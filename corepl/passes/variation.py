@@ -23,7 +23,7 @@ from corepl.core.dataflow import (
 from corepl.core.ir import Block, Program, Stmt
 from corepl.core.primitives import DRAW, IO, OTHER_EFFECTS, PRIMITIVES
 
-_SOURCES = frozenset(
+SOURCES = frozenset(
     {name for name, primitive in PRIMITIVES.items() if primitive.effects & (DRAW | IO)}
     | {name for name, effects in OTHER_EFFECTS.items() if effects & DRAW}
     | {"weighed", "freshInt"}
@@ -35,7 +35,7 @@ class Variation:
     def __init__(
         self,
         program: Program,
-        sources: frozenset[str] = _SOURCES,
+        sources: frozenset[str] = SOURCES,
         also: Iterable[tuple[Hashable, Hashable]] = (),
     ) -> None:
         """`sources` are the ops whose results differ to begin with. `also` holds further pairs of

@@ -65,6 +65,8 @@ def _times(code: Builder, product: Atom, stmt: Stmt) -> Atom:
         if made_by is not None and made_by.op == "log":
             return call(code, "products", "timesPlain", product, made_by.args[0])
         return call(code, "products", "timesExp", product, value)
+    if (stmt.op, stmt.attr) == ("observe", "Bernoulli"):
+        return call(code, "products", "timesBernoulli", product, *stmt.args)
     if stmt.attr in ("Categorical", "Bernoulli"):
         row, number = _row(code, stmt.attr, parameters), to_int(code, value, type_of(value))
         function = "timesMass" if stmt.op == "observe" else "overMass"
@@ -76,7 +78,7 @@ def _times(code: Builder, product: Atom, stmt: Stmt) -> Atom:
 
 def _row(code: Builder, name: str, parameters: Sequence[Atom]) -> Atom:
     family = family_code(name)
-    if name != "Categorical":  # whose row checks itself
+    if name not in ("Categorical", "Bernoulli"):  # whose rows check themselves
         code.apply(code.op("project", family, attr="check"), *parameters)
     if name in _ROWS:
         return call(code, "rows", _ROWS[name], *parameters)

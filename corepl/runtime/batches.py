@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from corepl.core.abi import DRAW_FIELDS
 from corepl.errors import Place
-from corepl.runtime.image import Image, Trace
+from corepl.runtime.image import Image, Overflowed, Trace
 
 Floats = NDArray[np.float64]
 
@@ -32,6 +32,7 @@ class Batch(NamedTuple):
     draws: Floats
     words: NDArray[np.int64]  # `kept` samples for each draw; junk where its Z is zero
     memory: object
+    overflowed: Overflowed = Overflowed()
 
     def column(self, name: str) -> Floats:
         return self.draws[:, COLUMN[name]]

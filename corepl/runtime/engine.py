@@ -12,7 +12,7 @@ from corepl.core.abi import ABI, LARGEST_BLOCK, TRACE_FIELDS, WORD, bits_float, 
 from corepl.options import RunSettings
 from corepl.runtime.batches import Batch, Order, RunBatch
 from corepl.runtime.encode import Encoded
-from corepl.runtime.image import Image, RawRun, Trace
+from corepl.runtime.image import Image, Overflowed, RawRun, Trace
 from corepl.runtime.layouts import has_pointers
 from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Fields, Library, load_driver, words_at
@@ -25,13 +25,24 @@ def run_in_batches(
     image: Image, settings: RunSettings, run_index: int, run_batch: RunBatch
 ) -> RawRun:
     random = np.random.default_rng([settings.seed % 2**64, run_index])
+    overflows: list[Overflowed] = []
+
+    def counted(order: Order) -> Batch:
+        batch = run_batch(order)
+        overflows.append(batch.overflowed)
+        return batch
+
     if image.method == "smc-nested":
         from corepl.runtime.nested import run_nested
 
-        return run_nested(image, settings, random, run_batch)
-    from corepl.runtime.pimh import run_pimh
+        run = run_nested(image, settings, random, counted)
+    else:
+        from corepl.runtime.pimh import run_pimh
 
-    return run_pimh(image, settings, random, run_batch)
+        run = run_pimh(image, settings, random, counted)
+    for overflowed in overflows:
+        run.note(overflowed)
+    return run
 
 
 class Engine:
@@ -71,14 +82,14 @@ class Engine:
         threads = 1 if is_chain or is_program else settings.threads
         with self._session(settings, threads, room, data, fields) as (session, memory):
             died_at, request = session.drive(self._driver, progress), session.request
-            trace = _trace(request)
+            trace, overflowed = _trace(request), session.overflowed()
         log_z = bits_float(request["logZ"])
         if log_z == -math.inf:
             log_weights.fill(log_z)
             died_at = died_at or image.places[request["diedAt"]]
         has_moved = is_chain and log_z > -math.inf
         final = states[0] if request["samples"] in (0, states[0].ctypes.data) else states[1]
-        return RawRun(
+        run = RawRun(
             log_z=None if has_moved else log_z,
             ess=bits_float(request["ess"]),
             log_weights=log_weights[:count],
@@ -88,6 +99,8 @@ class Engine:
             memory=memory,
             diagnostics={"acceptance": request["accepted"] / count} if has_moved else {},
         )
+        run.note(overflowed)
+        return run
 
     def run_batch(
         self,
@@ -114,7 +127,8 @@ class Engine:
         }
         with self._session(settings, threads, room, data, fields) as (session, memory):
             session.drive(self._driver, progress)
-        return Batch(draws, self._results(states[:count]), memory)
+            overflowed = session.overflowed()
+        return Batch(draws, self._results(states[:count]), memory, overflowed)
 
     @contextmanager
     def _session(

@@ -17,6 +17,7 @@ _MESSAGES = {
     Fault.DIVISION: "division of an Int by zero",
     Fault.NAN_WEIGHT: "the log-weight is NaN here; look for 0/0, inf - inf or log of a negative",
     Fault.INFINITE_WEIGHT: "the weight is infinite here, so Z would be too",
+    Fault.OVERFLOW: "arithmetic has overflowed here, before the model begins",
     Fault.LENGTH: "a sequence cannot have length {0}",
     Fault.STACK: "the recursion is too deep; does it ever end?",
     Fault.RETRIES: "the alive filter gave up after {0:,} tries, of which {1} survived this line; "

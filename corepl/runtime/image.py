@@ -19,7 +19,7 @@ by position. Each has a `kind` and a size in `words`:
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from corepl.core.abi import BUFFER_FIELDS
 from corepl.errors import Place
@@ -60,6 +60,13 @@ class Trace:
     survivors: "NDArray[np.int64]"  # particles with offspring; all of them if not resampled
 
 
+class Overflowed(NamedTuple):
+    """How many executions of a model got weight zero by overflow, and one place where they did."""
+
+    executions: int = 0
+    place: Place | None = None
+
+
 @dataclass
 class RawRun:
     log_z: float | None  # None for MCMC
@@ -70,3 +77,10 @@ class RawRun:
     died_at: Place | None  # where the last particles died, if all did
     memory: object  # keeps alive what `words` points into
     diagnostics: dict[str, float]  # those of the method, such as "acceptance"
+    overflowed_at: Place | None = None  # `diagnostics["overflowed"]` says how often
+
+    def note(self, overflowed: Overflowed) -> None:
+        if overflowed.executions:
+            before = self.diagnostics.get("overflowed", 0)
+            self.diagnostics["overflowed"] = before + overflowed.executions
+            self.overflowed_at = overflowed.place

@@ -25,7 +25,7 @@ from corepl.resources import (
     spare_memory,
 )
 from corepl.runtime.host import Host
-from corepl.runtime.image import Image
+from corepl.runtime.image import Image, Overflowed
 from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Driver, Fields, NativeFunction
 from corepl.threads import start_thread
@@ -177,6 +177,12 @@ class Session:
             self.request["logZ"] = float_bits(-math.inf)
             return self._image.places[leader["faultPlace"]]
         raise self._host.failure(leader)
+
+    def overflowed(self) -> Overflowed:
+        """The runs that overflow has ended so far. Inner teams hand their counts to this one."""
+        contexts = self._workspaces[0].contexts
+        place = self._image.places[max(context["overflowedAt"] for context in contexts)]
+        return Overflowed(sum(context["overflows"] for context in contexts), place)
 
     def _watch(self, finished: threading.Event, spare_at_first: int, progress: Progress) -> bool:
         """Waits for the run to finish. Gives False at once if it grows while memory is short.

@@ -8,7 +8,8 @@ let inversionLimit = 30.0
 let plainRejectionLimit = 1e8
 
 let toCount = lam x.
-  if x < 9e18 then floorfi x else error "the count drawn is too large for an Int"
+  requireOf [(anyParameter, x + inf)] (x < 9e18) "the count drawn is too large for an Int";
+  floorfi x
 
 -- The count at which the masses first add up to `u`, or `last`. The mass of 0 is `first`, and that
 -- of k + 1 is that of k times the fraction `ratio k`. To save a division, its denominator

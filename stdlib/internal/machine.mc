@@ -44,6 +44,9 @@ external once : all a. (() -> a) -> a
 -- Whether the compiler knows this number.
 external isConstant : all a. a -> Bool
 
+-- Whether densities at this probability are computed from a logit or logarithm; see `links.mc`.
+external isLinked : Float -> Bool
+
 -- 64 bits from the running particle's stream, and a new stream from a seed.
 external randomBits : () -> Int
 external reseed : Int -> ()
@@ -70,6 +73,13 @@ external positiveLgamma : Float -> Float
 external erfc : Float -> Float
 external tan : Float -> Float
 external atan2f : Float -> Float -> Float
+
+-- `suspect number x` precedes the error of a check that has failed. It ends the run with weight
+-- zero instead if overflow has spoilt x, which stands for that operand of the model's statement.
+external suspect : Int -> Float -> ()
+
+-- The NaN for a number that has no value even in exact arithmetic, so is never put down to overflow.
+let mistaken = bitsFloat (abi "nan.mistake")
 
 -- `weighed f` is the log-weight that `f ()` adds, which the particle then does not get.
 external weighed : (() -> ()) -> Float

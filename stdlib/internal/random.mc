@@ -97,4 +97,4 @@ let standardGamma = lam shape.
 -- exact, because their proportions are independent of their total.
 let safeGammaTotal = 1e-10
 
-let finiteDraw = lam message. lam x. if absf x < inf then x else error message
+let finiteDraw = lam message. lam x. requireOf [(anyParameter, x)] (absf x < inf) message; x

@@ -15,6 +15,15 @@ let isPositive = lam x. x > 0.0 && x < inf
 let isProbability = lam p. p >= 0.0 && p <= 1.0
 let require = lam holds. lam message. if holds then () else error message
 
+-- For a check of a family's parameters. `suspects` are the Floats that it tests, each after the
+-- number of its parameter. If overflow has spoilt one, the run gets weight zero and no error.
+let requireOf = lam suspects : [(Int, Float)]. lam holds. lam message.
+  if holds then () else
+  loop (length suspects) () (lam. lam i. match itemAt suspects i with (number, x) in suspect number x);
+  error message
+
+let anyParameter = abi "operand.any"
+
 let atLeast = lam bound : Float. lam x. if x < bound then bound else x
 let atMost = lam bound : Float. lam x. if x > bound then bound else x
 let sumOf = lam xs. foldl addAnyOrder 0.0 xs

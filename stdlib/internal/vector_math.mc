@@ -58,8 +58,8 @@ let vectorLog = lam x : Float.
   let halfSquare = 0.5 * f * f in
   let finite = power * ln2High + (f - (halfSquare - (s * (halfSquare + series) + power * ln2Low))) in
   let positive = if x < 1.0 / 0.0 then finite else x in
-  let other = if x == 0.0 then -1.0 / 0.0 else 0.0 / 0.0 in
-  if x > 0.0 then positive else other
+  let other = if x == 0.0 then -1.0 / 0.0 else mistaken in
+  if x <= 0.0 then other else positive
 
 -- The second term is what rounding 1 + x lost.
 let vectorLog1p = lam x : Float.

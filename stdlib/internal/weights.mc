@@ -6,8 +6,8 @@ let totalWeight = lam weights.
   let known = recall weights in
   if not (isNaN known) then known else
   let sum = sumOver (length weights) (lam i.
-    let w = itemAt weights i in if w >= 0.0 then w else nan) in
-  let total = if sum < inf then sum else nan in
+    let w = itemAt weights i in if w < 0.0 then mistaken else w) in
+  let total = if sum == inf then nan else sum in
   remember weights total;
   total
 

@@ -10,8 +10,8 @@ from corepl.backend.lanes.functions import LaneFunctions
 from corepl.backend.lanes.writer import LANE_NUMBERS
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.particles import PAUSED, empty_nursery, export_model, paused_tag
-from corepl.backend.statements import ZERO
-from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, MINUS_INFINITY
+from corepl.backend.statements import MINUS_INFINITY, ZERO
+from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS
 from corepl.backend.writer import Operand, integer, zeros
 from corepl.core.abi import LANES, WORD
 from corepl.core.ir import Function

@@ -10,7 +10,8 @@ from corepl.backend.lanes.heap import LaneHeap, Resetter
 from corepl.backend.lanes.numbers import math_block, wide_arithmetic
 from corepl.backend.lanes.writer import ALL, LANE_NUMBERS, MASK, NONE, LaneWriter
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.statements import INFINITY, ZERO
+from corepl.backend.overflow import count_overflows, is_excused
+from corepl.backend.statements import INFINITY, MINUS_INFINITY, ZERO
 from corepl.backend.writer import Operand, integer, zeros
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Block, Const, Function, Stmt, type_of, walk
@@ -23,7 +24,7 @@ _SUPPORTED = (
     | {"construct", "is", "payload", "for", "create", "call", "fail", "weight", "arrive"}
     | {"sequence", "get", "itemAt", "recall", "remember", "tally", "ref", "deref", "modref"}
     | {"thaw", "freeze", "bufferLength", "bufferGet", "bufferSet"}
-    | {"getGlobal", "once", "randomBits", "inLanes"}
+    | {"getGlobal", "once", "randomBits", "inLanes", "suspect"}
 )
 _COSTLY = frozenset({*LIBM, *VECTOR_MATH, "pow", "sin", "cos", "divi", "modi", "roundfi"})
 # Up to this many cheap statements are run for all lanes rather than skipped by a branch.
@@ -77,6 +78,9 @@ class LaneFunctions(Functions):
                 args[0].type, f"call fastcc {args[0].type} {self._math(stmt.op)}({args[0]})"
             )
         return self.as_word(wide_arithmetic(out, stmt.op, out.alike(*args), self.flags(stmt)))
+
+    def marks_mistakes(self, op: str, operand: Operand) -> bool:
+        return op in VECTOR_MATH and is_wide(operand.type)
 
     def _math(self, name: str) -> str:
         if name not in self.forms.math:
@@ -165,13 +169,26 @@ class LaneFunctions(Functions):
     def add_checked(self, stmt: Stmt, amount: Operand) -> None:
         out = self.out
         after, extreme = self._with(amount)
+        kept = out.variables([after])
         with out.when(out.any(extreme), rarely=True):
+            if stmt.attr:
+                self.end_overflowed(stmt, after, out.binary("fcmp ueq", after, INFINITY))
+                after = out.select(out.living(), after, out.weights())
+                out.assign(kept, [after])
             out.fault_if(out.binary("fcmp uno", after, ZERO), Fault.NAN_WEIGHT)
             out.fault_if(out.binary("fcmp oeq", after, INFINITY), Fault.INFINITE_WEIGHT)
             out.set("diedAt", integer(out.module.place(stmt.span)))
             out.set("laneWeights", after)
             out.escape_if_all_dead()
-        out.set("laneWeights", after)
+        out.set("laneWeights", out.read(kept)[0])
+
+    def end_overflowed(self, stmt: Stmt, number: Operand, is_invalid: Operand) -> None:
+        out = self.out
+        excused = out.binary("and", is_invalid, is_excused(out, stmt.attr, number, self.value))
+        ending = out.both(out.living(), excused)
+        with out.when(out.any(ending)):
+            count_overflows(out, out.call(INTEGER, "llvm.ctpop.i64", out.bits(ending)))
+            out.set("laneWeights", out.select(ending, MINUS_INFINITY, out.weights()))
 
     # Branches and loops
 

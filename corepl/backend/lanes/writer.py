@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from corepl.backend.arithmetic import suffix
 from corepl.backend.lanes.forms import is_wide, wide
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.support import MINUS_INFINITY
+from corepl.backend.statements import MINUS_INFINITY
 from corepl.backend.writer import Module, Operand, Writer, element_of, integer, lanes_of
 from corepl.core.abi import LANES, WORD, Fault
 

@@ -4,7 +4,8 @@ include "../distributions/gaussian.mc"
 
 let checkPrior = lam mean. lam sd.
   gaussianFamily.check mean sd;
-  require (absf mean < inf && sd < inf) "Gaussian: the mean and standard deviation must be finite"
+  requireOf [(0, absf mean + 1.0), (1, sd)] (absf mean < inf && sd < inf)
+    "Gaussian: the mean and standard deviation must be finite"
 
 let extremeHypotenuse = lam sides : (Float, Float).
   match sides with (a, b) in

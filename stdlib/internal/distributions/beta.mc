@@ -22,7 +22,8 @@ let largeBetaLogDensity = lam given : (Float, Float, Float).
 
 let betaFamily = {
   check = lam a. lam b.
-    require (a > 0.0 && b > 0.0 && a + b < inf) "Beta: both shapes must be positive and finite",
+    requireOf [(0, a), (1, b)] (a > 0.0 && b > 0.0 && a + b < inf)
+      "Beta: both shapes must be positive and finite",
   sample = drawBeta,
   logDensity = lam a. lam b. lam x.
     if x < 0.0 || x > 1.0 then impossible

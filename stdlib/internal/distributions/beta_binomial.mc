@@ -48,7 +48,7 @@ let betaBinomialLogDensity = lam n. lam a. lam b. lam k.
 
 let betaBinomialFamily = {
   check = lam n. lam a. lam b.
-    require (n >= 0 && a > 0.0 && b > 0.0 && a + b < inf)
+    requireOf [(1, a), (2, b)] (n >= 0 && a > 0.0 && b > 0.0 && a + b < inf)
       "BetaBinomial: the number of trials must be at least 0 and both shapes positive and finite",
   sample = drawBetaBinomial,
   logDensity = betaBinomialLogDensity,

@@ -1,3 +1,4 @@
+include "../links.mc"
 include "../counts.mc"
 
 -- x^n for n < 64, by squaring.
@@ -39,15 +40,26 @@ let binomialLogDensity = lam n. lam p. lam k.
   then logChooseOf n k + timesLog successes p + timesLog failures (1.0 - p)
   else logBinomialTerm successes failures p (1.0 - p)
 
+let binomialComplaint =
+  "Binomial: the number of trials must be at least 0 and the probability between 0 and 1"
+
 let binomialFamily = {
   check = lam n. lam p.
-    require (n >= 0 && isProbability p)
-      "Binomial: the number of trials must be at least 0 and the probability between 0 and 1",
+    requireOf [(1, p)] (n >= 0 && isProbability p) binomialComplaint,
   sample = drawBinomial,
   logDensity = binomialLogDensity,
   mean = lam n. lam p. int2float n * p,
   fromChoices = lam choose. lam n. lam p.
-    choose.count (lam. drawBinomial n p) (binomialLogDensity n p)
+    choose.count (lam. drawBinomial n p) (binomialLogDensity n p),
+  linkedMass = lam n. lam chance. lam k.
+    require (n >= 0) binomialComplaint;
+    checkChance binomialComplaint 1 chance;
+    let successes = int2float k in
+    let failures = int2float (n - k) in
+    massOfLog (
+      if k < 0 || k > n then impossible
+      else if isModest (int2float n) then logChooseOf n k + logChancePowers successes failures chance
+      else logBinomialTermOfLogs successes failures chance)
 }
 
 let family = binomialFamily

@@ -2,7 +2,8 @@ include "../weights.mc"
 
 let categoricalFamily = {
   check = lam weights.
-    require (totalWeight weights > 0.0)
+    let total = totalWeight weights in
+    requireOf [(0, total)] (total > 0.0)
       "Categorical: the weights must be finite, none negative and at least one positive",
   sample = drawIndex,
   logDensity = indexLogDensity,

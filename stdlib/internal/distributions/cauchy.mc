@@ -9,7 +9,7 @@ let cauchyLogDensity = lam location. lam scale. lam x.
 
 let cauchyFamily = {
   check = lam location : Float. lam scale.
-    require (scale > 0.0) "Cauchy: the scale must be positive",
+    requireOf [(1, scale)] (scale > 0.0) "Cauchy: the scale must be positive",
   sample = drawCauchy,
   logDensity = cauchyLogDensity,
   mean = lam location : Float. lam scale : Float. nan,

@@ -7,7 +7,8 @@ let dirichletByLogarithms = lam shapes.
 
 let dirichletFamily = {
   check = lam shapes.
-    require (foldl (lam valid. lam a. and valid (isPositive a)) (length shapes > 0) shapes)
+    let worst = foldl (lam worst. lam a. if isPositive a then worst else a) 1.0 shapes in
+    requireOf [(0, worst)] (length shapes > 0 && isPositive worst)
       "Dirichlet: there must be at least one concentration, and all positive and finite",
   sample = lam shapes.
     let gammas = map standardGamma shapes in

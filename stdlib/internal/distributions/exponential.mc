@@ -1,7 +1,8 @@
 include "../choices.mc"
 
 let exponentialFamily = {
-  check = lam rate. require (isPositive rate) "Exponential: the rate must be positive and finite",
+  check = lam rate.
+    requireOf [(0, rate)] (isPositive rate) "Exponential: the rate must be positive and finite",
   sample = lam rate. standardExponential () * (1.0 / rate),
   logDensity = lam rate. lam x.
     if isConstant x && x == 0.0 then log rate

@@ -10,7 +10,7 @@ let standardGammaLogDensity = lam shape. lam above. lam below.
 
 let gammaFamily = {
   check = lam shape. lam scale.
-    require (isPositive shape && isPositive scale)
+    requireOf [(0, shape), (1, scale)] (isPositive shape && isPositive scale)
       "Gamma: the shape and scale must be positive and finite",
   sample = lam shape. lam scale. atLeast smallestNormal (standardGamma shape * scale),
   logDensity = lam shape. lam scale. lam x.

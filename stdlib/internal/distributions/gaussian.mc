@@ -13,7 +13,7 @@ let gaussianLogDensity = lam mean. lam sd. lam x.
 
 let gaussianFamily = {
   check = lam mean : Float. lam sd.
-    require (sd > 0.0) "Gaussian: the standard deviation must be positive",
+    requireOf [(1, sd)] (sd > 0.0) "Gaussian: the standard deviation must be positive",
   sample = drawGaussian,
   logDensity = gaussianLogDensity,
   mean = lam mean : Float. lam sd : Float. mean,

@@ -3,7 +3,7 @@ include "./gamma.mc"
 
 let inverseGammaFamily = {
   check = lam shape. lam scale.
-    require (isPositive shape && isPositive scale)
+    requireOf [(0, shape), (1, scale)] (isPositive shape && isPositive scale)
       "InverseGamma: the shape and scale must be positive and finite",
   sample = lam shape. lam scale. atMost largestFloat (scale / standardGamma shape),
   logDensity = lam shape. lam scale. lam x.

@@ -9,7 +9,7 @@ let laplaceLogDensity = lam location. lam scale. lam x.
 
 let laplaceFamily = {
   check = lam location : Float. lam scale.
-    require (scale > 0.0) "Laplace: the scale must be positive",
+    requireOf [(1, scale)] (scale > 0.0) "Laplace: the scale must be positive",
   sample = drawLaplace,
   logDensity = laplaceLogDensity,
   mean = lam location : Float. lam scale : Float. location,

@@ -2,7 +2,8 @@
 include "./gaussian.mc"
 
 let logNormalFamily = {
-  check = lam mu : Float. lam sigma. require (sigma > 0.0) "LogNormal: sigma must be positive",
+  check = lam mu : Float. lam sigma.
+    requireOf [(1, sigma)] (sigma > 0.0) "LogNormal: sigma must be positive",
   sample = lam mu. lam sigma.
     exp (finiteDraw "LogNormal: mu and sigma must be finite" (mu + sigma * standardGaussian ())),
   logDensity = lam mu. lam sigma. lam x.

@@ -3,7 +3,7 @@ include "../choices.mc"
 
 let lomaxFamily = {
   check = lam shape. lam scale.
-    require (isPositive shape && isPositive scale)
+    requireOf [(0, shape), (1, scale)] (isPositive shape && isPositive scale)
       "Lomax: the shape and scale must be positive and finite",
   sample = lam shape. lam scale.
     atMost largestFloat (scale * expm1 (standardExponential () / shape)),

@@ -4,7 +4,8 @@ include "./binomial.mc"
 let multinomialFamily = {
   check = lam n. lam weights.
     require (n >= 0) "Multinomial: the number of trials must be at least 0";
-    require (totalWeight weights > 0.0)
+    let total = totalWeight weights in
+    requireOf [(1, total)] (total > 0.0)
       "Multinomial: the weights must be finite, none negative and at least one positive",
   sample = lam n. lam weights.
     let onward = sumsOnward weights in

@@ -12,7 +12,8 @@ let cholesky = lam covariance.
   loop (length covariance) [] (lam rows. lam i.
     let y = solveLower rows (itemAt covariance i) in
     let pivot = itemAt (itemAt covariance i) i - leadingDot y y in
-    require (isPositive pivot) "MultivariateGaussian: the covariance must be positive definite";
+    requireOf [(1, pivot)] (isPositive pivot)
+      "MultivariateGaussian: the covariance must be positive definite";
     snoc rows (snoc y (sqrt pivot)))
 
 let multivariateGaussianFamily = {
@@ -22,7 +23,8 @@ let multivariateGaussianFamily = {
       "MultivariateGaussian: the covariance needs a row and a column for each entry of the mean";
     let entry = lam i. lam j. itemAt (itemAt covariance i) j in
     loop n () (lam. lam i. loop i () (lam. lam j.
-      require (absf (entry i j - entry j i) <= 1e-8 * (absf (entry i i) + absf (entry j j)))
+      let gap = absf (entry i j - entry j i) in
+      requireOf [(1, gap)] (gap <= 1e-8 * (absf (entry i i) + absf (entry j j)))
         "MultivariateGaussian: the covariance must be symmetric")),
   sample = lam mean. lam covariance.
     let rows = cholesky covariance in

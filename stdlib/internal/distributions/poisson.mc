@@ -1,3 +1,4 @@
+include "../links.mc"
 include "../counts.mc"
 
 let poissonByRejection = lam mean.
@@ -10,26 +11,36 @@ let poissonByRejection = lam mean.
      last = inf}
     (lam k. logMass k - log (1.1239 + 1.1328 / (b - 3.4)))
 
-let drawPoisson = lam mean.
+let drawPoissonAs = lam ofInt. lam ofFloat. lam mean.
   if mean < inversionLimit
-  then invertUnbounded mean (lam. exp (negf mean)) (lam k. (mean, k + 1.0))
-  else toCount (outlined poissonByRejection (atMost 1e19 mean))
+  then ofInt (invertUnbounded mean (lam. exp (negf mean)) (lam k. (mean, k + 1.0)))
+  else ofFloat (outlined poissonByRejection (atMost 1e19 mean))
 
-let poissonLogDensity = lam mean. lam k.
+let drawPoisson = lam mean. drawPoissonAs (lam k. k) toCount mean
+
+let poissonLogDensityGiven = lam mean. lam logMean. lam k.
   if k == 0 then negf mean
   else if k < 0 then impossible
   -- A mean that has overflowed, as `exp` of a vague draw can, makes every count impossible.
-  else if isModest (int2float k)
-  then int2float k * atMost (log largestFloat) (log mean) - mean - logFactorialOf k
+  else if isModest (int2float k) || mean < smallestNormal
+  then int2float k * atMost (log largestFloat) logMean - mean - logFactorialOf k
   else logPoissonTerm (int2float k) (atMost largestFloat mean)
 
+let poissonLogDensity = lam mean. lam k.
+  if k == 0 then negf mean else poissonLogDensityGiven mean (log mean) k
+
+let checkPoisson = lam mean. requireOf [(0, mean)] (mean >= 0.0) "Poisson: the mean must be at least 0"
+
 let poissonFamily = {
-  check = lam mean. require (mean >= 0.0) "Poisson: the mean must be at least 0",
+  check = checkPoisson,
   sample = drawPoisson,
   logDensity = poissonLogDensity,
   mean = lam mean : Float. mean,
   fromChoices = lam choose. lam mean.
-    choose.count (lam. drawPoisson mean) (poissonLogDensity mean)
+    choose.count (lam. drawPoisson mean) (poissonLogDensity mean),
+  linkedMass = lam mean : Rate. lam k.
+    checkPoisson mean.value;
+    massOfLog (poissonLogDensityGiven mean.value mean.log k)
 }
 
 let family = poissonFamily

@@ -9,7 +9,7 @@ let reciprocalQuantile = lam low. lam high. lam fraction.
 
 let reciprocalFamily = {
   check = lam low. lam high.
-    require (low > 0.0 && low < high && high < inf)
+    requireOf [(0, low), (1, high)] (low > 0.0 && low < high && high < inf)
       "Reciprocal: the bounds must be positive and finite, and the lower below the upper",
   sample = lam low. lam high. reciprocalQuantile low high (unitUniform ()),
   logDensity = lam low. lam high. lam x.

@@ -12,7 +12,7 @@ let studentTLogDensity = lam df. lam location. lam scale. lam x.
 
 let studentTFamily = {
   check = lam df. lam location : Float. lam scale.
-    require (isPositive df && scale > 0.0)
+    requireOf [(0, df), (2, scale)] (isPositive df && scale > 0.0)
       "StudentT: the degrees of freedom and the scale must be positive and finite",
   sample = drawStudentT,
   logDensity = studentTLogDensity,

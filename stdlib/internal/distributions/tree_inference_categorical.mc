@@ -4,7 +4,8 @@ include "../weights.mc"
 
 let treeInferenceCategoricalFamily = {
   check = lam weights. lam sets : [[Int]].
-    require (length weights == length sets && totalWeight weights > 0.0)
+    let total = totalWeight weights in
+    requireOf [(0, total)] (length weights == length sets && total > 0.0)
       "TreeInferenceCategorical: each set needs a finite weight, none negative and one positive",
   sample = lam weights. lam sets : [[Int]]. itemAt sets (drawIndex weights),
   logDensity = lam weights. lam sets : [[Int]]. lam x.

@@ -3,7 +3,7 @@ include "../choices.mc"
 
 let uniformFamily = {
   check = lam low. lam high.
-    require (high - low >= 0.0 && high - low < inf)
+    requireOf [(anyParameter, high - low)] (high - low >= 0.0 && high - low < inf)
       "Uniform: the bounds must be finite, and the lower must not exceed the upper",
   sample = lam low. lam high. low + unitUniform () * (high - low),
   logDensity = lam low : Float. lam high. lam x.

@@ -48,6 +48,8 @@ let returnTeam = outlined (lam run.
   disband team;
   freshPast (context ()) (latestFresh team);
   eachMember team (lam member.
+    setOwn "overflows" (own "overflows" + fieldOf member "overflows");
+    setOwn "overflowedAt" (greater (own "overflowedAt") (fieldOf member "overflowedAt"));
     let idle = fieldOf member "idle" in
     zeroBytes member (abi "context.size");
     setField member "idle" idle);

@@ -1,5 +1,6 @@
 -- Laws on a range of Ints.
 include "./chances.mc"
+include "../distributions/bernoulli.mc"
 include "../distributions/categorical.mc"
 
 -- A law on `count` Ints from `low` on. With no weights it is uniform. The weights are plain
@@ -15,7 +16,14 @@ let categoricalRow = lam weights.
   (if total > 0.0 then () else categoricalFamily.check [total]);
   _weightedRow weights total
 
-let bernoulliRow = lam p. _weightedRow [1.0 - p, p] 1.0
+-- Whether 1 - p, or p itself, is better found from the logit or logarithm that p was made from.
+let needsLink = lam p. isLinked p && !(p > 1e-100 && p < 0.99999)
+
+let bernoulliRow = lam p.
+  _weightedRow
+    (if needsLink p then map (lam x. exp (logObserve (Bernoulli p) x)) [false, true]
+     else bernoulliFamily.check p; [1.0 - p, p])
+    1.0
 
 let uniformRow = lam low. lam high.
   {_weightedRow [] (int2float (high - low) + 1.0) with low = low, count = high - low + 1}

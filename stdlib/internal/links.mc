@@ -1,0 +1,62 @@
+-- Probabilities and rates that keep the logarithm or logit that they were computed from, so that
+-- they do not round to 0 or 1. `corepl/passes/links.py` puts them in place of plain parameters.
+include "./constructs.mc"
+include "./special.mc"
+
+-- The number `plain` times e^`log`. In lanes, a loop multiplies plain parts and takes one logarithm.
+type Mass = {plain : Float, log : Float}
+
+let massOfLog = lam l. {plain = 1.0, log = l}
+let logOfMass = lam mass : Mass. mass.log + log mass.plain
+
+-- `value` is the probability itself. If it is not valid, `suspect` shows why.
+type Chance = {success : Mass, failure : Mass, value : Float, isValid : Bool, suspect : Float}
+
+let plainChance = lam p.
+  {success = {plain = p, log = 0.0}, failure = {plain = 1.0 - p, log = 0.0}, value = p,
+   isValid = isProbability p, suspect = p}
+
+let oppositeChance = lam chance : Chance.
+  {chance with success = chance.failure, failure = chance.success, value = 1.0 - chance.value}
+
+-- Its odds are `factor` times e^x.
+let logisticChance = lam factor. lam x.
+  let logit = x + log factor in
+  let likelier = 1.0 / (1.0 + exp (negf (absf logit))) in
+  let unlessNegative = lam y. if factor < 0.0 then factor else y in
+  {success = {plain = likelier, log = atMost 0.0 logit},
+   failure = {plain = likelier, log = atMost 0.0 (negf logit)},
+   value = unlessNegative (logistic logit), isValid = logit == logit, suspect = unlessNegative logit}
+
+-- The probability is `factor` times e^x.
+let exponentialChance = lam factor. lam x.
+  let p = factor * exp x in
+  let rest = if factor == 1.0 && x > -1e-5 then x * (-1.0 - 0.5 * x) else 1.0 - p in
+  {success = {plain = factor, log = x}, failure = {plain = rest, log = 0.0}, value = p,
+   isValid = factor >= 0.0 && rest >= 0.0, suspect = if factor < 0.0 then factor else p}
+
+-- The chance is that of the family's parameter of this number.
+let checkChance = lam message. lam number. lam chance : Chance.
+  requireOf [(number, chance.suspect)] chance.isValid message
+
+-- log (p^a q^b), where q is 1 - p.
+let logChancePowers = lam a. lam b. lam chance : Chance.
+  let power = lam k. lam mass. if k == 0.0 then 0.0 else k * logOfMass mass in
+  power a chance.success + power b chance.failure
+
+-- `logBinomialTerm`, given the logarithms of p and q.
+let logBinomialTermOfLogs = lam a. lam b. lam chance : Chance. outlined (lam given.
+  match given with (a, b, logP, logQ) in
+  if logP > -700.0 && logQ > -700.0 then logBinomialTerm a b (exp logP) (exp logQ) else
+  logRising (b + 1.0) a - logGammaOf (a + 1.0) +
+  (if a == 0.0 then 0.0 else a * logP) + (if b == 0.0 then 0.0 else b * logQ))
+  (a, b, logOfMass chance.success, logOfMass chance.failure)
+
+type Rate = {value : Float, log : Float}
+
+-- `value` is `factor` times e^x, as the model has computed it.
+let exponentialRate = lam factor. lam x. lam value.
+  {value = if factor == 0.0 then 0.0 else value, log = x + log factor}
+
+let weighMass = lam mass : Mass. weight mass.log; weight (log mass.plain)
+let cancelMass = lam mass. cancelled (logOfMass mass)
