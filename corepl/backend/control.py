@@ -144,12 +144,13 @@ class Control(Statements):
         out, affine = self.out, affine_weight(stmt.blocks[0])
         sums = self.weight_sums = self.new_sums()
         self.float_flags = "" if carried else "contract"
+        self.retries_on_nan = not carried
         self.weight_terms = {affine.weight: affine.term} if affine else {}
         self._waiting = set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0])
         self._amiss = out.variables([Operand("i1", "false")])
         self._loop(stmt, count, carried)
         self.float_flags, self.weight_sums, self.weight_terms = "", None, {}
-        self._waiting = set()
+        self._waiting, self.retries_on_nan = set(), False
         with out.when(out.read(self._amiss)[0], rarely=True):
             out.stop(f"br label %{out.retry_label}")
         total, *others = out.read(sums)

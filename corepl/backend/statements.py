@@ -28,6 +28,8 @@ class Statements:
         self.weight_sums: list[Operand] | None = None
         self.weight_terms: dict[Stmt, Atom] = {}
         self.float_flags = ""
+        # Whether any NaN made here can only reach a weight, and so cause a second, checked pass.
+        self.retries_on_nan = False
 
     def value(self, atom: Atom) -> Value:
         if type(atom) is Var:
@@ -60,7 +62,7 @@ class Statements:
         args = list(map(self.value, stmt.args))
         if stmt.op in ARITHMETIC:
             words = [self.number(stmt, [arg[0] for arg in args])]
-            if stmt.attr == MARKS_MISTAKES and not self.marks_mistakes(stmt.op, args[0][0]):
+            if stmt.attr == MARKS_MISTAKES and self.needs_marking(stmt.op, args[0][0]):
                 words = [marked(self.out, stmt.op, args[0][0], words[0])]
         else:
             words = getattr(self, f"op_{stmt.op}")(stmt, *args) or []
@@ -71,9 +73,8 @@ class Statements:
             self.out.fault_if(self.out.binary("icmp eq", args[1], 0), Fault.DIVISION)
         return self.as_word(arithmetic(self.out, stmt.op, args, self.flags(stmt)))
 
-    def marks_mistakes(self, op: str, operand: Operand) -> bool:
-        """Whether `number` does so itself."""
-        return False
+    def needs_marking(self, op: str, operand: Operand) -> bool:
+        return not self.retries_on_nan
 
     def flags(self, stmt: Stmt) -> str:
         if stmt.attr != LOOSE:

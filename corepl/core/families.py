@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from corepl.core.ir import Atom, Const, Global
 
-_MASS = "{plain : Float, log : Float}"
+_MASS = "{plain : Float, log : Float, value : Float}"
 # The types of `internal/links.mc`.
-CHANCE = f"{{success : {_MASS}, failure : {_MASS}, value : Float, isValid : Bool, suspect : Float}}"
+CHANCE = f"{{success : {_MASS}, failure : {_MASS}, isValid : Bool, suspect : Float}}"
 RATE = "{value : Float, log : Float}"
 
 

@@ -122,7 +122,10 @@ PRIMITIVES: dict[str, Primitive] = {
     "publish": Primitive("ra", "", FAULT),  # likewise only a shortcut
     "oneByOne": Primitive("", "", WRITE),  # keeps a model out of vector lanes
     "inLanes": Primitive("", "B"),
-    "isLinked": Primitive("F", "B"),  # which `passes/links.py` fills in
+    # For pruning; `passes/links.py` fills in all but the first.
+    "isLinked": Primitive("F", "B"),
+    "linkedCheck": Primitive("F", "", FAULT),
+    **dict.fromkeys(("linkedValue", "linkedFactor", "linkedExponent"), Primitive("FB", "F")),
     "seldom": Primitive("", "", FAULT),
     "sameRef": Primitive("rr", "B"),
     "thaw": Primitive("s", "b", NEW_CELL),

@@ -2,7 +2,7 @@
 
 from corepl.core.builder import Builder, rewrite
 from corepl.core.families import FAMILIES, family_code
-from corepl.core.ir import DISTRIBUTION_OPS, DRAWS, Atom, Const, Global, Stmt
+from corepl.core.ir import DISTRIBUTION_OPS, DRAWS, Atom, Global, Stmt
 from corepl.passes.manager import Compilation
 
 _CANCELLED = Global("internal/constructs.mc", "cancelled")
@@ -10,16 +10,14 @@ _CANCELLED = Global("internal/constructs.mc", "cancelled")
 
 def expand_distributions(compilation: Compilation) -> bool:
     """Replaces `assume`, `observe` and their kin by calls into the library."""
-    rewrite(compilation.program, _expansion)
+    rewrite(
+        compilation.program, lambda stmt: _expansion(stmt) if stmt.op in DISTRIBUTION_OPS else None
+    )
     return True
 
 
-def _expansion(stmt: Stmt) -> list[Stmt] | None:
+def _expansion(stmt: Stmt) -> list[Stmt]:
     code = Builder(stmt.span)
-    if stmt.op == "isLinked":  # those that are true have been filled in
-        code.bind(stmt.results, [Const(False)])
-    if stmt.op not in DISTRIBUTION_OPS:
-        return code.stmts or None
 
     def call(function: str, args: list[Atom]) -> Atom:
         return code.apply(code.op("project", family_code(stmt.attr), attr=function), *args)

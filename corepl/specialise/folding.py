@@ -3,6 +3,7 @@
 from typing import Any
 
 from corepl.core.ir import Var
+from corepl.core.link_forms import LinkForms
 from corepl.core.primitives import LOOSE, PRIMITIVES
 from corepl.core.types import BOOL, SCALAR, SEQUENCE, VARIANT, Constructor
 from corepl.core.values import UNIT, Node, Value, make_string
@@ -158,6 +159,9 @@ class Folding:
 
     def _is_in_registers(self, sequence: Value) -> bool:
         return type(sequence) is Node and len(sequence.parts) <= shapes.SHORT
+
+    def _isLinked(self, p: Value) -> Value:
+        return type(p) is Var and LinkForms(self.emitter.definitions).of(p) is not None
 
     def _weight(self, amount: Value) -> Value | None:
         return UNIT if amount == 0.0 else None

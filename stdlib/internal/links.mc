@@ -4,35 +4,39 @@ include "./constructs.mc"
 include "./special.mc"
 
 -- The number `plain` times e^`log`. In lanes, a loop multiplies plain parts and takes one logarithm.
-type Mass = {plain : Float, log : Float}
+-- `value` is the number itself, unless it underflows.
+type Mass = {plain : Float, log : Float, value : Float}
 
-let massOfLog = lam l. {plain = 1.0, log = l}
+let plainMass = lam p. {plain = p, log = 0.0, value = p}
+let massOfLog = lam l. {plain = 1.0, log = l, value = exp l}
 let logOfMass = lam mass : Mass. mass.log + log mass.plain
 
--- `value` is the probability itself. If it is not valid, `suspect` shows why.
-type Chance = {success : Mass, failure : Mass, value : Float, isValid : Bool, suspect : Float}
+-- A probability and its complement. If it is not valid, `suspect` shows why.
+type Chance = {success : Mass, failure : Mass, isValid : Bool, suspect : Float}
 
 let plainChance = lam p.
-  {success = {plain = p, log = 0.0}, failure = {plain = 1.0 - p, log = 0.0}, value = p,
-   isValid = isProbability p, suspect = p}
+  {success = plainMass p, failure = plainMass (1.0 - p), isValid = isProbability p, suspect = p}
 
 let oppositeChance = lam chance : Chance.
-  {chance with success = chance.failure, failure = chance.success, value = 1.0 - chance.value}
+  {chance with success = chance.failure, failure = chance.success}
+
+let probabilityOf = lam chance : Chance. if chance.isValid then chance.success.value else chance.suspect
 
 -- Its odds are `factor` times e^x.
 let logisticChance = lam factor. lam x.
   let logit = x + log factor in
-  let likelier = 1.0 / (1.0 + exp (negf (absf logit))) in
-  let unlessNegative = lam y. if factor < 0.0 then factor else y in
-  {success = {plain = likelier, log = atMost 0.0 logit},
-   failure = {plain = likelier, log = atMost 0.0 (negf logit)},
-   value = unlessNegative (logistic logit), isValid = logit == logit, suspect = unlessNegative logit}
+  let odds = exp (negf (absf logit)) in
+  let likelier = 1.0 / (1.0 + odds) in
+  let side = lam u.
+    {plain = likelier, log = atMost 0.0 u, value = likelier * (if u < 0.0 then odds else 1.0)} in
+  {success = side logit, failure = side (negf logit), isValid = logit == logit,
+   suspect = if factor < 0.0 then factor else logit}
 
 -- The probability is `factor` times e^x.
 let exponentialChance = lam factor. lam x.
   let p = factor * exp x in
   let rest = if factor == 1.0 && x > -1e-5 then x * (-1.0 - 0.5 * x) else 1.0 - p in
-  {success = {plain = factor, log = x}, failure = {plain = rest, log = 0.0}, value = p,
+  {success = {plain = factor, log = x, value = p}, failure = plainMass rest,
    isValid = factor >= 0.0 && rest >= 0.0, suspect = if factor < 0.0 then factor else p}
 
 -- The chance is that of the family's parameter of this number.

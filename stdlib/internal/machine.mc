@@ -44,8 +44,13 @@ external once : all a. (() -> a) -> a
 -- Whether the compiler knows this number.
 external isConstant : all a. a -> Bool
 
--- Whether densities at this probability are computed from a logit or logarithm; see `links.mc`.
+-- Whether the compiler sees that this probability is made from a logit or a logarithm. If so, the
+-- others stand for functions of its `Chance`, as `corepl/passes/links.py` lists them.
 external isLinked : Float -> Bool
+external linkedCheck : Float -> ()
+external linkedValue : Float -> Bool -> Float
+external linkedFactor : Float -> Bool -> Float
+external linkedExponent : Float -> Bool -> Float
 
 -- 64 bits from the running particle's stream, and a new stream from a seed.
 external randomBits : () -> Int

@@ -31,6 +31,8 @@ OVERFLOWS = {
     "weight (negf (log (exp (negf far))))": 0,
     "assume (Poisson (exp (far / 10.0)))": 0,
     "assume (NegativeBinomial 2.0 (0.5 * exp (negf far / 10.0)))": 0,
+    "recursive let grow = lam n. if assume (Poisson (0.2 * exp far)) == 0 then n "
+    "else grow (grow n) + 1 in weight (0.0 * int2float (grow 0))": 0,
     "observe 1 (Categorical (map exp [far, 0.0]))": math.log(0.5),
     "observe 0.5 (Beta 1.0 (2.0 * (1.0 - 1.0 / (1.0 + exp (negf far)))))": 0,
     "observe [0.5, 0.5] (Dirichlet [exp far, 1.0])": 0,
@@ -39,7 +41,7 @@ OVERFLOWS = {
     "iter (lam y. observe y (Gaussian (exp (far * y) - exp far) 1.0)) ones": 100 * GAUSSIAN,
     "observe 2.0 (Gaussian (euler (0.9 + far) + 0.0 * euler far) 1.0)": GAUSSIAN,
     "observe 1 (Poisson (euler (0.9 + far)))": -1,
-    "observe 1.0 (Gaussian (foldl (lam x. lam. x * (1.0 + 10.0 * far)) 1.0 ones * 0.0) 1.0)": GAUSSIAN,
+    "weight (0.0 * foldl (lam x. lam. x * (1.0 + 10.0 * far)) 1.0 ones)": 0,
     "let z = assume (Bernoulli 0.5) in observe 0.0 (Laplace 0.0 0.5); "
     "observe 1.0 (Gaussian (if z then 0.0 else 2.0 + exp far - exp far) 1.0)": GAUSSIAN,
 }
@@ -58,6 +60,7 @@ MISTAKES = {
     "observe 1.0 (Gaussian (exp u + given / given) 1.0)": "NaN",
     "observe 1.0 (Gaussian (exp u + get [1.0, nan] (roundfi u)) 1.0)": "NaN",
     "iter (lam y. observe y (Gaussian (exp (log (u - 0.5 * y))) 1.0)) ones": "NaN",
+    "iter (lam y. observe y (Gaussian (sqrt (exp u - 2.0 * y)) 1.0)) ones": "NaN",
     "let x = foldl (lam x. lam. 0.9 * x + sqrt (exp u - 2.0)) 0.0 ones in "
     "observe 1.0 (Gaussian x 1.0)": "NaN",
     "observe 1 (Categorical [exp u - 2.0, 5.0])": "none negative",
@@ -131,6 +134,7 @@ def test_the_model_of_an_infer_goes_on(method, cli, write):
 
 
 def test_a_plain_program_has_no_weight_to_lose(cli, write):
-    text = f"{SCALE}infer (BPF {{particles = 10}}) draw; print (float2string (foldl addf 0.0 (create 99 draw)))"
+    outside = "print (float2string (foldl addf 0.0 (create 99 draw)))"
+    text = f"{SCALE}infer (BPF {{particles = 10}}) draw; {outside}"
     outcome = cli("run", write("program.mc", text))
     assert outcome.status != 0 and "must be finite" in outcome.err

@@ -152,6 +152,11 @@ class Forms:
             if call.attr in group and any(call in walk(block) for block in stmt.blocks)
         ]
 
+    def _may_end_by_overflow(self, function: Function) -> bool:
+        """Code for one particle would then unwind, and take the other lanes with it."""
+        bodies = self._reached_by_calls([function.body])
+        return any(stmt.op == "suspect" and stmt.attr for body in bodies for stmt in walk(body))
+
     def runs_lane_by_lane(self, function: Function) -> bool:
         """Rare paths, and recursions that would leave most lanes idle."""
         group, cycle = self.graph.group_of[function], self.graph.recursive.get(function, [])
@@ -164,6 +169,7 @@ class Forms:
         diverges = tangled or ((stacks or len(cycle) > len(group)) and self.varies(function.body))
         possible = (
             not self.module.effects.of_function(function) & ~(DRAW | FAULT)
+            and not self._may_end_by_overflow(function)
             and not any(self.reaches_lanes(param.type) for param in function.body.params)
             and not any(self.module.layouts.has_pointers(type_of(r)) for r in function.body.results)
         )

@@ -79,8 +79,10 @@ class LaneFunctions(Functions):
             )
         return self.as_word(wide_arithmetic(out, stmt.op, out.alike(*args), self.flags(stmt)))
 
-    def marks_mistakes(self, op: str, operand: Operand) -> bool:
-        return op in VECTOR_MATH and is_wide(operand.type)
+    def needs_marking(self, op: str, operand: Operand) -> bool:
+        """The library's functions for vectors mark mistakes themselves."""
+        is_marked = op in VECTOR_MATH and is_wide(operand.type)
+        return not is_marked and super().needs_marking(op, operand)
 
     def _math(self, name: str) -> str:
         if name not in self.forms.math:

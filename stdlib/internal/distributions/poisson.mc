@@ -22,9 +22,12 @@ let poissonLogDensityGiven = lam mean. lam logMean. lam k.
   if k == 0 then negf mean
   else if k < 0 then impossible
   -- A mean that has overflowed, as `exp` of a vague draw can, makes every count impossible.
-  else if isModest (int2float k) || mean < smallestNormal
+  else if isModest (int2float k)
   then int2float k * atMost (log largestFloat) logMean - mean - logFactorialOf k
-  else logPoissonTerm (int2float k) (atMost largestFloat mean)
+  else
+    let bounded = atLeast smallestNormal (atMost largestFloat mean) in
+    logPoissonTerm (int2float k) bounded +
+    (if mean < smallestNormal then int2float k * (logMean - log smallestNormal) else 0.0)
 
 let poissonLogDensity = lam mean. lam k.
   if k == 0 then negf mean else poissonLogDensityGiven mean (log mean) k

@@ -28,9 +28,7 @@ let _weightOf = lam row : Row. lam i. if i < 0 || i >= row.count then 0.0 else i
 let timesMass = lam w. lam row : Row. lam value. timesPlain w (_weightOf row value / row.total)
 
 let timesBernoulli = lam w. lam p. lam x.
-  if needsLink p then
-    let logMass = logObserve (Bernoulli p) x in
-    if logMass > -200.0 then timesPlain w (exp logMass) else timesExp w logMass
+  if isLinked p then linkedCheck p; timesPlain (timesExp w (linkedExponent p x)) (linkedFactor p x)
   else bernoulliFamily.check p; timesPlain w (if x then p else 1.0 - p)
 
 let overMass = lam w : Product. lam row : Row. lam value.

@@ -16,14 +16,9 @@ let categoricalRow = lam weights.
   (if total > 0.0 then () else categoricalFamily.check [total]);
   _weightedRow weights total
 
--- Whether 1 - p, or p itself, is better found from the logit or logarithm that p was made from.
-let needsLink = lam p. isLinked p && !(p > 1e-100 && p < 0.99999)
-
 let bernoulliRow = lam p.
-  _weightedRow
-    (if needsLink p then map (lam x. exp (logObserve (Bernoulli p) x)) [false, true]
-     else bernoulliFamily.check p; [1.0 - p, p])
-    1.0
+  if isLinked p then linkedCheck p; _weightedRow [linkedValue p false, linkedValue p true] 1.0
+  else bernoulliFamily.check p; _weightedRow [1.0 - p, p] 1.0
 
 let uniformRow = lam low. lam high.
   {_weightedRow [] (int2float (high - low) + 1.0) with low = low, count = high - low + 1}
