@@ -19,10 +19,13 @@ from corepl.passes.checkpoints import (
 )
 from corepl.passes.distributions import expand_distributions
 from corepl.passes.draws import weighed_draws
+from corepl.passes.excuses import excuse_overflows
 from corepl.passes.fusion import fuse_loops
 from corepl.passes.hoisting import hoist_invariants
 from corepl.passes.in_place import update_in_place
+from corepl.passes.links import weigh_from_logarithms
 from corepl.passes.manager import Compilation, Pass, run_passes, timed
+from corepl.passes.overflow_risks import find_overflow_risks
 from corepl.passes.paths import share_paths
 from corepl.passes.short_sequences import flatten_short_sequences
 from corepl.passes.stores import share_cells
@@ -41,6 +44,7 @@ def passes() -> list[Pass]:
         Pass(ignore_seeds, _is_model),
         Pass(settle_kernels),
         Pass(promote_cells, _is_model),
+        Pass(find_overflow_risks, _is_model),
         # Delay and pruning take account of where particles stop.
         Pass(place_checkpoints, _is_filter),
         Pass(choose_what_to_trace, lambda c: c.traced is Traced.EITHER),
@@ -53,6 +57,7 @@ def passes() -> list[Pass]:
         Pass(prune, _is_model),
         # `explain` and `--emit transformed` stop here.
         Pass(_choose_method, _is_model),
+        Pass(weigh_from_logarithms),
         Pass(trace_draws, lambda c: c.traced is not Traced.NOTHING),
         Pass(_keep_dead_runs, lambda c: not c.settings.stops_early),
         Pass(remove_checkpoints, lambda c: c.method is WEIGHTING),
@@ -67,6 +72,7 @@ def passes() -> list[Pass]:
         Pass(fuse_loops),
         Pass(forbid_lanes, lambda c: not c.method.has_lanes or c.traced is Traced.ALL),
         Pass(_split_and_link, lambda c: not c.is_launched),
+        Pass(excuse_overflows, lambda c: not c.is_launched),
     ]
 
 
@@ -172,6 +178,8 @@ def _split_and_link(compilation: Compilation) -> bool:
         run_all(inner)
         split_at_checkpoints(inner.program)  # specialised later, as part of its launcher
         compilation.holders += inner.holders
+        compilation.fates += inner.fates
+        compilation.risks.add(inner.risks)
         return inner.program, inner.sites
 
     split_at_checkpoints(compilation.program)

@@ -108,10 +108,6 @@ class Model:
                 self._engine = Engine(self.image)
             return self._engine
 
-    def plain(self) -> "Model":
-        """This model as one that runs one plain method, once."""
-        return self
-
     def save(self, path: PathLike) -> None:
         """Writes the file that `corepl.load` and `corepl run` read."""
         artifact.write(path, self.recipe, self.image)

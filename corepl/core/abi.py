@@ -9,6 +9,7 @@ import time
 from enum import IntEnum
 
 from corepl.core import structs
+from corepl.core.overflow import ANY_OPERAND, MISTAKE_BITS
 
 WORD = structs.WORD
 # Native functions that are called by address take the context and this many integers.
@@ -58,10 +59,11 @@ class Fault(IntEnum):
     LENGTH = 6  # the length
     STACK = 7
     HOST = 8  # a service raised
+    OVERFLOW = 9  # which also makes the weight zero
     # A particle whose weight is zero is forgiven only those above.
-    MEMORY = 9
-    STOPPED = 10
-    RETRIES = 11  # the number of tries
+    MEMORY = 10
+    STOPPED = 11
+    RETRIES = 12  # the number of tries
 
 
 def float_bits(number: float) -> int:
@@ -91,6 +93,8 @@ ABI: dict[str, int] = {
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
     "table.unmarked": UNMARKED_LIMIT,
     "table.crowded": CROWDED_LIMIT,
+    "nan.mistake": MISTAKE_BITS,
+    "operand.any": ANY_OPERAND,
     "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,

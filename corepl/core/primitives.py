@@ -124,6 +124,10 @@ PRIMITIVES: dict[str, Primitive] = {
     "publish": Primitive("ra", "", FAULT),  # likewise only a shortcut
     "oneByOne": Primitive("", "", WRITE),  # keeps a model out of vector lanes
     "inLanes": Primitive("", "B"),
+    # For pruning; `passes/links.py` fills in all but the first.
+    "isLinked": Primitive("F", "B"),
+    "linkedCheck": Primitive("F", "", FAULT),
+    **dict.fromkeys(("linkedValue", "linkedFactor", "linkedExponent"), Primitive("FB", "F")),
     "seldom": Primitive("", "", FAULT),
     "sameRef": Primitive("rr", "B"),
     "thaw": Primitive("s", "b", NEW_CELL),
@@ -138,6 +142,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "isCrowded": Primitive("", "B", READ),
     "isFiltered": Primitive("", "B", READ),
     "weight": Primitive("F", "", WEIGHT | FAULT),
+    # Names an operand of a check that has failed; see `core/overflow.py`.
+    "suspect": Primitive("IF", "", FAULT),
     "resample": Primitive("", "", CHECKPOINT),
     "begin": Primitive("", "", IO),
     # Notes, for the history, that the particle is at this checkpoint.

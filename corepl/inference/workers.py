@@ -35,7 +35,6 @@ class Workers(ABC):
         self.image, self.settings, self.bar = image, settings, bar
         self.deadline = float("inf")  # by `time.monotonic`
         self.passes = 0
-        self.overflowed = 0.0
         self._runs_named = 0
 
     @property

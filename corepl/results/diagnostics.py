@@ -38,7 +38,7 @@ def findings(result: Estimates) -> list[Finding]:
     else:
         thin = list(_thin_run(result)) or list(_few_samples(result))
         found = [*_deaths(result.runs), *thin, *_scatter(result)]
-    if count := sum(run.diagnostics.get("overflowed", 0) for run in result.runs):
+    if count := sum(run.overflowed.executions for run in result.runs):
         found.append(Finding(Kind.OVERFLOWED, {"count": count}))
     return found
 

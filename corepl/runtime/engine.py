@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from corepl.core.abi import LARGEST_BLOCK, WORD, Job
 from corepl.errors import Place
 from corepl.runtime.encode import Encoded
-from corepl.runtime.image import Image
+from corepl.runtime.image import Image, Overflowed
 from corepl.runtime.layouts import has_pointers
 from corepl.runtime.mapping import Mapping
 from corepl.runtime.native import Fields, Library, load_driver
@@ -33,7 +33,7 @@ class Driven:
     memory: object  # keeps its results alive
     gave_up: bool  # whether a search found no particle that lives
     gave_up_at: Place | None
-    diagnostics: dict[str, float] = field(default_factory=dict)
+    overflowed: Overflowed
 
 
 @dataclass(frozen=True)
@@ -91,5 +91,5 @@ class Call:
         }
         with Session(image, room, 1 if is_serial else self.threads, fields) as session:
             gave_up, place = session.drive(self.engine.driver, self.progress)
-            yield Driven((export, self.engine, self.data), gave_up, place)
+            yield Driven((export, self.engine, self.data), gave_up, place, session.overflowed())
         export.shrink(session.request["exported"])

@@ -18,8 +18,8 @@ by position. Each has a `kind` and a size in `words`:
     buffer      one word, the address of a buffer as above, whose items are of type `item`
 """
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from corepl.core.abi import BUFFER_FIELDS
 from corepl.errors import Place
@@ -76,6 +76,13 @@ class History:
         return History(whole, real, real, whole)
 
 
+class Overflowed(NamedTuple):
+    """How many executions of a model got weight zero by overflow, and one place where they did."""
+
+    executions: int = 0
+    place: Place | None = None
+
+
 @dataclass
 class RawRun:
     log_z: float | None  # None for MCMC
@@ -88,3 +95,4 @@ class RawRun:
     diagnostics: dict[str, float]  # those of the method, such as "acceptance"
     group: int = 1  # so many consecutive samples come from one filter, and live or die together
     shuffled: bool = False  # it resampled at every checkpoint, and copies are not side by side
+    overflowed: Overflowed = field(default_factory=Overflowed)

@@ -6,13 +6,13 @@ Each fills in its order of `stdlib/internal/inference/orders.mc`, and reads what
 import ctypes
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corepl.core import abi
-from corepl.runtime.engine import Call
+from corepl.runtime.engine import Call, Driven
 from corepl.runtime.image import History, RawRun
 from corepl.runtime.native import Fields
 from corepl.runtime.tables import Table, blank_traces, room_of, table_at
@@ -95,7 +95,8 @@ class Filter:
             history=History(*columns),
             died_at=died_at,
             memory=driven.memory,
-            diagnostics=driven.diagnostics,
+            diagnostics={},
+            overflowed=driven.overflowed,
             shuffled=self.is_alive,
         )
         return Done(run, count)
@@ -119,7 +120,7 @@ class _Sampling:
             traceRoom=0 if traces is None else room_of(traces),
         )
 
-    def done(self, driven: Any, log_z: float | None, log_weights: Floats) -> Done:
+    def done(self, driven: Driven, log_z: float | None, log_weights: Floats) -> Done:
         """`log_weights` has one for each trace."""
         died_at = None
         if driven.gave_up or log_z == -math.inf:
@@ -133,7 +134,8 @@ class _Sampling:
             history=History.empty(),
             died_at=died_at,
             memory=driven.memory,
-            diagnostics=driven.diagnostics,
+            diagnostics={},
+            overflowed=driven.overflowed,
             group=max(self._kept, 1),
         )
         return Done(run, self._fields["evaluations"] * max(self._particles, 1), self._traces)
@@ -184,9 +186,10 @@ class Chain:
         with call.drive(
             abi.Job.CHAIN, order, sampling.room, {"run": self.run}, is_serial=True
         ) as driven:
-            if not driven.gave_up:
-                driven.diagnostics["acceptance"] = order["accepted"] / self.steps
-        return sampling.done(driven, None, np.zeros(self.steps))
+            done = sampling.done(driven, None, np.zeros(self.steps))
+        if not driven.gave_up:
+            done.run.diagnostics["acceptance"] = order["accepted"] / self.steps
+        return done
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ type Context = Struct {
   tracer : Int,                     -- see `inference/trace.mc`
   isCrowded : Bool, isFiltered : Bool,  -- see `machine.mc`
   prefixRandom : Int,               -- `random0` before a step of the common prefix, or else 0
+  overflows : Int, overflowedAt : Int,  -- how many runs overflow has ended, and a place where
   store : Int, generation : Int     -- see `store.mc`
 }
 

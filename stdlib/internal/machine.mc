@@ -45,6 +45,14 @@ external once : all a. (() -> a) -> a
 -- Whether the compiler knows this number.
 external isConstant : all a. a -> Bool
 
+-- Whether the compiler sees that this probability is made from a logit or a logarithm. If so, the
+-- others stand for functions of its `Chance`, as `corepl/passes/links.py` lists them.
+external isLinked : Float -> Bool
+external linkedCheck : Float -> ()
+external linkedValue : Float -> Bool -> Float
+external linkedFactor : Float -> Bool -> Float
+external linkedExponent : Float -> Bool -> Float
+
 -- 64 bits from the running particle's stream, and a new stream from a seed.
 external randomBits : () -> Int
 external reseed : Int -> ()
@@ -71,6 +79,13 @@ external positiveLgamma : Float -> Float
 external erfc : Float -> Float
 external tan : Float -> Float
 external atan2f : Float -> Float -> Float
+
+-- `suspect number x` precedes the error of a check that has failed. It ends the run with weight
+-- zero instead if overflow has spoilt x, which stands for that operand of the model's statement.
+external suspect : Int -> Float -> ()
+
+-- The NaN for a number that has no value even in exact arithmetic, so is never put down to overflow.
+let mistaken = bitsFloat (abi "nan.mistake")
 
 -- `weighed f` is the log-weight that `f ()` adds, which the particle then does not get.
 external weighed : (() -> ()) -> Float

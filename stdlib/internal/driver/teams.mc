@@ -35,6 +35,8 @@ let returnTeam = outlined (lam loan : Loan.
   disband team;
   freshPast thread (latestFresh team);
   eachMember team (lam member.
+    thread.overflows := thread.overflows + member.overflows;
+    thread.overflowedAt := greater thread.overflowedAt member.overflowedAt;
     let idle = member.idle in
     zeroBytes (address member) (abi "context.size");
     member.idle := idle);

@@ -1,5 +1,6 @@
 -- Laws on a range of Ints.
 include "./chances.mc"
+include "../distributions/bernoulli.mc"
 include "../distributions/categorical.mc"
 
 -- A law on `count` Ints from `low` on. With no weights it is uniform. The weights are plain
@@ -15,7 +16,9 @@ let categoricalRow = lam weights.
   (if total > 0.0 then () else categoricalFamily.check [total]);
   _weightedRow weights total
 
-let bernoulliRow = lam p. _weightedRow [1.0 - p, p] 1.0
+let bernoulliRow = lam p.
+  if isLinked p then linkedCheck p; _weightedRow [linkedValue p false, linkedValue p true] 1.0
+  else bernoulliFamily.check p; _weightedRow [1.0 - p, p] 1.0
 
 let uniformRow = lam low. lam high.
   {_weightedRow [] (int2float (high - low) + 1.0) with low = low, count = high - low + 1}
