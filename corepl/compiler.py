@@ -15,6 +15,7 @@ from corepl.errors import Source
 from corepl.fates import Fate
 from corepl.frontend import Loaded, deep_call, load
 from corepl.holders import Holders
+from corepl.linking import link
 from corepl.methods.lightweight import settle_kernels, trace_draws
 from corepl.methods.models import (
     Detached,
@@ -170,7 +171,7 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, _P
     program = specialise(prepared.program)
     launch = next(stmt for stmt in walk(program.main) if stmt.op == "particleCode")
     lanes = os.environ.get("COREPL_LANES") != "0"
-    return lower(program, lanes=lanes), type_of(launch.args[0]), prepared
+    return lower(program, lanes=lanes, splits=True), type_of(launch.args[0]), prepared
 
 
 def _driver(cpu: str) -> bytes:
@@ -181,7 +182,7 @@ def _driver(cpu: str) -> bytes:
         path = paths.STDLIB / "internal/driver/main.mc"
         program = specialise(load(Source(str(path), path.read_text("utf-8"))).program)
         program.main.stmts = [stmt for stmt in program.main.stmts if stmt.op != "begin"]
-        code = jit.compile_ir(lower(program, polls=False).text, cpu)
+        code = link(lower(program, polls=False), cpu)
         paths.write_cache(name, code, key)
     return code
 
@@ -191,7 +192,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
         lowered, state, prepared = _lowered(loaded, options)
         cpu, layouts = jit.host_cpu(), lowered.layouts
         result = next((part for case, part in state.parts.items() if case.name == "Done"), Type())
-        code = jit.compile_ir(lowered.text, cpu)
+        code = link(lowered, cpu)
         return Image(
             code=code + _driver(cpu),
             cpu=cpu,
@@ -239,7 +240,9 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
     writers: dict[str, Callable[[], str]] = {
         "transformed": transformed,
         "network": network,
-        "llvm": lambda: jit.optimise_ir(_lowered(loaded, options)[0].text),
+        "llvm": lambda: "\n".join(
+            jit.optimise_ir(text) for text, _ in _lowered(loaded, options)[0].pieces
+        ),
     }
     return deep_call(writers[what])
 

@@ -61,7 +61,11 @@ def read_cache(name: str, key: str = "") -> bytes | None:
     except OSError:
         return None
     seal, _, content = stored.partition(b"\n")
-    return content if seal == _seal(key, content) else None
+    if seal != _seal(key, content):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(folder / name)  # for `trim_cache`
+    return content
 
 
 def write_cache(name: str, content: bytes, key: str = "") -> None:
@@ -79,6 +83,27 @@ def write_cache(name: str, content: bytes, key: str = "") -> None:
             os.replace(draft, folder / name)
         finally:
             Path(draft).unlink(missing_ok=True)
+
+
+def trim_cache(prefix: str, most: int) -> None:
+    """Leaves at most this many entries whose names start so, dropping the least recently used."""
+    folder = cache_folder()
+    if folder is None:
+        return
+    with contextlib.suppress(OSError):
+        entries = [entry for entry in os.scandir(folder) if entry.name.startswith(prefix)]
+        if len(entries) > most:
+            entries.sort(key=_last_use)
+            # An eighth more, so that a full cache is not sorted at every call.
+            for entry in entries[: len(entries) - most + most // 8]:
+                Path(entry).unlink(missing_ok=True)
+
+
+def _last_use(entry: "os.DirEntry[str]") -> int:
+    try:
+        return entry.stat().st_mtime_ns
+    except FileNotFoundError:  # another process has dropped it
+        return 0
 
 
 def _seal(key: str, content: bytes) -> bytes:

@@ -1,14 +1,12 @@
-"""Which functions share an LLVM function, which allocate, and which are still to be written."""
-
-import itertools
-import re
+"""Which functions share an LLVM function, which allocate, and which are compiled apart."""
 
 from corepl.backend.layout import Layouts
 from corepl.core.effects import Effects
 from corepl.core.graph import callees, components, recursive_functions, tail_calls
-from corepl.core.ir import Block, Function, Program, walk
+from corepl.core.ir import Block, Function, Program, type_of, walk
 from corepl.core.primitives import FAULT
 
+ENTRY_OPS = ("addressOf", "particleCode")
 _ALLOCATING = frozenset(
     {"sequence", "create", "cons", "snoc", "concat", "ref", "thaw", "freeze", "host", "pureHost"}
     | {"peekItem"}  # the driver has put what it reads in this thread's nursery
@@ -29,34 +27,39 @@ def _often_run(program: Program) -> set[Function]:
 
 
 class CallGraph:
-    def __init__(self, program: Program, layouts: Layouts, effects: Effects) -> None:
+    def __init__(self, program: Program, layouts: Layouts, effects: Effects, splits: bool) -> None:
         self._layouts, self._effects = layouts, effects
         functions = program.functions()
         self.recursive = recursive_functions(program)
         self.groups = components(functions, lambda f: [call.attr for call in tail_calls(f.body)])
         self.group_of = {function: group for group in self.groups for function in group}
-        self._names: dict[tuple[Function, bool], str] = {}
-        self._numbers = itertools.count()
         self._entries: dict[Function, str] = {}
-        self.unwritten: list[tuple[list[Function], bool]] = []
         self._allocating: set[Function] = set()
+        self._exporting: set[Function] = set()
         for component in components(functions, lambda function: callees(function.body)):
             if any(self.allocates(function.body) for function in component):
                 self._allocating.update(component)
+            if any(self._takes_addresses(function.body) for function in component):
+                self._exporting.update(component)
         self.often_run = _often_run(program)
+        self._splits = splits
 
-    def name(self, function: Function, in_lanes: bool = False) -> str:
-        """Of its group's LLVM function, which is then due to be written."""
-        group = self.group_of[function]
-        if (group[0], in_lanes) not in self._names:
-            name = re.sub(r"[^A-Za-z]", "", group[0].name) or "f"  # for profilers
-            self._names[group[0], in_lanes] = f"@{name}.{next(self._numbers)}"
-            self.unwritten.append((group, in_lanes))
-        return self._names[group[0], in_lanes]
+    def is_compiled_apart(self, group: list[Function]) -> bool:
+        """Whether it gets a piece of its own. Only one that is never inlined may. A function of
+        mere numbers stays with its callers, where LLVM sees constant arguments and lack of effects.
+        """
+        never_inlined = any(f.apart for f in group) or self.often_run.isdisjoint(group)
+        if not self._splits or not never_inlined or group[0] in self._exporting:
+            return False
+        passed = (atom for f in group for atom in (*f.body.params, *f.body.results))
+        return any(self._layouts.has_pointers(type_of(atom)) for atom in passed)
 
-    def forget_lanes(self) -> None:
-        """In the next model, other words of the same function may vary."""
-        self._names = {key: name for key, name in self._names.items() if not key[1]}
+    def _takes_addresses(self, block: Block) -> bool:
+        """Whether it needs an `entry_name`, which only the model's piece has."""
+        return any(
+            stmt.op in ENTRY_OPS or (stmt.op == "call" and stmt.attr in self._exporting)
+            for stmt in walk(block)
+        )
 
     def entry_name(self, function: Function) -> str:
         """Of the function or table through which native code outside the module reaches it."""

@@ -71,10 +71,10 @@ class Control(Statements):
         out = self.out
         if out.module.polls:
             field = out.pointer(Operand("ptr", "%context"), ABI["context.stackLimit"])
-            limit = out.let(INTEGER, f"load volatile i64, {field}{out.module.region('stackLimit')}")
+            limit = out.let(INTEGER, f"load volatile i64, {field}{out.piece.region('stackLimit')}")
             here = out.address(out.call("ptr", "llvm.frameaddress.p0", Operand("i32", "0")))
             with out.when(out.binary("icmp ult", here, limit), rarely=True):
-                out.do(f"call void @halt({CONTEXT}, i64 {out.module.place(out.span)})")
+                out.do(f"call void @halt({CONTEXT}, {out.place(out.span)})")
                 out.stop()
 
     def op_if(self, stmt: Stmt, _: Value) -> Value:

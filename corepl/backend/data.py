@@ -9,6 +9,7 @@ from corepl.core.abi import ABI, WORD, float_bits
 from corepl.core.ir import Char
 from corepl.core.types import BUFFER, ITEM, RECORD, REF, SEQUENCE, VARIANT, Type
 from corepl.core.values import Node, Value
+from corepl.runtime.bundle import DATA
 
 _ESCAPES = [f"\\{byte:02X}" for byte in range(256)]
 
@@ -54,7 +55,7 @@ class Data:
         self._words[0] = len(self._words)
         content = (self._words + array("q", [len(self._addresses), *self._addresses])).tobytes()
         text = "".join([_ESCAPES[byte] for byte in content])
-        return f'@data = dso_local global [{len(content)} x i8] c"{text}", align 64'
+        return f'@{DATA} = dso_local global [{len(content)} x i8] c"{text}", align 64'
 
     # Constants
 

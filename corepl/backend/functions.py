@@ -15,6 +15,7 @@ from corepl.backend.writer import CONTEXT, Operand, Writer, integer, zeros
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Function, Stmt, walk
 from corepl.core.types import tuple_type
+from corepl.runtime.bundle import Link
 
 
 class Entry(NamedTuple):
@@ -50,6 +51,12 @@ class Functions(Control):
     def result_types(self, function: Function) -> list[str]:
         return self.word_types(function.body.results)
 
+    def _callee(self, group: list[Function]) -> str:
+        out = self.out
+        if self.in_lanes or group is out.piece.root or not self.graph.is_compiled_apart(group):
+            return out.piece.name(group, self.in_lanes)
+        return out.linked(Link(out.module.piece_for(group).number), "ptr").text
+
     def call(self, function: Function, args: Value, *hidden: Operand) -> Value:
         out, group = self.out, self.graph.group_of[function]
         if self.graph.fails_without_a_line(function):
@@ -59,11 +66,13 @@ class Functions(Control):
             shared[position] = out.fitted(arg, shared[position].type)
         if len(group) > 1:
             shared.append(integer(group.index(function)))
-        types, name = self.result_types(function), self.graph.name(function, self.in_lanes)
+        types, name = self.result_types(function), self._callee(group)
         operands = ", ".join([CONTEXT, *map(str, (*shared, *hidden))])
         # LLVM would make a loop of an endless recursion, which the stack's limit could not end.
         kind = "notail call" if function in self._cycle else "call"
-        result = out.let(_struct(types), f"{kind} fastcc {_struct(types)} {name}({operands})")
+        result = out.let(
+            _struct(types), f"{kind} fastcc {_struct(types)} {name}({operands}) nounwind"
+        )
         return [out.let(t, f"extractvalue {result}, {i}") for i, t in enumerate(types)]
 
     def op_call(self, stmt: Stmt, *args: Value) -> Value:
@@ -124,11 +133,12 @@ class Functions(Control):
         selectors = [Operand(INTEGER, "%which")] * (len(group) > 1)
         header = ", ".join([CONTEXT, *map(str, (*shared, *selectors, *hidden))])
         result = _struct(self.result_types(group[0]))
-        name = self.graph.name(group[0], self.in_lanes)
+        name = out.piece.name(group, self.in_lanes)
         attributes = "nounwind noinline" if any(f.apart for f in group) else "nounwind"
         if self.graph.often_run.isdisjoint(group):
             attributes = "nounwind noinline optnone"
-        out.finish(f"define internal fastcc {result} {name}({header}) {attributes}")
+        linkage = "dso_local" if group is out.piece.root else "internal"
+        out.finish(f"define {linkage} fastcc {result} {name}({header}) {attributes}")
 
     def prepare(self, group: list[Function]) -> None:
         """Writes what must precede the first of the group's bodies."""

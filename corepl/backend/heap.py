@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.writer import Operand, Writer, integer, lanes_of, literal
+from corepl.backend.writer import Operand, Writer, integer, lanes_of
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.types import ITEM, Type
 
@@ -28,7 +28,7 @@ class Heap:
         return WORD * sum(map(lanes_of, self.item_types(container)))
 
     def descriptor(self, type_: Type) -> Operand:
-        return literal(self.out.module.data.descriptor(type_))
+        return self.out.of_model(self.out.module.data.descriptor(type_))
 
     def allocate(self, size: Operand) -> Operand:
         out = self.out

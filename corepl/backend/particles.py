@@ -76,6 +76,6 @@ def export_model(code: Functions, step: Function, name: str, lanes: int) -> None
         integer(int(bool(module.effects.of_function(step) & CHECKPOINT))),
         integer(lanes),
     ]
-    module.definitions.append(
+    code.out.piece.definitions.append(
         f"{name} = internal constant [{len(fields)} x i64] [{', '.join(map(str, fields))}]"
     )

@@ -1,9 +1,10 @@
 """Lowers a whole program. It exports `data`, and `setup`, which stores main's result."""
 
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
-from corepl.backend.call_graph import CallGraph
+from corepl.backend.call_graph import ENTRY_OPS, CallGraph
 from corepl.backend.functions import Functions
 from corepl.backend.lanes import (
     Declined,
@@ -20,48 +21,55 @@ from corepl.core.abi import WORD
 from corepl.core.graph import components
 from corepl.core.ir import Block, Function, Program, Stmt, walk
 from corepl.errors import Span
+from corepl.runtime.bundle import SETUP, Link
 
 # Longer vector code takes LLVM more time than it is likely to save.
 _MOST_LINES_PER_MODEL = 20_000
 
 
 class Lowered(NamedTuple):
-    text: str
+    pieces: list[tuple[str, list[Link]]]  # the IR and the links of each; see `pieces.py`
     layouts: Layouts
     externals: dict[str, int]  # in the order in which their words are passed
     spans: list[Span | None]
     global_words: int
 
 
-def lower(program: Program, polls: bool = True, lanes: bool = False) -> Lowered:
-    """With `lanes`, particles run several to a vector instruction if the program allows it."""
+def lower(
+    program: Program, polls: bool = True, lanes: bool = False, splits: bool = False
+) -> Lowered:
+    """With `lanes`, particles run several to a vector instruction if the program allows it.
+    With `splits`, the library's functions are pieces of their own."""
     models = [s for body in program.bodies() for s in walk(body) if s.op == "particleCode"]
     in_lanes = {stmt.attr: stmt for stmt in models if lanes and may_suit_lanes(program, stmt)}
     while True:
         with suppress(Declined):
-            lowered = _lowered(program, Module(program, polls), in_lanes)
-            if not in_lanes or lowered.text.count("\n") <= _MOST_LINES_PER_MODEL * len(models):
+            lowered = _lowered(program, Module(program, polls), in_lanes, splits)
+            lines = sum(text.count("\n") for text, _ in lowered.pieces)
+            if not in_lanes or lines <= _MOST_LINES_PER_MODEL * len(models):
                 return lowered
             in_lanes.clear()
 
 
-def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -> Lowered:
+def _lowered(
+    program: Program, module: Module, in_lanes: dict[Function, Stmt], splits: bool
+) -> Lowered:
     """A model that is `Declined` is first taken out of `in_lanes`."""
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
-    entries = {stmt.attr: stmt.op for stmt in stmts if stmt.op in ("addressOf", "particleCode")}
+    entries = {stmt.attr: stmt.op for stmt in stmts if stmt.op in ENTRY_OPS}
     for function, op in entries.items():
         if op == "particleCode":
             module.layouts.note_particle_state(function.body.params[0].type)
     externals = _place_externals(module, program, stmts)
-    graph = CallGraph(program, module.layouts, module.effects)
+    graph = CallGraph(program, module.layouts, module.effects, splits)
     math: dict[str, str] = {}
 
     def code() -> Functions:
         return Functions(Writer(module), graph)
 
     def write_callees(forms: Forms | None) -> None:
-        while graph.unwritten:
-            group, wide = graph.unwritten.pop()
+        while module.piece.unwritten:
+            group, wide = module.piece.unwritten.pop()
             (LaneFunctions(forms) if wide and forms else code()).define(group)
 
     define_support(module)
@@ -73,14 +81,20 @@ def _lowered(program: Program, module: Module, in_lanes: dict[Function, Stmt]) -
             forms = Forms(program, launch, module, graph, math)
             define_advance_in_lanes(LaneFunctions(forms), function, graph.entry_name(function))
             write_callees(forms)
-            graph.forget_lanes()
+            module.piece.forget_lanes()
             in_lanes[function] = launch
         else:
             define_advance(code(), function, graph.entry_name(function))
     _define_setup(code(), program, {stmt.attr for stmt in stmts if stmt.op == "once"})
     write_callees(None)
+    for piece in islice(module.pieces, 1, None):  # writing one may add others
+        module.piece = piece
+        define_support(module)
+        write_callees(None)
+    module.pieces[0].definitions.insert(0, module.data.definition())
+    pieces = [(piece.text(), piece.links) for piece in module.pieces]
     spans = list(module.places)
-    return Lowered(module.text(), module.layouts, externals, spans, module.global_words)
+    return Lowered(pieces, module.layouts, externals, spans, module.global_words)
 
 
 def _place_externals(module: Module, program: Program, stmts: list[Stmt]) -> dict[str, int]:
@@ -110,4 +124,4 @@ def _define_setup(code: Functions, program: Program, tables: set[Function]) -> N
                 code.store_global(function, code.call(function, []))
     code.out.store(ARGUMENTS[0], code.block(program.main), None)
     code.out.do("ret i64 0")
-    code.out.finish(f"define i64 @setup({ENTRY_PARAMETERS}) nounwind")
+    code.out.finish(f"define i64 @{SETUP}({ENTRY_PARAMETERS}) nounwind")

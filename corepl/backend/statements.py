@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from corepl.backend.arithmetic import ARITHMETIC, arithmetic, intrinsic, next_random
 from corepl.backend.heap import Heap, Value
 from corepl.backend.layout import DOUBLE, INTEGER
-from corepl.backend.writer import CONTEXT, Operand, Writer, integer, literal, zeros
+from corepl.backend.writer import CONTEXT, Operand, Writer, integer, zeros
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Const, Stmt, Var, type_of
 from corepl.core.primitives import LOOSE
@@ -31,7 +31,7 @@ class Statements:
             return self.values[atom]
         assert type(atom) is Const
         words = self.out.module.data.constant(atom.value, atom.type)
-        return list(map(literal, words, self.layouts.words(atom.type)))
+        return list(map(self.out.constant, words, self.layouts.words(atom.type)))
 
     def flat(self, atoms: list[Atom]) -> Value:
         return [word for atom in atoms for word in self.value(atom)]
@@ -209,16 +209,18 @@ class Statements:
 
     # Values computed before the particles start
 
+    def _global(self, owner: object, words: int) -> Operand:
+        out = self.out
+        return out.pointer(out.get("globals"), out.of_model(out.module.global_offset(owner, words)))
+
     def store_global(self, owner: object, value: Value) -> None:
-        offset = self.out.module.global_offset(owner, len(value))
-        self.out.store(self.out.get("globals"), value, "global", offset)
+        self.out.store(self._global(owner, len(value)), value, "global")
 
     def op_setGlobal(self, stmt: Stmt, value: Value) -> None:
         self.store_global(stmt.attr, value)
 
     def load_global(self, owner: object, types: Sequence[str]) -> Value:
-        offset = self.out.module.global_offset(owner, len(types))
-        return self.out.load(self.out.get("globals"), types, "global", offset)
+        return self.out.load(self._global(owner, len(types)), types, "global")
 
     def op_getGlobal(self, stmt: Stmt) -> Value:
         return self.load_global(stmt.attr, self.layouts.words(stmt.results[0].type))
@@ -226,8 +228,11 @@ class Statements:
     op_once = op_getGlobal
 
     def op_external(self, stmt: Stmt) -> Value:
-        offset = self.out.module.external_offsets[stmt.attr.name]
-        return self.out.load(self.out.get("externals"), self.word_types(stmt.results), None, offset)
+        out = self.out
+        offset = out.of_model(out.module.external_offsets[stmt.attr.name])
+        return out.load(
+            out.pointer(out.get("externals"), offset), self.word_types(stmt.results), None
+        )
 
     # The particle
 
@@ -252,7 +257,7 @@ class Statements:
         after = out.variables([out.binary("fadd contract", before, amount)])
         (total,) = out.read(after)
         with out.when(self.is_not_finite(total), rarely=True):
-            operands = f"{CONTEXT}, {before}, {total}, i64 {out.module.place(stmt.span)}"
+            operands = f"{CONTEXT}, {before}, {total}, {out.place(stmt.span)}"
             out.assign(after, [out.let(DOUBLE, f"call double @extreme({operands})")])
         out.set("weight", out.read(after)[0])
 
@@ -260,7 +265,7 @@ class Statements:
         return self.out.binary("fcmp uge", intrinsic(self.out, "fabs", number), INFINITY)
 
     def op_arrive(self, stmt: Stmt) -> None:
-        self.out.set("checkpoint", integer(self.out.module.place(stmt.span)))
+        self.out.set("checkpoint", self.out.place(stmt.span))
 
     def op_randomBits(self, stmt: Stmt) -> Value:
         bits, state = next_random(self.out, list(map(self.out.get, _RANDOM_STATE)))
@@ -296,9 +301,9 @@ class Statements:
 
     def _ask_host(self, stmt: Stmt, argument: Value) -> None:
         out = self.out
-        name = literal(out.module.data.c_string(stmt.attr))
-        layout = integer(self.layouts.number(type_of(stmt.args[0])))
-        place = integer(out.module.place(stmt.span))
+        name = out.of_model(out.module.data.c_string(stmt.attr))
+        layout = out.of_model(self.layouts.number(type_of(stmt.args[0])))
+        place = out.place(stmt.span)
         failed = out.service("host", name, layout, out.spill(argument), place)
         out.fault_if(out.binary("icmp ne", failed, 0), Fault.HOST)
 

@@ -1,4 +1,4 @@
-"""The text of one LLVM module and of its functions."""
+"""What the pieces of a program share, and the text of one LLVM function."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from corepl.backend.data import Address, Data, Word
 from corepl.backend.layout import DOUBLE, INTEGER, Layouts
+from corepl.backend.pieces import Piece
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, WORD, Fault, float_bits
 from corepl.core.effects import Effects
-from corepl.core.ir import Program, type_of, walk
+from corepl.core.ir import Function, Program, type_of, walk
 from corepl.errors import Span
+from corepl.runtime.bundle import DATA, Link
 
 CONTEXT = "ptr %context"
 
@@ -36,7 +38,7 @@ def zeros(types: Sequence[str]) -> list[Operand]:
 
 def literal(word: Word, word_type: str = INTEGER) -> Operand:
     if isinstance(word, Address):
-        address = f"getelementptr (i64, ptr @data, i64 {word.word})"
+        address = f"getelementptr (i64, ptr @{DATA}, i64 {word.word})"
         return Operand(INTEGER, f"ptrtoint (ptr {address} to i64)")
     return Operand(DOUBLE, f"0x{word % (1 << 64):016X}") if word_type == DOUBLE else integer(word)
 
@@ -55,20 +57,19 @@ class Module:
         self.data = Data(self.layouts)
         self.polls = polls
         self.places: dict[Span | None, int] = {None: 0}
-        self.definitions: list[str] = []
-        self.declarations: dict[str, None] = {}
         self.global_offsets: dict[object, int] = {}
         self.global_words = 0
         self.external_offsets: dict[str, int] = {}
-        self._metadata = [
-            '!{!"corepl"}',
-            '!{!"branch_weights", i32 1, i32 100000}',
-            '!{!"llvm.loop.vectorize.width", i32 1}',
-            '!{!"llvm.loop.unroll.disable"}',
-            '!{!"llvm.loop.interleave.count", i32 1}',
-            '!{!"llvm.loop.unroll.count", i32 2}',
-        ]
-        self._regions: dict[Hashable, int] = {}
+        self.pieces = [Piece(0)]
+        self.piece = self.pieces[0]  # the one being written
+        self._roots: dict[Function, Piece] = {}
+
+    def piece_for(self, group: list[Function]) -> Piece:
+        """The piece that exports a group, which is then due to be written."""
+        if group[0] not in self._roots:
+            self._roots[group[0]] = Piece(len(self.pieces), group)
+            self.pieces.append(self._roots[group[0]])
+        return self._roots[group[0]]
 
     def place(self, span: Span | None) -> int:
         return self.places.setdefault(span, len(self.places))
@@ -79,32 +80,12 @@ class Module:
             self.global_words += words
         return self.global_offsets[owner]
 
-    def region(self, name: Hashable) -> str:
-        """Marks an access as one that cannot alias those of other regions."""
-        if name is None:
-            return ""
-        if name not in self._regions:
-            node = len(self._metadata)
-            self._metadata += [f'!{{!"r{node}", !0, i64 0}}', f"!{{!{node}, !{node}, i64 0}}"]
-            self._regions[name] = node + 1
-        return f", !tbaa !{self._regions[name]}"
-
-    def plain_loop(self, in_pairs: bool = False) -> str:
-        """Marks a loop as not worth vectorising, nor unrolling further than `in_pairs` says."""
-        node = len(self._metadata)
-        self._metadata.append(f"distinct !{{!{node}, !2, !{5 if in_pairs else 3}, !4}}")
-        return f", !llvm.loop !{node}"
-
-    def text(self) -> str:
-        metadata = [f"!{index} = {node}" for index, node in enumerate(self._metadata)]
-        return "\n".join([self.data.definition(), *self.definitions, *self.declarations, *metadata])
-
 
 class Writer:
     """One function. Mutable variables are stack slots, which LLVM turns into registers."""
 
     def __init__(self, module: Module) -> None:
-        self.module = module
+        self.module, self.piece = module, module.piece
         self.layouts = module.layouts
         self.span: Span | None = None
         # Where faults go instead, in code that can be run again with its checks.
@@ -114,7 +95,7 @@ class Writer:
         self._count = 0
 
     def finish(self, header: str) -> None:
-        self.module.definitions.append("\n".join([f"{header} {{", *self._slots, *self._lines, "}"]))
+        self.piece.definitions.append("\n".join([f"{header} {{", *self._slots, *self._lines, "}"]))
 
     def name(self, prefix: str = "%v") -> str:
         self._count += 1
@@ -148,12 +129,32 @@ class Writer:
     def call(self, result_type: str, name: str, *args: Operand, attributes: str = "") -> Operand:
         """Calls a function of LLVM or libc."""
         types = ", ".join(arg.type for arg in args)
-        self.module.declarations[f"declare {result_type} @{name}({types}) {attributes}"] = None
+        self.piece.declarations[f"declare {result_type} @{name}({types}) {attributes}"] = None
         instruction = f"call {result_type} @{name}({', '.join(map(str, args))})"
         if result_type == "void":
             self.do(instruction)
             return integer(0)
         return self.let(result_type, instruction)
+
+    # What differs between models; see `pieces.py`
+
+    def linked(self, link: Link, word_type: str = INTEGER) -> Operand:
+        slot = self.piece.slot(link)
+        return self.let(word_type, f"load {word_type}, {slot}, align 8, !invariant.load !{{}}")
+
+    def of_model(self, word: Word) -> Operand:
+        """An address in the model's data, or a position in one of its tables."""
+        if self.piece.root is None:
+            return literal(word)
+        return self.linked(
+            Link(0, WORD * word.word) if isinstance(word, Address) else Link(None, word)
+        )
+
+    def constant(self, word: Word, word_type: str) -> Operand:
+        return self.of_model(word) if isinstance(word, Address) else literal(word, word_type)
+
+    def place(self, span: Span | None) -> Operand:
+        return self.of_model(self.module.place(span)) if span else integer(0)
 
     # Control
 
@@ -191,7 +192,7 @@ class Writer:
         self.start(body)
         yield index
         self.assign(counter, [self.binary("add nuw nsw", index, 1)])
-        self.jump(head, self.module.plain_loop(in_pairs) if plain else "")
+        self.jump(head, self.piece.plain_loop(in_pairs) if plain else "")
         self.start(after)
 
     def stop(self, instruction: str = "unreachable") -> None:
@@ -202,17 +203,15 @@ class Writer:
     def blame(self) -> None:
         """Takes for this line the faults of what follows, if that has no lines of its own."""
         if self.span:
-            self.set("faultPlace", integer(self.module.place(self.span)))
+            self.set("faultPlace", self.place(self.span))
 
     def fault(self, fault: Fault, *details: Operand) -> None:
         if self.retry_label:
             self.stop(f"br label %{self.retry_label}")
             return
         padded = [*details, integer(0), integer(0), integer(0)][:3]
-        where = self.module.place(self.span)
-        self.do(
-            f"call void @fault({CONTEXT}, i64 {fault}, i64 {where}, {', '.join(map(str, padded))})"
-        )
+        where = self.place(self.span)
+        self.do(f"call void @fault({CONTEXT}, i64 {fault}, {where}, {', '.join(map(str, padded))})")
         self.stop()
 
     def fault_if(self, test: Operand, fault: Fault, *details: Operand) -> None:
@@ -257,7 +256,7 @@ class Writer:
         base, values = self.pointer(base), []
         for word_type in types:
             source = self.pointer(base, offset)
-            tag = self.module.region(region)
+            tag = self.piece.region(region)
             values.append(self.let(word_type, f"load {word_type}, {source}, align 8{tag}"))
             offset += WORD * lanes_of(word_type)
         return values
@@ -268,7 +267,7 @@ class Writer:
         base = self.pointer(base)
         for value in values:
             self.do(
-                f"store {value}, {self.pointer(base, offset)}, align 8{self.module.region(region)}"
+                f"store {value}, {self.pointer(base, offset)}, align 8{self.piece.region(region)}"
             )
             offset += WORD * lanes_of(value.type)
 

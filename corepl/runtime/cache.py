@@ -24,14 +24,12 @@ def _name(main: Source, options: CompileOptions) -> str:
 def find(main: Source, options: CompileOptions) -> tuple[list[Source], Image] | None:
     """The sources and code of this model, if none of the files it includes has changed."""
     name = _name(main, options)
-    content, folder = paths.read_cache(name), paths.cache_folder()
-    if content is None or folder is None:
+    content = paths.read_cache(name)
+    if content is None:
         return None
     with suppress(CoreplError):
         found = artifact.parse(content, name)
         if found.image and found.recipe.is_on_disk() and not found.recipe.changed_file():
-            with suppress(OSError):
-                os.utime(folder / name)
             return found.recipe.sources, found.image
     return None
 
@@ -39,7 +37,4 @@ def find(main: Source, options: CompileOptions) -> tuple[list[Source], Image] | 
 def keep(sources: list[Source], options: CompileOptions, image: Image) -> None:
     recipe = artifact.Recipe(sources, options, os.getcwd(), main_on_disk=False)
     paths.write_cache(_name(sources[0], options), artifact.dump(recipe, image))
-    if folder := paths.cache_folder():
-        with suppress(OSError):
-            for unused in sorted(folder.glob("model-*"), key=os.path.getmtime)[:-KEPT_MODELS]:
-                unused.unlink()
+    paths.trim_cache("model-", KEPT_MODELS)

@@ -25,11 +25,15 @@ def host_cpu() -> str:
     return f"{llvm.get_host_cpu_name()}:{llvm.get_host_cpu_features().flatten()}"
 
 
+def process_triple() -> str:
+    return str(llvm.get_process_triple())
+
+
 def _target_machine(cpu: str, level: int = 2) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name, _, features = cpu.partition(":")
-    target = llvm.Target.from_triple(llvm.get_process_triple())
+    target = llvm.Target.from_triple(process_triple())
     return target.create_target_machine(name, features, opt=level, reloc="pic", codemodel="small")
 
 

@@ -4,7 +4,8 @@ import ctypes
 from functools import lru_cache
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD
-from corepl.runtime import jit
+from corepl.runtime import bundle, jit
+from corepl.runtime.bundle import DATA, ENTRY, LINKS, SETUP
 
 NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * (1 + ADDRESS_ARGUMENTS))
 
@@ -30,10 +31,22 @@ class Fields:
 
 
 class Library:
+    """A program's pieces, loaded and linked. They stay in memory for as long as this lives."""
+
     def __init__(self, code: bytes) -> None:
-        self._loaded = jit.load(code, ["setup", "data"])
-        self.setup: int = self._loaded["setup"]
-        data = self._loaded["data"]
+        pieces = bundle.unpack(code)
+        self._loaded = []
+        for piece in pieces:
+            symbols = [ENTRY] if self._loaded else [SETUP, DATA]
+            self._loaded.append(jit.load(piece.code, [*symbols, LINKS] if piece.links else symbols))
+        first, *others = self._loaded
+        self.setup: int = first[SETUP]
+        data = first[DATA]
+        bases = {None: 0} | dict(enumerate([data, *(other[ENTRY] for other in others)]))
+        for piece, loaded in zip(pieces, self._loaded, strict=True):
+            if piece.links:
+                table = words_at(loaded[LINKS], len(piece.links))
+                table[:] = [bases[link.piece] + link.offset for link in piece.links]
         # The first word says where the list of words that hold addresses is.
         listing = data + WORD * words_at(data, 1)[0]
         words = words_at(data, (listing - data) // WORD)

@@ -168,7 +168,7 @@ class LaneFunctions(Functions):
         with out.when(out.any(extreme), rarely=True):
             out.fault_if(out.binary("fcmp uno", after, ZERO), Fault.NAN_WEIGHT)
             out.fault_if(out.binary("fcmp oeq", after, INFINITY), Fault.INFINITE_WEIGHT)
-            out.set("diedAt", integer(out.module.place(stmt.span)))
+            out.set("diedAt", out.place(stmt.span))
             out.set("laneWeights", after)
             out.escape_if_all_dead()
         out.set("laneWeights", after)

@@ -115,7 +115,7 @@ class LaneWriter(Writer):
         self.start(body)
         yield self.first_lane(bits)
         self.assign(left, [self.binary("and", bits, self.binary("sub", bits, 1))])
-        self.jump(head, self.module.plain_loop())
+        self.jump(head, self.piece.plain_loop())
         self.start(after)
 
     def zeroed_slots(self, types: Sequence[str]) -> list[Operand]:
