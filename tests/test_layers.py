@@ -7,8 +7,8 @@ import pytest
 from corepl.paths import PACKAGE
 
 LAYERS = """errors options extras files paths resources threads core fates syntax checker frontend
-runtime specialise passes holders delay prune methods backend linking compiler data results networks api
-__init__ cli __main__""".split()
+runtime specialise passes holders delay prune methods backend linking compiler data results
+networks api __init__ cli __main__""".split()
 
 
 def imported_layers(file):

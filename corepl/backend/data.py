@@ -129,7 +129,7 @@ class Data:
 
     def _target(self, kind: str, type_: Type) -> Address:
         if kind == "union":
-            return self.add([self.descriptor(payload) for payload in type_.parts.values()])
+            return self.add([self.descriptor(type_.parts[c]) for c in self._layouts.tags(type_)])
         if type_.kind == VARIANT:
             return self.descriptor(type_, in_box=True)
         return self.descriptor(type_.parts[ITEM])

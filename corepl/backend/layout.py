@@ -39,6 +39,10 @@ def _shared_buffers(type_: Type) -> list[Type]:
     return [field for page in pages for field in _inline_parts(page)]
 
 
+def _is_internal(constructor: Constructor) -> bool:
+    return constructor.identity.startswith("internal/")
+
+
 class Layouts:
     def __init__(self, cells: set[Type]) -> None:
         self._cells = cells
@@ -46,6 +50,7 @@ class Layouts:
         self._boxed: dict[Type, bool] = {}
         self._kept: set[Type] = set()
         self._reaches_cell: dict[Type, bool] = {}
+        self._tags: dict[Type, dict[Constructor, int]] = {}
         self._numbers: dict[Type, int] = {}
         self.described: list[Layout] = []
 
@@ -98,8 +103,17 @@ class Layouts:
             start += size
         raise KeyError(label)
 
+    def tags(self, variant: Type) -> dict[Constructor, int]:
+        """The library's own constructors are sorted, so that its code does not depend on which of
+        them a model happens to make first."""
+        variant = variant.find()
+        if variant not in self._tags:
+            cases = sorted(variant.parts, key=lambda c: c.name if _is_internal(c) else "")
+            self._tags[variant] = {case: tag for tag, case in enumerate(cases)}
+        return self._tags[variant]
+
     def tag(self, variant: Type, constructor: Constructor) -> int:
-        return list(variant.parts).index(constructor)
+        return self.tags(variant)[constructor]
 
     def has_pointers(self, type_: Type) -> bool:
         if type_.kind == RECORD or (type_.kind == VARIANT and not self.is_boxed(type_)):
@@ -128,7 +142,7 @@ class Layouts:
                 layout.update(item=self.number(type_.parts[ITEM]))
             elif type_.kind == VARIANT:
                 name = next(iter(type_.parts)).type_name
-                cases = [[case.name, self.number(part)] for case, part in type_.parts.items()]
+                cases = [[case.name, self.number(type_.parts[case])] for case in self.tags(type_)]
                 layout.update(name=name, cases=cases, boxed=self.is_boxed(type_))
                 if name in (FUNCTION_TYPE, DISTRIBUTION_TYPE):
                     layout.update(kind="function")

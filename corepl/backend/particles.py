@@ -1,7 +1,7 @@
 """The loop that runs a block of particles to their next checkpoint, and its exported table."""
 
 from corepl.backend.functions import Functions
-from corepl.backend.layout import DOUBLE, INTEGER
+from corepl.backend.layout import DOUBLE, INTEGER, Layouts
 from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, MINUS_INFINITY
 from corepl.backend.writer import Operand, integer, literal
 from corepl.core.abi import DEAD_LIMIT, WORD
@@ -12,8 +12,8 @@ from corepl.core.types import Type
 PAUSED = "Paused"
 
 
-def paused_tag(state: Type) -> int:
-    return next((tag for tag, case in enumerate(state.parts) if case.name == PAUSED), -1)
+def paused_tag(layouts: Layouts, state: Type) -> int:
+    return next((layouts.tag(state, case) for case in state.parts if case.name == PAUSED), -1)
 
 
 def define_advance(code: Functions, step: Function, name: str) -> None:
@@ -41,7 +41,9 @@ def define_advance(code: Functions, step: Function, name: str) -> None:
             weight = out.get("weight", DOUBLE)
             out.store(log_weight, [weight], "weights")
             alive = out.binary("fcmp one", weight, MINUS_INFINITY)
-            running = out.binary("and", alive, out.binary("icmp eq", after[0], paused_tag(state)))
+            running = out.binary(
+                "and", alive, out.binary("icmp eq", after[0], paused_tag(layouts, state))
+            )
             out.set("running", out.binary("add", out.get("running"), code.as_word(running)))
             # Python repeats an interrupt, so one that is overwritten here is not lost.
             with out.when(out.binary("icmp eq", out.get("stackLimit"), DEAD_LIMIT), rarely=True):

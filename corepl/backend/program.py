@@ -1,7 +1,6 @@
 """Lowers a whole program. It exports `data`, and `setup`, which stores main's result."""
 
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from corepl.backend.call_graph import ENTRY_OPS, CallGraph
@@ -72,7 +71,6 @@ def _lowered(
             group, wide = module.piece.unwritten.pop()
             (LaneFunctions(forms) if wide and forms else code()).define(group)
 
-    define_support(module)
     for function, op in entries.items():
         if op == "addressOf":
             _define_entry(code(), function, graph.entry_name(function))
@@ -86,11 +84,10 @@ def _lowered(
         else:
             define_advance(code(), function, graph.entry_name(function))
     _define_setup(code(), program, {stmt.attr for stmt in stmts if stmt.op == "once"})
-    write_callees(None)
-    for piece in islice(module.pieces, 1, None):  # writing one may add others
+    for piece in module.pieces:  # writing one may add others
         module.piece = piece
-        define_support(module)
         write_callees(None)
+        define_support(module)
     module.pieces[0].definitions.insert(0, module.data.definition())
     pieces = [(piece.text(), piece.links) for piece in module.pieces]
     spans = list(module.places)

@@ -13,8 +13,11 @@ _JUMP_BUFFER = "[64 x i64]"
 
 
 def define_support(module: Module) -> None:
-    for define in _fault, _halt, _extreme, _guarded:
-        define(Writer(module))
+    """Adds to a finished piece those that it calls."""
+    helpers = {"guarded": _guarded, "extreme": _extreme, "halt": _halt, "fault": _fault}
+    for name, define in helpers.items():
+        if any(f"@{name}(" in text for text in module.piece.definitions):
+            define(Writer(module))
 
 
 def _raise(out: Writer, fault: Operand) -> None:

@@ -87,7 +87,7 @@ def entry_point() -> NoReturn:
     # OpenBLAS would start threads that spin beside the model's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing and compiling make many objects and little garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     for name in "stdout", "stderr":  # either is None if the shell closed it
         setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))
         getattr(sys, name).reconfigure(errors="backslashreplace")

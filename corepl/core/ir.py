@@ -160,7 +160,7 @@ class Program:
             for stmt in pending.pop().stmts:
                 if stmt.blocks:
                     pending += stmt.blocks
-                elif isinstance(stmt.attr, Function) and stmt.attr not in found:
+                elif type(stmt.attr) is Function and stmt.attr not in found:
                     found[stmt.attr] = None
                     pending.append(stmt.attr.body)
         return list(found)
@@ -171,8 +171,7 @@ class Program:
 
 def type_of(atom: Atom) -> Type:
     """In closed Core."""
-    assert isinstance(atom, Var | Const)
-    return atom.type
+    return atom.type  # type: ignore[union-attr]
 
 
 def walk(block: Block) -> Iterator[Stmt]:
@@ -182,7 +181,8 @@ def walk(block: Block) -> Iterator[Stmt]:
         for stmt in stack[-1]:
             yield stmt
             if stmt.blocks:
-                stack.extend(iter(inner.stmts) for inner in reversed(stmt.blocks))
+                for inner in reversed(stmt.blocks):
+                    stack.append(iter(inner.stmts))
                 break
         else:
             stack.pop()

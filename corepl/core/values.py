@@ -1,5 +1,6 @@
 """Aggregates whose structure the compiler knows."""
 
+import functools
 from typing import Any
 
 from corepl.core.ir import Char, Var
@@ -47,6 +48,7 @@ def label_order(label: str) -> tuple[int, str]:
     return (len(label), label) if label.isdigit() else (1 << 30, label)
 
 
+@functools.lru_cache(maxsize=64)
 def tuple_labels(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 

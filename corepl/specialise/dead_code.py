@@ -1,5 +1,7 @@
 """Removes statements, results, carried values and parameters that nothing observable needs."""
 
+from collections import defaultdict
+
 from corepl.core.effects import UNOBSERVABLE, Effects
 from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var
 
@@ -7,16 +9,16 @@ from corepl.core.ir import Atom, Block, Function, Program, Stmt, Var
 def remove_dead_code(program: Program) -> None:
     bodies = program.bodies()
     live = _live(program, bodies)
-    parameters = {body: body.params for body in bodies}
 
     def kept(atoms: list[Atom], binders: list[Var]) -> list[Atom]:
         return [atom for atom, binder in zip(atoms, binders, strict=True) if binder in live]
 
-    def sweep(block: Block) -> None:
+    blocks = list(bodies)
+    for block in blocks:
         block.stmts = [stmt for stmt in block.stmts if stmt in live]
         for stmt in block.stmts:
             if stmt.op == "call":
-                stmt.args = kept(stmt.args, parameters[stmt.attr.body])
+                stmt.args = kept(stmt.args, stmt.attr.body.params)
             elif stmt.op in ("if", "for"):
                 for inner in stmt.blocks:
                     inner.results = kept(inner.results, stmt.results)
@@ -25,59 +27,25 @@ def remove_dead_code(program: Program) -> None:
                     body = stmt.blocks[0]
                     body.params[1:] = [param for param in body.params[1:] if param in live]
                 stmt.results = [result for result in stmt.results if result in live]
-            for inner in stmt.blocks:
-                sweep(inner)
+            blocks += stmt.blocks
         if block.stmts and block.stmts[-1].op == "fail":
             block.stmts[-1].results = [atom for atom in block.results if type(atom) is Var]
-
     for body in bodies:
-        sweep(body)
         body.params = [param for param in body.params if param in live]
 
 
 def _live(program: Program, bodies: list[Block]) -> set[object]:
     effects = Effects(program)
-    needs: dict[object, list[object]] = {}
-    pending: list[object] = []
-
-    def need(user: object, *used: object) -> None:
-        needs.setdefault(user, []).extend(used)
-
-    def record(block: Block, parent: Stmt | None) -> None:
+    needs: defaultdict[object, list[object]] = defaultdict(list)
+    pending: list[object] = [atom for body in bodies for atom in body.results]
+    blocks: list[tuple[Block, Stmt | None]] = [(body, None) for body in bodies]
+    for block, parent in blocks:
         for stmt in block.stmts:
             if effects.of(stmt) & ~UNOBSERVABLE:
                 pending.append(stmt)
-            for result in stmt.results:
-                need(result, stmt)
-            need(stmt, parent)
-            if stmt.op == "if":
-                need(stmt, stmt.args[0])
-                for result, *given in zip(
-                    stmt.results, *(b.results for b in stmt.blocks), strict=True
-                ):
-                    need(result, *given)
-            elif stmt.op == "for":
-                need(stmt, stmt.args[0])
-                body = stmt.blocks[0]
-                carried = zip(
-                    stmt.results, body.params[1:], stmt.args[1:], body.results, strict=True
-                )
-                for result, param, start, end in carried:
-                    need(result, param)
-                    need(param, result, start, end)
-            elif stmt.op == "call":
-                for param, arg in zip(stmt.attr.body.params, stmt.args, strict=True):
-                    need(param, arg)
-            else:
-                if isinstance(stmt.attr, Function):
-                    need(stmt, *stmt.attr.body.params)
-                need(stmt, *stmt.args, *(atom for inner in stmt.blocks for atom in inner.results))
+            _note_needs(stmt, parent, needs)
             for inner in stmt.blocks:
-                record(inner, stmt)
-
-    for body in bodies:
-        record(body, None)
-        pending += body.results
+                blocks.append((inner, stmt))
     live: set[object] = set()
     while pending:
         item = pending.pop()
@@ -85,3 +53,31 @@ def _live(program: Program, bodies: list[Block]) -> set[object]:
             live.add(item)
             pending += needs.get(item, ())
     return live
+
+
+def _note_needs(stmt: Stmt, parent: Stmt | None, needs: defaultdict[object, list[object]]) -> None:
+    """Adds what the statement, and each variable that it binds or passes a value to, needs."""
+    for result in stmt.results:
+        needs[result].append(stmt)
+    needed = needs[stmt] = [parent]
+    if stmt.op == "if":
+        needed.append(stmt.args[0])
+        for inner in stmt.blocks:
+            for result, given in zip(stmt.results, inner.results, strict=True):
+                needs[result].append(given)
+    elif stmt.op == "for":
+        needed.append(stmt.args[0])
+        body = stmt.blocks[0]
+        carried = zip(stmt.results, body.params[1:], stmt.args[1:], body.results, strict=True)
+        for result, param, start, end in carried:
+            needs[result].append(param)
+            needs[param] += result, start, end
+    elif stmt.op == "call":
+        for param, arg in zip(stmt.attr.body.params, stmt.args, strict=True):
+            needs[param].append(arg)
+    else:
+        needed += stmt.args
+        if type(stmt.attr) is Function:
+            needed += stmt.attr.body.params
+        for inner in stmt.blocks:
+            needed += inner.results

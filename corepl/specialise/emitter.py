@@ -88,18 +88,22 @@ class Emitter:
         return self._scopes[-1]
 
     def new_scope(self, loop: bool = False) -> Scope:
-        return Scope(self.scope.depth + loop)
+        return Scope(self._scopes[-1].depth + loop)
 
-    @contextmanager
-    def inside(self, scope: Scope) -> Iterator[None]:
+    def inside(self, scope: Scope) -> "Emitter":
+        """For a `with` statement, whose body writes into the scope."""
         self._scopes.append(scope)
-        try:
-            yield
-        finally:
-            self._scopes.pop()
-            for shared in scope.shared:
-                self._shared.pop(shared, None)
-            scope.shared.clear()
+        return self
+
+    # Spelled out, as `contextmanager` would add a twentieth to the time of specialising.
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        scope = self._scopes.pop()
+        for shared in scope.shared:
+            self._shared.pop(shared, None)
+        scope.shared.clear()
 
     @contextmanager
     def new_function(self) -> Iterator[Scope]:
@@ -143,20 +147,24 @@ class Emitter:
         identity = (op, attr, *[a if type(a) is Var else _constant_key(a) for a in args])
         result = self._shared.get(identity)
         if result is None:
-            result = self._shared[identity] = self.emit(op, [result_type], args, attr)[0]
-            self._scopes[-1].shared.append(identity)
-        else:
+            result = self._shared[identity] = self.variable(result_type)
+            stmt = self.definitions[result] = Stmt(op, [result], args, attr, (), self.span)
+            scope = self._scopes[-1]
+            scope.stmts.append(stmt)
+            scope.shared.append(identity)
+            self.cost += 1
+        elif result.type is not result_type:
             unify(result.type, result_type)
         return result
 
     def primitive(self, name: str, values: Sequence[Value], attr: Any = None) -> Value:
+        args = [value if type(value) is Var else self.reify(value) for value in values]
+        if scalars := _ON_SCALARS.get(name):  # most statements, so worth a short cut
+            for arg, scalar in zip(args, scalars, strict=False):
+                if (given := type_of(arg)) is not scalar:
+                    unify(given, scalar)
+            return self.pure(name, scalars[-1], args, attr)
         primitive = PRIMITIVES[name]
-        args = [self.reify(value) for value in values]
-        if name in _ON_SCALARS:  # most statements, so worth a short cut
-            *wanted, result = _ON_SCALARS[name]
-            for arg, scalar in zip(args, wanted, strict=True):
-                unify(type_of(arg), scalar)
-            return self.pure(name, result, args, attr)
         item = Type()
         # Results share their arguments' class, except where they are copies of another kind.
         containers: dict[str, Type] = {"a": item}
@@ -324,5 +332,6 @@ def _describe(type_: Type, value: Value, seen: set[tuple[Type, Node]]) -> None:
         item = type_.part(SEQUENCE)
         if value.tag is not None:
             unify(item, SCALAR[value.tag])
-        for part in value.parts:
+        # One number tells as much as all those of its kind.
+        for part in {p if type(p) is Node else type(p): p for p in value.parts}.values():
             _describe(item.find(), part, seen)

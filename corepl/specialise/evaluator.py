@@ -69,6 +69,10 @@ def specialise(program: Program, default_method: str = "auto") -> Program:
             if os.environ.get("COREPL_CHECK"):
                 check(closed)
             return closed
+        finally:
+            # It refers to itself. This frees the old program now, at a fraction of what Python's
+            # collector would take to find it.
+            vars(evaluator).clear()
     message = (
         "a value computed at run time is used here at two different types, which compiled code "
         "cannot do; define it once for each type, or as a function"
@@ -139,8 +143,8 @@ class _Evaluator:
         return self.library(atom)
 
     def library(self, name: Global) -> Value:
-        if name in self.globals:
-            return self.globals[name]
+        if (known := self.globals.get(name)) is not None:
+            return known
         written = len(self.emitter.scope.stmts)
         value = self.block(self.program.library(name), {})
         if len(self.emitter.scope.stmts) == written:
@@ -156,7 +160,9 @@ class _Evaluator:
             raise CompileError(message, caller)
         for stmt in block.stmts:
             emitter.span = stmt.span or caller
-            args = [env[a] if type(a) is Var else self.atom(a, env) for a in stmt.args]
+            args = []  # a comprehension would cost a call
+            for atom in stmt.args:
+                args.append(env[atom] if type(atom) is Var else self.atom(atom, env))
             handler = handlers.get(stmt.op)
             if handler is not None:
                 value = handler(stmt, args, env)
@@ -165,13 +171,15 @@ class _Evaluator:
             else:
                 value = self.folding.primitive(stmt.op, args, stmt.attr)
             if len(stmt.results) == 1:
-                _bind(env, stmt.results[0], value, stmt.span is not None)
-            else:
+                env[stmt.results[0]] = value
+                if stmt.span:
+                    _bind(env, stmt.results[0], value, True)
+            elif stmt.results:
                 assert type(value) is Node
                 for result, part in zip(stmt.results, value.parts, strict=False):
                     _bind(env, result, part, stmt.span is not None)
         emitter.span = caller
-        return [self.atom(atom, env) for atom in block.results]
+        return [env[a] if type(a) is Var else self.atom(a, env) for a in block.results]
 
     def block(self, block: Block, env: Env) -> Value:
         return _packed(self.results(block, env))

@@ -68,7 +68,11 @@ class _Advance:
         """Only the particle that went ahead for all can have finished before the others."""
         out = self.out
         alone = out.binary("icmp eq", self.source_shift, 0)
-        with out.when(out.binary("and", alone, out.binary("icmp ne", tag, paused_tag(self.state)))):
+        with out.when(
+            out.binary(
+                "and", alone, out.binary("icmp ne", tag, paused_tag(out.layouts, self.state))
+            )
+        ):
             words = out.load(_SOURCE, self.code.layouts.words(self.state), None)
             with out.counting(_COUNT, plain=True) as index:
                 out.store(out.pointer(_TARGET, out.binary("mul", index, self.size)), words, None)
@@ -97,7 +101,7 @@ class _Advance:
             out.store(log_weights, [out.select(present, out.weights(), before)], "weights")
             living = out.living()
             out.escape_unless(out.any(living))
-            paused = out.binary("icmp eq", state[0], paused_tag(self.state))
+            paused = out.binary("icmp eq", state[0], paused_tag(out.layouts, self.state))
             count = out.call(INTEGER, "llvm.ctpop.i64", out.bits(living))
             running = out.select(paused, count, integer(0))
             out.set("running", out.binary("add", out.get("running"), running))
