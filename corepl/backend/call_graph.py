@@ -11,6 +11,8 @@ _ALLOCATING = frozenset(
     {"sequence", "create", "cons", "snoc", "concat", "ref", "thaw", "freeze", "host", "pureHost"}
     | {"peekItem"}  # the driver has put what it reads in this thread's nursery
 )
+# A larger function is not copied into each piece of the library that calls it.
+_MOST_COPIED = 200
 
 
 def _often_run(program: Program) -> set[Function]:
@@ -35,31 +37,41 @@ class CallGraph:
         self.group_of = {function: group for group in self.groups for function in group}
         self._entries: dict[Function, str] = {}
         self._allocating: set[Function] = set()
+        self.often_run = _often_run(program)
         self._exporting: set[Function] = set()
+        self._apart: set[Function] = set()
+        # How many statements a piece must hold to have its own copy of a function.
+        self._sizes: dict[Function, int] = {}
         for component in components(functions, lambda function: callees(function.body)):
             if any(self.allocates(function.body) for function in component):
                 self._allocating.update(component)
-            if any(self._takes_addresses(function.body) for function in component):
-                self._exporting.update(component)
-        self.often_run = _often_run(program)
-        self._splits = splits
+            if splits:
+                self._plan_pieces(component)
 
-    def is_compiled_apart(self, group: list[Function]) -> bool:
-        """Whether it gets a piece of its own. Only one that is never inlined may. A function of
-        mere numbers stays with its callers, where LLVM sees constant arguments and lack of effects.
-        """
+    def _plan_pieces(self, component: list[Function]) -> None:
+        """Takes functions that call each other, after all those that they call."""
+        stmts = [stmt for function in component for stmt in walk(function.body)]
+        called = {stmt.attr for stmt in stmts if stmt.op == "call"}
+        # Only the model's piece has an `entry_name`.
+        if any(stmt.op in ENTRY_OPS for stmt in stmts) or not called.isdisjoint(self._exporting):
+            self._exporting.update(component)
+            return
+        self._apart.update(f for f in component if self._suits_a_piece(self.group_of[f]))
+        copied = (self._sizes.get(function, 0) for function in called - self._apart)
+        size = len(stmts) + sum(size for size in copied if size <= _MOST_COPIED)
+        self._sizes.update(dict.fromkeys(component, size))
+
+    def _suits_a_piece(self, group: list[Function]) -> bool:
+        """Whether it is never inlined, and works on more than numbers. A numerical function stays
+        with its callers, where LLVM can see constant arguments and that it has no effects."""
         never_inlined = any(f.apart for f in group) or self.often_run.isdisjoint(group)
-        if not self._splits or not never_inlined or group[0] in self._exporting:
-            return False
         passed = (atom for f in group for atom in (*f.body.params, *f.body.results))
-        return any(self._layouts.has_pointers(type_of(atom)) for atom in passed)
+        return never_inlined and any(self._layouts.has_pointers(type_of(atom)) for atom in passed)
 
-    def _takes_addresses(self, block: Block) -> bool:
-        """Whether it needs an `entry_name`, which only the model's piece has."""
-        return any(
-            stmt.op in ENTRY_OPS or (stmt.op == "call" and stmt.attr in self._exporting)
-            for stmt in walk(block)
-        )
+    def has_own_piece(self, function: Function, called_by_model: bool) -> bool:
+        """Whether a caller links to it. Otherwise the caller's piece gets a copy."""
+        is_large = self._sizes.get(function, 0) > _MOST_COPIED
+        return function in self._apart or (is_large and not called_by_model)
 
     def entry_name(self, function: Function) -> str:
         """Of the function or table through which native code outside the module reaches it."""

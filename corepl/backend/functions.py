@@ -53,7 +53,8 @@ class Functions(Control):
 
     def _callee(self, group: list[Function]) -> str:
         out = self.out
-        if self.in_lanes or group is out.piece.root or not self.graph.is_compiled_apart(group):
+        is_linked = self.graph.has_own_piece(group[0], called_by_model=out.piece.root is None)
+        if self.in_lanes or group is out.piece.root or not is_linked:
             return out.piece.name(group, self.in_lanes)
         return out.linked(Link(out.module.piece_for(group).number), "ptr").text
 

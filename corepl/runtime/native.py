@@ -2,6 +2,7 @@
 
 import ctypes
 from functools import lru_cache
+from typing import Any
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD
 from corepl.runtime import bundle, jit
@@ -35,7 +36,7 @@ class Library:
 
     def __init__(self, code: bytes) -> None:
         pieces = bundle.unpack(code)
-        self._loaded = []
+        self._loaded: list[Any] = []
         for piece in pieces:
             symbols = [ENTRY] if self._loaded else [SETUP, DATA]
             self._loaded.append(jit.load(piece.code, [*symbols, LINKS] if piece.links else symbols))
