@@ -17,6 +17,8 @@ from corepl.core.ir import Function, Stmt, walk
 from corepl.core.types import tuple_type
 from corepl.runtime.bundle import Link
 
+_CACHE_LINE, _LINES_PER_PAGE = 64, 64
+
 
 class Entry(NamedTuple):
     """Where a function starts, where jumps to it go, and its parameters."""
@@ -52,8 +54,9 @@ class Functions(Control):
         return self.word_types(function.body.results)
 
     def _callee(self, group: list[Function]) -> str:
-        out = self.out
-        is_linked = self.graph.has_own_piece(group[0], called_by_model=out.piece.root is None)
+        """An operand for the group's LLVM function, which may be in another piece."""
+        out, (apart, large) = self.out, self.out.module.split
+        is_linked = group[0] in apart or (group[0] in large and out.piece.root is not None)
         if self.in_lanes or group is out.piece.root or not is_linked:
             return out.piece.name(group, self.in_lanes)
         return out.linked(Link(out.module.piece_for(group).number), "ptr").text
@@ -138,7 +141,12 @@ class Functions(Control):
         attributes = "nounwind noinline" if any(f.apart for f in group) else "nounwind"
         if self.graph.often_run.isdisjoint(group):
             attributes = "nounwind noinline optnone"
-        linkage = "dso_local" if group is out.piece.root else "internal"
+        linkage = "internal"
+        if group is out.piece.root:
+            # Each piece is loaded at the start of a page, where all would compete for the same
+            # few lines of the processor's caches. Padding of an arbitrary length spreads them.
+            padding = out.length % _LINES_PER_PAGE * _CACHE_LINE
+            linkage, attributes = "dso_local", f"{attributes} prefix [{padding} x i8] undef"
         out.finish(f"define {linkage} fastcc {result} {name}({header}) {attributes}")
 
     def prepare(self, group: list[Function]) -> None:

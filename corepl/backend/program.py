@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from corepl.backend.call_graph import ENTRY_OPS, CallGraph
+from corepl.backend.call_graph import CallGraph
 from corepl.backend.functions import Functions
 from corepl.backend.lanes import (
     Declined,
@@ -14,6 +14,7 @@ from corepl.backend.lanes import (
 )
 from corepl.backend.layout import Layouts
 from corepl.backend.particles import define_advance
+from corepl.backend.splitting import ENTRY_OPS, plan_split
 from corepl.backend.support import ARGUMENTS, ENTRY_PARAMETERS, define_support
 from corepl.backend.writer import Module, Writer
 from corepl.core.abi import WORD
@@ -60,7 +61,9 @@ def _lowered(
         if op == "particleCode":
             module.layouts.note_particle_state(function.body.params[0].type)
     externals = _place_externals(module, program, stmts)
-    graph = CallGraph(program, module.layouts, module.effects, splits)
+    graph = CallGraph(program, module.layouts, module.effects)
+    if splits:
+        module.split = plan_split(program, graph, module.layouts)
     math: dict[str, str] = {}
 
     def code() -> Functions:

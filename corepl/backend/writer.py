@@ -7,6 +7,7 @@ from typing import NamedTuple
 from corepl.backend.data import Address, Data, Word
 from corepl.backend.layout import DOUBLE, INTEGER, Layouts
 from corepl.backend.pieces import Piece
+from corepl.backend.splitting import Split
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, WORD, Fault, float_bits
 from corepl.core.effects import Effects
 from corepl.core.ir import Function, Program, type_of, walk
@@ -60,6 +61,7 @@ class Module:
         self.global_offsets: dict[object, int] = {}
         self.global_words = 0
         self.external_offsets: dict[str, int] = {}
+        self.split = Split(set(), set())
         self.pieces = [Piece(0)]
         self.piece = self.pieces[0]  # the one being written
         self._roots: dict[Function, Piece] = {}
@@ -96,6 +98,10 @@ class Writer:
 
     def finish(self, header: str) -> None:
         self.piece.definitions.append("\n".join([f"{header} {{", *self._slots, *self._lines, "}"]))
+
+    @property
+    def length(self) -> int:
+        return len(self._lines)
 
     def name(self, prefix: str = "%v") -> str:
         self._count += 1

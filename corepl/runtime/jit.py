@@ -1,6 +1,5 @@
 """LLVM IR to object code, and object code to addresses, with no C compiler or linker."""
 
-import itertools
 import threading
 from collections.abc import Iterable
 from functools import cache
@@ -14,8 +13,7 @@ _LONGEST_OPTIMISED = 15_000
 _LONGEST_FUNCTION = 40_000
 _LONGEST_MODULE = 120_000
 
-_library_numbers = itertools.count()
-# llvmlite's default context and its JIT are shared by all threads.
+# llvmlite's default context is shared by all threads.
 _lock = threading.RLock()
 
 
@@ -73,17 +71,17 @@ def compile_ir(text: str, cpu: str | None = None) -> bytes:
         return bytes(machine.emit_object(_optimised(text, machine)))
 
 
-@cache
-def _jit() -> Any:
-    """JITLink keeps an object's sections together. The older linker maps each wherever there is
-    room, and aborts if they land too far apart for the code to address."""
-    return llvm.create_lljit_compiler(_target_machine(host_cpu()), use_jit_link=True)
-
-
-def load(code: bytes, symbols: Iterable[str]) -> Any:
-    """Maps each symbol to its address. The code stays loaded for as long as the result lives."""
+def load(objects: Iterable[tuple[bytes, list[str]]]) -> list[Any]:
+    """For each object file, maps the symbols given with it to their addresses. The code stays
+    loaded for as long as the result lives."""
     with _lock:
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for symbol in symbols:
-            builder.export_symbol(symbol)
-        return builder.link(_jit(), f"library{next(_library_numbers)}")
+        # A JIT of their own, since one never frees all that it knew of a file. JITLink keeps a
+        # file's sections together; the older linker aborts if they land too far apart.
+        jit = llvm.create_lljit_compiler(_target_machine(host_cpu()), use_jit_link=True)
+        loaded = []
+        for number, (code, symbols) in enumerate(objects):
+            builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+            for symbol in symbols:
+                builder.export_symbol(symbol)
+            loaded.append(builder.link(jit, f"object{number}"))
+        return loaded

@@ -2,7 +2,6 @@
 
 import ctypes
 from functools import lru_cache
-from typing import Any
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD
 from corepl.runtime import bundle, jit
@@ -36,10 +35,10 @@ class Library:
 
     def __init__(self, code: bytes) -> None:
         pieces = bundle.unpack(code)
-        self._loaded: list[Any] = []
-        for piece in pieces:
-            symbols = [ENTRY] if self._loaded else [SETUP, DATA]
-            self._loaded.append(jit.load(piece.code, [*symbols, LINKS] if piece.links else symbols))
+        self._loaded = jit.load(
+            (piece.code, ([ENTRY] if number else [SETUP, DATA]) + ([LINKS] if piece.links else []))
+            for number, piece in enumerate(pieces)
+        )
         first, *others = self._loaded
         self.setup: int = first[SETUP]
         data = first[DATA]
