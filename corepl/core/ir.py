@@ -160,7 +160,7 @@ class Program:
             for stmt in pending.pop().stmts:
                 if stmt.blocks:
                     pending += stmt.blocks
-                elif type(stmt.attr) is Function and stmt.attr not in found:
+                elif isinstance(stmt.attr, Function) and stmt.attr not in found:
                     found[stmt.attr] = None
                     pending.append(stmt.attr.body)
         return list(found)

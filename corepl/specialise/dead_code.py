@@ -77,7 +77,7 @@ def _note_needs(stmt: Stmt, parent: Stmt | None, needs: defaultdict[object, list
             needs[param].append(arg)
     else:
         needed += stmt.args
-        if type(stmt.attr) is Function:
+        if isinstance(stmt.attr, Function):
             needed += stmt.attr.body.params
         for inner in stmt.blocks:
             needed += inner.results
