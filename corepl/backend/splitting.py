@@ -25,6 +25,9 @@ class Split(NamedTuple):
 def plan_split(program: Program, graph: CallGraph, layouts: Layouts) -> Split:
     called = {function: set(callees(function.body)) for function in program.functions()}
     callers = Counter(callee for function in called for callee in called[function] - {function})
+    # Inlining these is forbidden, or would gain nothing, as only `setup` calls a table's function.
+    never_inlined = {f for f in called if f.apart or f not in graph.often_run}
+    never_inlined.update(s.attr for body in program.bodies() for s in walk(body) if s.op == "once")
     split = Split(set(), set())
     in_model: set[Function] = set()
     sizes: dict[Function, int] = {}
@@ -36,17 +39,16 @@ def plan_split(program: Program, graph: CallGraph, layouts: Layouts) -> Split:
             continue
         size = len(stmts) + sum(sizes[function] for function in below - split.apart - split.large)
         for function in component:
-            sizes[function] = size
-            if _is_worth_caching(graph.group_of[function], graph, layouts):
+            group, sizes[function] = graph.group_of[function], size
+            if not never_inlined.isdisjoint(group) and _passes_pointers(group, layouts):
                 split.apart.add(function)
             elif size > _MOST_COPIED and callers[function] > 1:
-                split.large.update(graph.group_of[function])
+                split.large.update(group)
     return split
 
 
-def _is_worth_caching(group: list[Function], graph: CallGraph, layouts: Layouts) -> bool:
-    """Whether it is never inlined, and works on more than numbers. A numerical function stays with
-    its callers, where LLVM can see constant arguments and that it has no effects."""
-    never_inlined = any(function.apart for function in group) or graph.often_run.isdisjoint(group)
+def _passes_pointers(group: list[Function], layouts: Layouts) -> bool:
+    """Whether it works on more than numbers. A numerical function stays with its callers, where
+    LLVM can see constant arguments and that it has no effects."""
     passed = (atom for f in group for atom in (*f.body.params, *f.body.results))
-    return never_inlined and any(layouts.has_pointers(type_of(atom)) for atom in passed)
+    return any(layouts.has_pointers(type_of(atom)) for atom in passed)

@@ -65,13 +65,18 @@ let _bySquaring = lam layout. lam a : Raised. lam time. lam reach. lam series.
     -- Squaring doubles the error of each row's sum, but for a rate matrix that is known to be 1.
     if a.isRateMatrix then layout.withUnitRows squared else squared))
 
-let exponential = lam n. lam entries.
+let _exponentialIn = lam layout. lam n. lam entries.
   let a = _raised n entries in
-  let inLayout = lam layout. _bySquaring layout a 1.0 (1.0 / 3.0) (lam factor. lam scale.
-    _series layout factor (layout.from (map (mulf scale) a.entries))) in
+  _bySquaring layout a 1.0 (1.0 / 3.0) (lam factor. lam scale.
+    _series layout factor (layout.from (map (mulf scale) a.entries)))
+
+let exponential = lam n. lam entries.
   -- A small matrix stays in registers, so that particles can share vector instructions. A larger
   -- one would take long to compile that way.
-  if isConstant n && n <= 3 then inLayout (_byRows n) else inLayout (_byTiles n)
+  if isConstant n && n <= 3 then _exponentialIn (_byRows n) n entries else
+  let result = outlined (lam entries. _exponentialIn (_byTiles n) n entries) entries in
+  -- The copy keeps a known length known.
+  if isConstant n then create (n * n) (itemAt result) else result
 
 let _degree = 18
 
