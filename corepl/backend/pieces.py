@@ -1,9 +1,9 @@
 """A piece of a program: one LLVM module, which is compiled and cached by itself.
 
-The first piece has the model and its data. Each of the others has one `outlined` function of the
-library. Whatever that needs of the model (addresses of constants and of other pieces, numbers of
-source lines) it reads from a table, `@links`, that is filled when it is loaded. So its text is the
-same in every model that uses the function at the same types.
+The first piece has the model and its data. Each of the others exports one function, chosen by
+`splitting.py`. Whatever that needs of the model (addresses of constants and of other pieces,
+numbers of source lines) it reads from a table, `@links`, that is filled when it is loaded. So its
+text is the same in every model that uses the function at the same types.
 """
 
 import itertools
