@@ -5,14 +5,14 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import replace
 
-from corepl import paths, pipeline
+from corepl import pipeline
 from corepl.backend import Lowered, lower
 from corepl.core.ir import type_of, walk
 from corepl.core.types import Type
-from corepl.errors import Source
 from corepl.fates import DELAYED, Fate
-from corepl.frontend import Loaded, deep_call, load
+from corepl.frontend import Loaded, deep_call
 from corepl.inference.methods import Traced
+from corepl.linking import driver_code, link, optimised_ir
 from corepl.options import CompileOptions
 from corepl.passes.manager import Compilation, timed
 from corepl.passes.models import (
@@ -47,20 +47,7 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, Co
     launch = next(stmt for stmt in walk(program.main) if stmt.op == "particleCode")
     lanes = os.environ.get("COREPL_LANES") != "0"
     with timed("lower"):
-        return lower(program, lanes=lanes), type_of(launch.args[0]), compilation
-
-
-def _driver(cpu: str) -> bytes:
-    key = paths.fingerprint() + cpu
-    name = paths.cache_slot("driver", key)
-    code = paths.read_cache(name, key)
-    if code is None:
-        path = paths.STDLIB / "internal/driver/main.mc"
-        program = specialise(load(Source(str(path), path.read_text("utf-8"))).program)
-        program.main.stmts = [stmt for stmt in program.main.stmts if stmt.op != "begin"]
-        code = jit.compile_ir(lower(program, polls=False).text, cpu)
-        paths.write_cache(name, code, key)
-    return code
+        return lower(program, lanes=lanes, splits=True), type_of(launch.args[0]), compilation
 
 
 def build(loaded: Loaded, options: CompileOptions) -> Image:
@@ -69,9 +56,9 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
         cpu, layouts = jit.host_cpu(), lowered.layouts
         result = next((part for case, part in state.parts.items() if case.name == "Done"), Type())
         with timed("LLVM"):
-            code = jit.compile_ir(lowered.text, cpu)
+            code = link(lowered, cpu)
         return Image(
-            code=code + _driver(cpu),
+            code=code + driver_code(cpu),
             cpu=cpu,
             method=compilation.method.name,
             result=layouts.number(result),
@@ -120,7 +107,7 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
     writers: dict[str, Callable[[], str]] = {
         "transformed": transformed,
         "network": network,
-        "llvm": lambda: jit.optimise_ir(_lowered(loaded, options)[0].text),
+        "llvm": lambda: optimised_ir(_lowered(loaded, options)[0]),
     }
     return deep_call(writers[what])
 

@@ -9,7 +9,7 @@ from corepl.paths import PACKAGE
 
 LAYERS = """version errors options extras files paths resources threads core fates syntax checker
 frontend runtime data results inference specialise passes holders delay prune pipeline backend
-compiler networks api __init__ cli __main__""".split()
+linking compiler networks api __init__ cli __main__""".split()
 
 
 def module_name(file):

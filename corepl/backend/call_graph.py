@@ -1,7 +1,4 @@
-"""Which functions share an LLVM function, which allocate, and which are still to be written."""
-
-import itertools
-import re
+"""Which functions share an LLVM function, which allocate, and which are seldom run."""
 
 from corepl.backend.layout import Layouts
 from corepl.core.effects import Effects
@@ -35,31 +32,12 @@ class CallGraph:
         self.recursive = recursive_functions(program)
         self.groups = components(functions, lambda f: [call.attr for call in tail_calls(f.body)])
         self.group_of = {function: group for group in self.groups for function in group}
-        self._names: dict[tuple[Function, bool], str] = {}
-        self._numbers = itertools.count()
         self._entries: dict[Function, str] = {}
-        self.unwritten: list[tuple[list[Function], bool]] = []
         self._allocating: set[Function] = set()
         for component in components(functions, lambda function: callees(function.body)):
             if any(self.allocates(function.body) for function in component):
                 self._allocating.update(component)
         self.often_run = _often_run(program)
-
-    def name(self, function: Function, in_lanes: bool = False) -> str:
-        """The name of the LLVM function for a function's group, which is queued to be written."""
-        group = self.group_of[function]
-        if (group[0], in_lanes) not in self._names:
-            name = re.sub(r"[^A-Za-z]", "", group[0].name) or "f"  # for profilers
-            self._names[group[0], in_lanes] = f"@{name}.{next(self._numbers)}"
-            self.unwritten.append((group, in_lanes))
-        return self._names[group[0], in_lanes]
-
-    def forget_lanes(self) -> None:
-        """Forgets the functions written for lanes.
-
-        In the next model, other words of them may vary.
-        """
-        self._names = {key: name for key, name in self._names.items() if not key[1]}
 
     def entry_name(self, function: Function) -> str:
         """The name by which native code outside the module reaches a function or its table."""

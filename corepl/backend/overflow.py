@@ -45,9 +45,9 @@ def is_excused(
 
 def count_overflows(out: Writer, runs: Operand) -> None:
     """Adds to the thread's count. Of several places the last is kept, whichever thread met it."""
-    # The work of the particle that goes ahead is thrown away once it has drawn.
-    counted = out.select(out.binary("icmp eq", out.get("pioneerRandom"), 0), runs, integer(0))
+    # A step of the common prefix is thrown away once it has drawn.
+    counted = out.select(out.binary("icmp eq", out.get("prefixRandom"), 0), runs, integer(0))
     out.set("overflows", out.binary("add", out.get("overflows"), counted))
-    place = integer(out.module.place(out.span))
+    place = out.place(out.span)
     out.set("diedAt", place)
     out.set("overflowedAt", intrinsic(out, "smax", out.get("overflowedAt"), place))

@@ -177,8 +177,7 @@ class Program:
 
 def type_of(atom: Atom) -> Type:
     """The type of an operand in closed Core."""
-    assert isinstance(atom, Var | Const)
-    return atom.type
+    return atom.type  # type: ignore[union-attr]
 
 
 def walk(block: Block) -> Iterator[Stmt]:
@@ -188,7 +187,8 @@ def walk(block: Block) -> Iterator[Stmt]:
         for stmt in stack[-1]:
             yield stmt
             if stmt.blocks:
-                stack.extend(iter(inner.stmts) for inner in reversed(stmt.blocks))
+                for inner in reversed(stmt.blocks):
+                    stack.append(iter(inner.stmts))
                 break
         else:
             stack.pop()

@@ -145,7 +145,7 @@ class ImportanceSampler:
         return Draws(done.traces, log_weights, done.run)
 
     def uncovered(self, pilot: Done, particles: int, greatest: float) -> float:
-        """The share of a fresh pilot's posterior that draws of at most this log-weight leave out."""
+        """The share of a fresh pilot's posterior that draws up to this log-weight leave out."""
         if pilot.traces is None or pilot.run.log_z == -math.inf:
             return 0.0
         traces = pilot.traces[:: -(-len(pilot.traces) // _MOST_TESTED)]

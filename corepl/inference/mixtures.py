@@ -68,7 +68,7 @@ class Mixture:
         return logs
 
     def log_density(self, points: Points) -> Floats:
-        is_known = (points.codes >= 0).all(axis=1) & np.isfinite(points.reals).all(axis=1)
+        is_known = np.asarray((points.codes >= 0).all(1) & np.isfinite(points.reals).all(1))
         densities = np.full(len(is_known), -math.inf)
         densities[is_known] = log_sum(self._log_joint(points.rows(is_known)), axis=0)
         return densities

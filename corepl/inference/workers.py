@@ -74,7 +74,7 @@ class Workers(ABC):
 
 
 class Threads(Workers):
-    """This machine. Jobs take turns if each can use every thread, and otherwise run side by side."""
+    """This machine. Jobs take turns if each can use every thread, or else run side by side."""
 
     def __init__(
         self, engine: Engine, data: dict[str, Encoded], settings: RunSettings, bar: Progress

@@ -12,6 +12,7 @@ from corepl.core.overflow import ITS_WEIGHT, MARKS_MISTAKES, Excuse, Spoilt
 from corepl.core.primitives import PRIMITIVES
 from corepl.core.types import FLOAT
 from corepl.fates import PRUNED
+from corepl.inference.methods import PROGRAM
 from corepl.passes.manager import Compilation
 from corepl.passes.variation import SOURCES, Variation
 
@@ -25,7 +26,7 @@ def excuse_overflows(compilation: Compilation) -> bool:
     program, (operands, partial_functions) = compilation.program, compilation.risks
     if not operands:
         return False
-    stmts = _statements_of_models(program, compilation.method == "program")
+    stmts = _statements_of_models(program, compilation.method is PROGRAM)
     origins = _Origins(program, stmts)
     # Pruning adds up the weights of many statements, and checks them under the span of one.
     pooled = Spoilt(0)

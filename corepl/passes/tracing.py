@@ -33,7 +33,7 @@ def _constant(stmt: Stmt, value: int) -> list[Stmt]:
 
 
 def _call(name: str, near: Stmt | None) -> list[Stmt]:
-    code = Builder(near and near.span)
+    code = Builder(near.span if near else None)
     code.apply(trace_library(name), NOTHING)
     return code.stmts
 

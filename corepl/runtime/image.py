@@ -18,7 +18,7 @@ by position. Each has a `kind` and a size in `words`:
     buffer      one word, the address of a buffer as above, whose items are of type `item`
 """
 
-from dataclasses import dataclass, field, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from corepl.core.abi import BUFFER_FIELDS

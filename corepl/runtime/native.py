@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from corepl.core.abi import ADDRESS_ARGUMENTS, CONTEXT_BYTES, WORD, bits_float, float_bits
 from corepl.core.structs import struct
-from corepl.runtime import jit
+from corepl.runtime import bundle, jit
+from corepl.runtime.bundle import DATA, ENTRY, LINKS, SETUP
 
 NativeFunction = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * (1 + ADDRESS_ARGUMENTS))
 
@@ -46,10 +47,22 @@ class Fields:
 
 
 class Library:
+    """A program's pieces, loaded and linked. They stay in memory for as long as this lives."""
+
     def __init__(self, code: bytes) -> None:
-        self._loaded = jit.load(code, ["setup", "data"])
-        self.setup: int = self._loaded["setup"]
-        data = self._loaded["data"]
+        pieces = bundle.unpack(code)
+        self._loaded = jit.load(
+            (piece.code, ([ENTRY] if number else [SETUP, DATA]) + ([LINKS] if piece.links else []))
+            for number, piece in enumerate(pieces)
+        )
+        first, *others = self._loaded
+        self.setup: int = first[SETUP]
+        data = first[DATA]
+        bases = {None: 0} | dict(enumerate([data, *(other[ENTRY] for other in others)]))
+        for piece, loaded in zip(pieces, self._loaded, strict=True):
+            if piece.links:
+                table = words_at(loaded[LINKS], len(piece.links))
+                table[:] = [bases[link.piece] + link.offset for link in piece.links]
         # The first word says where the list of words that hold addresses is.
         listing = data + WORD * words_at(data, 1)[0]
         words = words_at(data, (listing - data) // WORD)

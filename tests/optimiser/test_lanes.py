@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import corepl
+from corepl import compiler, linking
 from corepl.errors import ModelFault
 from corepl.runtime import jit
 
@@ -56,15 +57,13 @@ def check_against_python(model):
 @pytest.mark.parametrize("target", TARGETS)
 def test_each_target(target, monkeypatch):
     runs_here = not TARGETS[target] or f"+{TARGETS[target]}" in jit.host_cpu()
-    compile_ir, compiled = jit.compile_ir, []
+    compiled = []
 
-    def for_target(text, cpu):
-        if ".lanes(" not in text:
-            return compile_ir(text, cpu)
-        compiled.append(compile_ir(text, f"{target}:"))
-        return compiled[0]
+    def for_target(lowered, cpu):
+        compiled.extend(text for text, _ in lowered.pieces if ".lanes(" in text)
+        return linking.link(lowered, f"{target}:")
 
-    monkeypatch.setattr(jit, "compile_ir", for_target)
+    monkeypatch.setattr(compiler, "link", for_target)
     model = corepl.compile_source(
         f"-- for {target}\n{MODEL.read_text()}", method="smc-bpf", **PLAIN
     )
