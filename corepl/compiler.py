@@ -47,7 +47,9 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, Co
     launch = next(stmt for stmt in walk(program.main) if stmt.op == "particleCode")
     lanes = os.environ.get("COREPL_LANES") != "0"
     with timed("lower"):
-        return lower(program, lanes=lanes, splits=True), type_of(launch.args[0]), compilation
+        counts_work = compilation.traced is Traced.ALL and compilation.method.gives_log_z
+        lowered = lower(program, lanes=lanes, splits=True, counts_work=counts_work)
+        return lowered, type_of(launch.args[0]), compilation
 
 
 def build(loaded: Loaded, options: CompileOptions) -> Image:
@@ -76,6 +78,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "samplesLabels": int(compilation.samples_labels),
                 "delays": int(any(fate.fate in DELAYED for fate in compilation.fates)),
                 "hasParameters": int(compilation.has_parameters),
+                "simulatesFromParameters": int(compilation.simulates_from_parameters),
                 "hasWrittenParameters": int(compilation.has_written_parameters),
             },
             holders=compilation.holders,

@@ -128,6 +128,10 @@ class ModelFault(CoreplError):
     """The model went wrong while it ran."""
 
 
+class OutOfMemory(ModelFault):
+    """A run needs more memory than there is."""
+
+
 class FailedTests(ModelFault):
     """Raised with the `utest`s that failed, and any fault that then ended the run."""
 

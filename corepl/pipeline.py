@@ -30,7 +30,12 @@ from corepl.passes.paths import share_paths
 from corepl.passes.short_sequences import flatten_short_sequences
 from corepl.passes.stores import share_cells
 from corepl.passes.suspension import forbid_lanes, split_at_checkpoints
-from corepl.passes.tracing import choose_what_to_trace, settle_kernels, trace_draws
+from corepl.passes.tracing import (
+    choose_what_to_trace,
+    needs_filter_inside,
+    settle_kernels,
+    trace_draws,
+)
 from corepl.prune import prune
 from corepl.specialise import specialise
 from corepl.specialise.inference import ModelSettings
@@ -93,7 +98,10 @@ def _is_filter(compilation: Compilation) -> bool:
 
 def _note_written_parameters(compilation: Compilation) -> bool:
     """Notes parameters before any is delayed or pruned: particles then inherit their posteriors."""
-    compilation.has_written_parameters = parameters.has_parameters(compilation.program)
+    program = compilation.program
+    compilation.has_written_parameters = parameters.has_parameters(program)
+    if compilation.method is AUTO and compilation.has_written_parameters:
+        compilation.simulates_from_parameters = needs_filter_inside(program)
     return False
 
 

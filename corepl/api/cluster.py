@@ -129,7 +129,8 @@ class _Cluster(Workers):
         words[log_weights > -math.inf] = np.concatenate([run.words for run in runs])
         best = max(runs, key=lambda run: run.log_z or 0.0)
         whole = replace(best, log_weights=log_weights, words=words, memory=runs)
-        return Done(whole, sum(each.passes for each in done), traces)
+        passes, statements = sum(d.passes for d in done), sum(d.statements for d in done)
+        return Done(whole, passes, statements, traces)
 
 
 def _identity(sealed: _Sealed) -> _Sealed:

@@ -7,6 +7,7 @@ from corepl.backend.heap import Collector, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import ZERO, Statements
 from corepl.backend.weighing import affine_weight, checks_that_can_wait
+from corepl.backend.work import count_loop
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
 from corepl.core.ir import Atom, Block, Const, Stmt, type_of, walk
@@ -124,6 +125,7 @@ class Control(Statements):
         out, start = self.out, [word for value in initial for word in value]
         carried = out.slots(self.word_types(stmt.blocks[0].params[1:]))
         out.assign(carried, start)
+        count_loop(out, stmt, count[0])
         if not self._only_weighs(stmt.blocks[0]) or count[0].type != INTEGER:
             self._loop(stmt, count[0], carried)
             return out.read(carried)
@@ -194,6 +196,7 @@ class Control(Statements):
 
     def op_create(self, stmt: Stmt, count: Value) -> Value:
         body, container = stmt.blocks[0], stmt.results[0].type
+        count_loop(self.out, stmt, count[0])
         sequence = self.heap.new_sequence(container, count[0])
         collector = self.collector([body])
 

@@ -11,6 +11,7 @@ from corepl.backend.call_graph import CallGraph
 from corepl.backend.control import Control
 from corepl.backend.heap import Value
 from corepl.backend.layout import INTEGER
+from corepl.backend.work import count_block
 from corepl.backend.writer import CONTEXT, Operand, Writer, integer, zeros
 from corepl.core.graph import tail_calls
 from corepl.core.ir import Function, Stmt, walk
@@ -100,6 +101,7 @@ class Functions(Control):
         out.do(f"ret {result}")
 
     def lower_body(self, function: Function) -> None:
+        count_block(self.out, function.body)
         self.give_back(function, self.block(function.body))
 
     def define(self, group: list[Function], *hidden: Operand) -> None:

@@ -36,18 +36,22 @@ class Lowered(NamedTuple):
 
 
 def lower(
-    program: Program, polls: bool = True, lanes: bool = False, splits: bool = False
+    program: Program,
+    polls: bool = True,
+    lanes: bool = False,
+    splits: bool = False,
+    counts_work: bool = False,
 ) -> Lowered:
     """Turns closed Core into LLVM IR.
 
     With `lanes`, particles run several to a vector instruction if the program allows it. With
-    `splits`, the library's functions are pieces of their own.
+    `splits`, the library's functions are pieces of their own. For `counts_work`, see `work.py`.
     """
     models = [s for body in program.bodies() for s in walk(body) if s.op == "particleCode"]
     in_lanes = {stmt.attr: stmt for stmt in models if lanes and may_suit_lanes(program, stmt)}
     while True:
         with suppress(Declined):
-            lowered = _lowered(program, Module(program, polls), in_lanes, splits)
+            lowered = _lowered(program, Module(program, polls, counts_work), in_lanes, splits)
             lines = sum(text.count("\n") for text, _ in lowered.pieces)
             if not in_lanes or lines <= _MOST_LINES_PER_MODEL * len(models):
                 return lowered

@@ -45,7 +45,7 @@ def literal(word: Word, word_type: str = INTEGER) -> Operand:
 
 
 class Module:
-    def __init__(self, program: Program, polls: bool) -> None:
+    def __init__(self, program: Program, polls: bool, counts_work: bool) -> None:
         self.effects = Effects(program)
         self.layouts = Layouts(self.effects.written)
         # The flow classes of refs that another thread may set while this one reads them.
@@ -56,7 +56,7 @@ class Module:
             if stmt.op == "publish"
         }
         self.data = Data(self.layouts)
-        self.polls = polls
+        self.polls, self.counts_work = polls, counts_work
         self.places: dict[Span | None, int] = {None: 0}
         self.global_offsets: dict[object, int] = {}
         self.global_words = 0

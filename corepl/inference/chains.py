@@ -7,7 +7,7 @@ import numpy as np
 
 from corepl.inference.importance import ImportanceSampler
 from corepl.inference.nested import samples_per_filter
-from corepl.inference.tempering import first_pilot, trace_lengths
+from corepl.inference.tempering import first_pilot, probe
 from corepl.inference.workers import Workers
 from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Chain, Tempering
@@ -53,7 +53,7 @@ def run_pmmh(workers: Workers, runs: int) -> list[RawRun]:
 
     Unless particles are asked for, there are enough for a log-likelihood with an sd of 1.
     """
-    settings, parameters = workers.settings, int(trace_lengths(workers).max())
+    settings, parameters = workers.settings, int(probe(workers)[0].max())
     steps, room, particles = settings.iterations or PMMH_ITERATIONS, 4 * parameters + 64, 0
     chains = max(_PILOT_CHAINS, _CHAINS_PER_PARAMETER * parameters, runs)
     if workers.has_filter_inside:

@@ -6,11 +6,11 @@ from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Filter
 
 
-def filters(workers: Workers, count: int, particles: int) -> list[RawRun]:
-    """Independent runs of the filter that the model was compiled for."""
+def filters(workers: Workers, count: int, particles: int, kept: int | None = None) -> list[RawRun]:
+    """Independent runs of the filter that the model was compiled for, with at most `kept` samples."""
     method = method_named(workers.image.method)
     jobs = [
-        Filter(workers.new_run(), particles, method.has_checkpoints, method.is_alive)
+        Filter(workers.new_run(), particles, method.has_checkpoints, method.is_alive, kept)
         for _ in range(count)
     ]
     return [done.run for done in workers.do_all(jobs)]

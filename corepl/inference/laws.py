@@ -3,6 +3,9 @@
 Traces that have the same kinds of choice in the same order have one *shape*. The law is a mixture
 with components for each common shape. In a component the real choices are a Student t, and each
 discrete choice depends on the one before.
+
+A count that takes many values is fitted as a real. So that densities can be compared, every choice
+has a *jitter*, uniform within a half of zero, and such a count's coordinate includes it.
 """
 
 import math
@@ -15,13 +18,15 @@ from numpy.typing import NDArray
 
 from corepl.core.abi import Kind
 from corepl.inference.mixtures import Floats, Mixture, Points, fitted_mixture
-from corepl.runtime.tables import Table, blank_traces, room_of
+from corepl.runtime.tables import Table, room_of
 
 _MOST_SHAPES = 24
 _RAREST_SHAPE = 0.002
-# A count that takes more values than this is spread over its unit interval, and fitted as a real.
-_MOST_COUNTS = 16
+_LEAST_COVERAGE = 0.98  # of the traces, by the shapes that are fitted
+_MOST_COUNTS = 16  # values, beyond which a count is spread by its jitter
 _MOST_LABELS = 64
+# How far below the usual a log prior may lie: at least a fixed amount, and a multiple of its spread.
+_LEAST_SHORTFALL, _SHORTFALL_SPREADS = 15.0, 6.0
 
 
 def _kinds(traces: Table) -> NDArray[np.int64]:
@@ -64,10 +69,10 @@ class Shape:
         found: NDArray[np.bool_] = is_same & (traces["length"] == length)
         return found
 
-    def points(self, traces: Table, random: np.random.Generator) -> Points:
+    def points(self, traces: Table, jitters: Floats) -> Points:
         """The traces' coordinates. A discrete value that the shape does not know is -1."""
         words = traces["choices"]["word"]
-        counts = words[:, self.spread] + random.random((len(words), len(self.spread))) - 0.5
+        counts = words[:, self.spread] + jitters[:, self.spread]
         reals = np.ascontiguousarray(words[:, self.reals]).view(np.float64)
         codes = np.empty((len(words), len(self.discrete)), np.intp)
         for column, (place, values) in enumerate(zip(self.discrete, self.values, strict=True)):
@@ -75,14 +80,16 @@ class Shape:
             codes[:, column] = np.where(values[nearest] == words[:, place], nearest, -1)
         return Points(np.hstack([reals, counts]), codes)
 
-    def write(self, points: Points, traces: Table) -> None:
+    def write(self, points: Points, traces: Table, jitters: Floats) -> None:
         choices, split = traces["choices"], len(self.reals)
         traces["length"] = len(self.kinds)
         choices["kind"][:, : len(self.kinds)] = self.kinds
         choices["word"][:, self.reals] = np.ascontiguousarray(points.reals[:, :split]).view(
             np.int64
         )
-        choices["word"][:, self.spread] = np.rint(points.reals[:, split:].clip(-9e18, 9e18))
+        counts = points.reals[:, split:].clip(-9e18, 9e18)
+        choices["word"][:, self.spread] = np.rint(counts)
+        jitters[:, self.spread] = counts - np.rint(counts)
         for place, values, codes in zip(self.discrete, self.values, points.codes.T, strict=True):
             choices["word"][:, place] = values[codes]
 
@@ -95,34 +102,45 @@ class _Part(NamedTuple):
 
 @dataclass
 class Law:
-    """A distribution over traces. `coverage` is the share of those fitted whose shape it has."""
+    """A distribution over traces."""
 
     parts: list[_Part]
-    coverage: float
+    least_prior: float  # far below the log prior of any trace that it was fitted to
 
     @property
     def longest(self) -> int:
         return max(len(part.shape.kinds) for part in self.parts)
 
-    def draw(self, count: int, random: np.random.Generator) -> tuple[Table, Floats]:
-        """Independent traces, and their log densities."""
-        traces, densities = blank_traces(count, self.longest), np.empty(count)
-        ends = np.cumsum(random.multinomial(count, [part.share for part in self.parts])).tolist()
+    def fill(self, traces: Table, jitters: Floats, random: np.random.Generator) -> None:
+        """Writes draws into blank traces, sorted by component, and sets the jitters that it uses."""
+        shares = [part.share for part in self.parts]
+        ends = np.cumsum(random.multinomial(len(traces), shares)).tolist()
         for part, start, end in zip(self.parts, [0, *ends], ends, strict=False):
             points = part.mixture.draw(end - start, random)
-            part.shape.write(points, traces[start:end])
-            densities[start:end] = math.log(part.share) + part.mixture.log_density(points)
-        order = random.permutation(count)
-        return traces[order], densities[order]
+            part.shape.write(points, traces[start:end], jitters[start:end])
 
-    def log_density(self, traces: Table, random: np.random.Generator) -> Floats:
-        """The density at each trace, whose spread counts lie at random in their intervals."""
-        densities = np.full(len(traces), -math.inf)
+    def _points(
+        self, traces: Table, jitters: Floats
+    ) -> Iterator[tuple[_Part, NDArray[np.bool_], Points]]:
         for part in self.parts:
-            rows = part.shape.matches(traces)
-            points = part.shape.points(traces[rows], random)
+            if len(part.shape.kinds) <= room_of(traces):
+                rows = part.shape.matches(traces)
+                yield part, rows, part.shape.points(traces[rows], jitters[rows])
+
+    def log_density(self, traces: Table, jitters: Floats) -> Floats:
+        densities = np.full(len(traces), -math.inf)
+        for part, rows, points in self._points(traces, jitters):
             densities[rows] = math.log(part.share) + part.mixture.log_density(points)
         return densities
+
+    def components_of(self, traces: Table) -> NDArray[np.intp]:
+        """For each trace, the likeliest of the components for its shape."""
+        owners = np.zeros(len(traces), np.intp)
+        with np.errstate(all="ignore"):
+            for part, rows, points in self._points(traces, np.zeros(traces["choices"].shape)):
+                known = points._replace(codes=points.codes.clip(min=0))
+                owners[rows] = part.mixture.log_joint(known).argmax(axis=0)
+        return owners
 
 
 def _common_shapes(traces: Table, weights: Floats) -> Iterator[tuple[Shape, NDArray[np.bool_]]]:
@@ -137,16 +155,24 @@ def _common_shapes(traces: Table, weights: Floats) -> Iterator[tuple[Shape, NDAr
             yield Shape.of(row[row >= 0], traces["choices"]["word"][rows]), rows
 
 
-def fitted_law(traces: Table, weights: Floats, random: np.random.Generator) -> Law | None:
-    """The law of weighted traces, unless they have no choices or no common shape."""
-    weights = weights / weights.sum()
+def fitted_law(
+    traces: Table, weights: Floats, groups: NDArray[np.intp] | None, random: np.random.Generator
+) -> Law | None:
+    """The law of weighted traces, unless they have no choices or no common shape.
+
+    `groups` suggests which traces belong to one component.
+    """
+    weights, jitters = weights / weights.sum(), random.random(traces["choices"].shape) - 0.5
     found = []
     for shape, rows in _common_shapes(traces, weights):
-        points, sizes = shape.points(traces[rows], random), [len(v) for v in shape.values]
-        mass = float(weights[rows].sum())
-        found.append(
-            _Part(shape, fitted_mixture(points, weights[rows] / mass, sizes, random), mass)
-        )
+        points, sizes = shape.points(traces[rows], jitters[rows]), list(map(len, shape.values))
+        mass, own = float(weights[rows].sum()), None if groups is None else groups[rows]
+        with np.errstate(all="ignore"):
+            mixture = fitted_mixture(points, weights[rows] / mass, own, sizes, random)
+        found.append(_Part(shape, mixture, mass))
     coverage = sum(part.share for part in found)
-    parts = [part._replace(share=part.share / coverage) for part in found]
-    return Law(parts, coverage) if parts else None
+    if coverage < _LEAST_COVERAGE:
+        return None
+    low, middle = np.quantile(traces["logPrior"], (0.16, 0.5), method="lower")
+    least_prior = middle - max(_LEAST_SHORTFALL, _SHORTFALL_SPREADS * (middle - low))
+    return Law([part._replace(share=part.share / coverage) for part in found], float(least_prior))

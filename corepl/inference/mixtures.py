@@ -51,7 +51,7 @@ class Mixture:
     log_tables: Floats  # the chance of each code given the one before, tables end to end
     sizes: list[int]  # how many values each code has
 
-    def _log_joint(self, points: Points) -> Floats:
+    def log_joint(self, points: Points) -> Floats:
         """The density of each component and point."""
         count, size = self.means.shape
         power = (_DEGREES + size) / 2
@@ -70,7 +70,7 @@ class Mixture:
     def log_density(self, points: Points) -> Floats:
         is_known = np.asarray((points.codes >= 0).all(1) & np.isfinite(points.reals).all(1))
         densities = np.full(len(is_known), -math.inf)
-        densities[is_known] = log_sum(self._log_joint(points.rows(is_known)), axis=0)
+        densities[is_known] = log_sum(self.log_joint(points.rows(is_known)), axis=0)
         return densities
 
     def draw(self, count: int, random: np.random.Generator) -> Points:
@@ -162,20 +162,28 @@ def _clustered(points: Points, weights: Floats, count: int, random: np.random.Ge
 
 def _improved(mixture: Mixture, points: Points, weights: Floats, rounds: int) -> Mixture:
     for _ in range(rounds if len(mixture.shares) > 1 else 1):
-        joint = mixture._log_joint(points)
+        joint = mixture.log_joint(points)
         mixture = _maximised(points, np.exp(joint - log_sum(joint, 0)) * weights, mixture.sizes)
     return mixture
 
 
 def fitted_mixture(
-    points: Points, weights: Floats, sizes: list[int], random: np.random.Generator
+    points: Points,
+    weights: Floats,
+    groups: NDArray[np.intp] | None,
+    sizes: list[int],
+    random: np.random.Generator,
 ) -> Mixture:
-    """Doubles the components for as long as that better predicts points that are held out."""
+    """Doubles the components for as long as that better predicts points that are held out.
+
+    A component for each of `groups` is tried too.
+    """
     if len(weights) > _MOST_POINTS:
         rows, counts = np.unique(
             random.choice(len(weights), _MOST_POINTS, p=weights), return_counts=True
         )
         points, weights = points.rows(rows), counts / _MOST_POINTS
+        groups = None if groups is None else groups[rows]
     weights = weights / (weights**2).sum()  # they now sum to their ESS
     # Neighbours may be from one chain, so they are held out together.
     is_held = np.arange(len(weights)) // 8 % 4 == 3
@@ -188,6 +196,11 @@ def fitted_mixture(
 
     best = _maximised(kept, weights[None, ~is_held], sizes)
     highest, failures = score(best), 0
+    if groups is not None and len(names := np.unique(groups[~is_held])) > 1:
+        masses = (groups[~is_held] == names[:, None]) * weights[~is_held]
+        tried = _improved(_maximised(kept, masses, sizes), kept, weights[~is_held], 2)
+        if (found := score(tried)) > highest:
+            best, highest = tried, found
     for count in _SIZES:
         if failures == 2 or 8 * count > weights.sum():
             break

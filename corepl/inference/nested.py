@@ -3,11 +3,12 @@
 This is importance sampling squared (Tran et al., 2013), from a law that tempered pilots found.
 """
 
-import math
 from dataclasses import replace
 
-from corepl.inference.importance import ImportanceSampler
-from corepl.inference.tempering import trace_lengths
+from corepl.inference.importance import MOST_UNSEEN, ImportanceSampler
+from corepl.inference.laws import Law
+from corepl.inference.searches import fitted_to
+from corepl.inference.tempering import probe
 from corepl.inference.workers import Workers
 from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Tempering
@@ -18,9 +19,8 @@ _EXACT_ITERATIONS = 20_000
 # Each filter gives equally many samples, and together about this many.
 _SAMPLES = 50_000
 _FEWEST_PARTICLES = 100
-_CHAINS, _EXACT_CHAINS, _CHAINS_PER_PARAMETER = 64, 400, 6
-_REFITS, _MOST_PILOTS = 2, 4
-MOST_UNCOVERED = 0.02
+_CHAINS, _EXACT_CHAINS, _CHAINS_PER_PARAMETER = 48, 200, 6
+_LEAST_SEARCHES, _MOST_SEARCHES = 2, 5
 
 
 def samples_per_filter(filters: int, particles: int) -> int:
@@ -28,7 +28,7 @@ def samples_per_filter(filters: int, particles: int) -> int:
 
 
 def _nested_run(workers: Workers) -> RawRun:
-    parameters, settings = int(trace_lengths(workers).max()), workers.settings
+    parameters, settings = int(probe(workers)[0].max()), workers.settings
     particles = settings.particles if workers.has_filter_inside else 0
     count = settings.iterations or (
         ITERATIONS if particles or not parameters else _EXACT_ITERATIONS
@@ -37,29 +37,27 @@ def _nested_run(workers: Workers) -> RawRun:
     def fraction(divisor: int) -> int:
         return min(particles, max(_FEWEST_PARTICLES, particles // divisor))
 
-    sampler, pilots, uncovered = ImportanceSampler(workers), 0, 0.0
     chains = max(_CHAINS if particles else _EXACT_CHAINS, _CHAINS_PER_PARAMETER * parameters)
     # A run that dies may stop before its last parameter.
     job = Tempering(0, chains, 4, 1.0 if particles else 2.0, fraction(16), 0, 4 * parameters + 64)
-    greatest = -math.inf
-    while parameters and pilots < _MOST_PILOTS:
-        pilot, pilots = workers.do(replace(job, run=workers.new_run())), pilots + 1
-        if pilots > 1:
-            uncovered = sampler.uncovered(pilot, fraction(4), greatest)
-            if uncovered <= MOST_UNCOVERED:
+    laws: list[Law] = []
+    searches, trial = 0, max(count // 5, 200)
+    while parameters and searches < _MOST_SEARCHES:
+        pilot, searches = workers.do(replace(job, run=workers.new_run())), searches + 1
+        if law := fitted_to(workers, job, pilot, trial, fraction(8)).law:
+            laws.append(law)
+        if len(laws) >= _LEAST_SEARCHES:
+            test = ImportanceSampler(workers, laws)
+            test.draw(trial, fraction(8), kept=0)
+            if test.unseen()[0] <= MOST_UNSEEN:
                 break
             job = replace(job, chains=2 * job.chains)
-        sampler.learn_from(pilot)
-        sampler.fit()
-        for _ in range(_REFITS):
-            trial = sampler.draw(max(count // 2, 200), fraction(4), kept=0)
-            sampler.fit(trial)
-        greatest = float(trial.log_weights.max())
+    sampler = ImportanceSampler(workers, laws)
     run = sampler.draw(count, particles, samples_per_filter(count, particles)).as_run()
     run.diagnostics |= {
         "parameters": parameters,
-        "adaptation_rounds": pilots,
-        "uncovered": uncovered,
+        "adaptation_rounds": searches,
+        "uncovered": sampler.unseen()[0] if laws else 0.0,
     }
     return run
 

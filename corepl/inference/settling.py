@@ -1,10 +1,214 @@
-"""`auto`."""
+"""`auto`: works until the answer has settled.
 
-from corepl.inference.filters import filters
+Several approaches share the work, each a method on one compiled form of the model. The one that
+goes next is the one that will then have spent least, and one that shows no promise pays a handicap.
+Work is counted in passes over the model and never by the clock, so that a seed keeps its answer.
+
+An answer settles when its own method believes it, it meets the goal, no estimate so far is much
+higher, and it has been looked for by tempering from the prior.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from corepl.errors import CompileError, Interrupted, ModelFault, OutOfMemory
+from corepl.inference.by_filters import by_filters, exact_trial
+from corepl.inference.methods import ALIVE, BOOTSTRAP, TEMPERED
+from corepl.inference.trials import Approach, Demands, Offer, Trial
+from corepl.inference.workers import OutOfTime, Workers
+from corepl.options import CompileOptions, Goal
+from corepl.results import text
+from corepl.results.evidence import Estimate
 from corepl.results.result import Result
+from corepl.results.verdict import Outcome, Step, Stop, Verdict
+from corepl.runtime.image import History, RawRun
+
+_UNPROMISING = 16  # the handicap
+_FILTER_PASS = 0.5  # what a particle's pass costs, beside that of a trace
+_COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 
 
-def settle(workers, workers_for, options, goal, particles, runs, seconds):
-    return Result(
-        workers.image, workers.settings, filters(workers, runs, particles or 10000), seconds
-    )
+def _by_tempering(workers: Workers, demands: Demands) -> Approach:
+    # An exact model need not wait for this to be imported.
+    from corepl.inference.by_tempering import by_tempering
+
+    return by_tempering(workers, demands)
+
+
+@dataclass
+class _Contender:
+    """An approach, with what it has spent and promises."""
+
+    options: CompileOptions
+    start: Callable[[Workers, Demands], Approach]
+    handicap: float
+    rewrites: str = ""  # in words
+    workers: Workers | None = None
+    offers: Approach | None = None
+    last: Offer | None = None
+
+    @property
+    def price(self) -> float:
+        if self.workers is None or self.last is None:
+            return self.handicap * _COMPILING
+        handicap = self.handicap * (1 if self.last.is_promising else _UNPROMISING)
+        return handicap * (self.workers.passes + self.last.cost)
+
+
+def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[_Contender]:
+    """The forms of the model to temper. The first traces every draw, and checks the filter."""
+    # Delay can leave nothing but labels to move, which would be better summed out.
+    hides_parameters = sizes["hasWrittenParameters"] and not sizes["hasParameters"]
+    forms = {options.delay: ""}
+    if options.delay == "auto" and sizes["delays"]:
+        undelayed = {"none": "nothing delayed"}
+        prefers_none = sizes["samplesLabels"] or hides_parameters
+        forms = undelayed | forms if prefers_none else forms | undelayed
+    for (delay, rewrites), handicap in zip(forms.items(), (1, _UNPROMISING), strict=False):
+        form = options._replace(method=TEMPERED.name, delay=delay)
+        is_simulated = sizes["simulatesFromParameters"]
+        whole = form._replace(traces_all=True)
+        yield _Contender(whole, _by_tempering, handicap * (4 if is_simulated else 1), rewrites)
+        if is_simulated:
+            words = " and ".join(filter(None, [rewrites, "a filter inside"]))
+            yield _Contender(form, _by_tempering, handicap * _FILTER_PASS / 2, words)
+
+
+class _Portfolio:
+    def __init__(
+        self, workers_for: Callable[[CompileOptions], Workers], goal: Goal, first: Workers
+    ) -> None:
+        self._workers_for, self._demands, self._first = workers_for, Demands(goal), first
+        self._deadline = first.deadline = time.monotonic() + goal.max_seconds
+        self.steps: list[Step] = []
+        self.best: Trial | None = None
+        self._best_rank = (False, -math.inf)
+
+    def solve(self, options: CompileOptions, particles: int | None, runs: int) -> bool:
+        """Gives whether `best` has settled."""
+        first, goal = self._first, self._demands.goal
+        if not first.image.sizes["weighsDraws"]:
+            trial = exact_trial(first, self._demands, particles, runs)
+            if trial.is_exact and trial.estimate.log_z > -math.inf and trial.shortfall(goal)[0]:
+                trial = exact_trial(first, self._demands, None, runs)
+            self._note(trial, trial.doubt or Outcome.EXACT, "")
+            if trial.is_exact:
+                return True
+
+        def filtering(workers: Workers, demands: Demands) -> Approach:
+            return by_filters(workers, demands, particles, runs)
+
+        plain = _Contender(options, filtering, _FILTER_PASS, workers=first)
+        contenders = [plain, *_tempered_forms(options, first.image.sizes)]
+        alive = _Contender(options._replace(method=ALIVE.name), filtering, 1)
+        check, contender = contenders[1], plain
+        while True:
+            offer = self._advance(contender, contenders)
+            if offer is not None and self._judge(offer.trial, contender, check, contenders):
+                return True
+            is_dying = offer is not None and offer.trial.doubt is Outcome.DIED
+            if is_dying and contender is plain and first.image.method == BOOTSTRAP.name:
+                if alive.workers is None and alive not in contenders and first.passes > _COMPILING:
+                    contenders.append(alive)
+            if not self._has_hope(contenders):
+                return False
+            contender = min(contenders, key=lambda each: each.price)
+
+    def _has_hope(self, contenders: list[_Contender]) -> bool:
+        """Where nothing has ever lived, the less likely forms are not tried."""
+        has_lived = any(step.log_z > -math.inf for step in self.steps)
+        return any(has_lived or each.handicap < _UNPROMISING / 4 for each in contenders)
+
+    def _advance(self, contender: _Contender, contenders: list[_Contender]) -> Offer | None:
+        """Lets a contender do one round. One that can do no more leaves the list."""
+        offer = None
+        try:
+            if contender.offers is None:
+                contender.workers = contender.workers or self._workers_for(contender.options)
+                contender.workers.deadline = self._deadline
+                contender.offers = contender.start(contender.workers, self._demands)
+            offer = next(contender.offers, None)
+        except (CompileError, ModelFault) as fault:
+            # The limits of one method are no fault of the model.
+            is_limit = isinstance(fault, CompileError | OutOfMemory)
+            if not self.steps or not (is_limit or contender.options.method == ALIVE.name):
+                raise
+        if offer is None:
+            contenders.remove(contender)
+            return None
+        contender.last = offer
+        self._demands.bounds += offer.trial.bounds
+        return offer
+
+    def _judge(
+        self, trial: Trial, contender: _Contender, check: _Contender, contenders: list[_Contender]
+    ) -> bool:
+        """Notes what came of a trial, and gives whether it has settled."""
+        demands = self._demands
+        if not trial.doubt and contender.options.method != TEMPERED.name and check.offers is None:
+            self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)
+            while (offer := self._advance(check, contenders)) is not None:
+                self._note(offer.trial, Outcome.CHECK, check.rewrites)
+                if offer.cost:
+                    break
+        outcome = trial.doubt
+        if outcome is not Outcome.DIED and demands.rule_out(trial):
+            outcome = Outcome.CONTRADICTED
+        outcome = outcome or trial.shortfall(demands.goal)[0] or Outcome.SETTLED
+        self._note(trial, outcome, contender.rewrites)
+        return outcome is Outcome.SETTLED
+
+    def _note(self, trial: Trial, outcome: Outcome, rewrites: str) -> None:
+        """Records a step, and keeps the trial if it is the best answer so far."""
+        log_z, error = trial.estimate
+        is_final = outcome in (Outcome.SETTLED, Outcome.EXACT)
+        ess = trial.result.ess if trial.doubt is None else math.nan
+        words = " and ".join(filter(None, [rewrites, trial.manner]))
+        method, runs = trial.workers.image.method, len(trial.runs)
+        self.steps.append(Step(method, words, trial.particles, runs, log_z, error, ess, outcome))
+        # Estimates err by being too low, so the highest is best, less a margin for its noise.
+        rank = (is_final, log_z - (2.0 if error is None else min(2 * error, 2.0)))
+        is_replaced = self.best is None or self._demands.rule_out(self.best)
+        is_own = self.best is not None and self.best.workers is trial.workers and not trial.doubt
+        if is_replaced or is_own or rank >= self._best_rank:
+            self.best, self._best_rank = trial, rank
+            self._first.bar.heading = f"log Z {text.estimate(Estimate(log_z, None))} so far"
+
+
+def _nothing_yet(workers: Workers) -> Trial:
+    words = np.zeros((0, workers.image.layouts[workers.image.result]["words"]), np.int64)
+    run = RawRun(math.nan, 0.0, np.zeros(0), words, History.empty(), None, None, {})
+    return Trial(workers, 0, [run], Outcome.UNCONFIRMED)
+
+
+def settle(
+    workers: Workers,
+    workers_for: Callable[[CompileOptions], Workers],
+    options: CompileOptions,
+    goal: Goal,
+    particles: int | None,
+    runs: int,
+    seconds: dict[str, float],
+) -> Result:
+    """`workers` have the model as `options` compile it. `particles` and `runs` size round one."""
+    portfolio, stopped = _Portfolio(workers_for, goal, workers), None
+    try:
+        if not portfolio.solve(options, particles, runs):
+            stopped = Stop.EXHAUSTED
+    except OutOfTime:
+        stopped = Stop.TIME
+    except KeyboardInterrupt:
+        if portfolio.best is None:
+            raise
+        stopped = Stop.INTERRUPT
+    best = portfolio.best or _nothing_yet(workers)
+    result, error = best.result, 0.0 if best.is_exact else best.estimate.error
+    result.seconds = seconds
+    result.verdict = Verdict(stopped is None, portfolio.steps, error, stopped)
+    if stopped is Stop.INTERRUPT:
+        raise Interrupted(result)
+    return result

@@ -17,6 +17,7 @@ FIRST_PARTICLES, MOST_PARTICLES = 64, 100_000
 _PILOT_NOISE = 2.5  # the sd of a log-likelihood above which a pilot's chains stick
 _NOISE_POINTS, _NOISE_REPEATS = 6, 4
 _PROBES = 32
+_STEP_COST, _CHOICE_COST = 1500, 100  # what a sampler adds to a run, as so many statements
 
 
 def keyed(traces: Table, random: np.random.Generator) -> Table:
@@ -25,14 +26,16 @@ def keyed(traces: Table, random: np.random.Generator) -> Table:
     return traces
 
 
-def trace_lengths(workers: Workers) -> Table:
-    """How many choices a few runs from the prior make. No filter is run."""
+def probe(workers: Workers) -> tuple[Table, float]:
+    """How many choices a few runs from the prior make, and about how many statements one costs.
+
+    No filter is run.
+    """
     traces = keyed(blank_traces(_PROBES, 0), workers.new_generator())
-    probe = Batch(traces, np.full(_PROBES, math.inf), int(workers.has_filter_inside), kept=0)
-    done = workers.do(probe)
+    done = workers.do(Batch(traces, np.full(_PROBES, math.inf), int(workers.has_filter_inside), 0))
     assert done.traces is not None
     lengths: Table = done.traces["length"]
-    return lengths
+    return lengths, done.statements / _PROBES + _STEP_COST + _CHOICE_COST * float(lengths.mean())
 
 
 def evaluated(workers: Workers, traces: Table, particles: int) -> Table:
@@ -87,7 +90,7 @@ def replicas(workers: Workers, pilot: Tempering, done: Done, count: int) -> list
 def run_tempered(workers: Workers, runs: int) -> list[RawRun]:
     chains, particles, effort = workers.settings.particles, 0, EFFORT
     if workers.has_filter_inside:
-        room = int(trace_lengths(workers).max())
+        room = int(probe(workers)[0].max())
         particles, effort = first_pilot(workers, min(chains, 64), 4 * room)[1], EFFORT / 2
     job = Tempering(workers.new_run(), chains, SAMPLES_PER_CHAIN, effort, particles)
     pilot = workers.do(job)

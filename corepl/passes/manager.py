@@ -45,6 +45,7 @@ class Compilation:
     delays_statically: bool = False
     has_parameters: bool = False
     has_written_parameters: bool = False
+    simulates_from_parameters: bool = False
     weighs_draws: bool = False
     samples_labels: bool = False
     traced: Traced = field(init=False)  # the method's, until a pass knows better

@@ -47,11 +47,13 @@ def settle_kernels(compilation: Compilation) -> bool:
     return True
 
 
+def needs_filter_inside(program: Program) -> bool:
+    """Whether a path is simulated from the parameters, so that moves on a whole trace mix badly."""
+    return filtering_helps(program) and parameters.simulates_from_parameters(program)
+
+
 def choose_what_to_trace(compilation: Compilation) -> bool:
-    """Keeps a filter inside only where a path is simulated from the parameters."""
-    program = compilation.program
-    is_simulated = filtering_helps(program) and parameters.simulates_from_parameters(program)
-    has_filter = is_simulated and not compilation.options.traces_all
+    has_filter = not compilation.options.traces_all and needs_filter_inside(compilation.program)
     compilation.traced = Traced.PARAMETERS if has_filter else Traced.ALL
     return False
 

@@ -34,6 +34,7 @@ class Done:
 
     run: RawRun
     passes: int  # runs of the model, or particles, which is how work is counted
+    statements: int = 0  # about how many those passes ran, if they were of whole traces
     traces: Table | None = None
     schedule: Schedule | None = None
 
@@ -57,6 +58,7 @@ class Filter:
     particles: int
     resamples: bool = True
     is_alive: bool = False
+    kept: int | None = None  # samples, if not all are wanted
 
     @property
     def is_narrow(self) -> bool:
@@ -99,7 +101,18 @@ class Filter:
             overflowed=driven.overflowed,
             shuffled=self.is_alive,
         )
+        if self.kept is not None and self.kept < count and log_z > -math.inf:
+            _thin(run, self.kept, np.random.default_rng([call.seed % 2**64, self.run]))
         return Done(run, count)
+
+
+def _thin(run: RawRun, count: int, random: np.random.Generator) -> None:
+    """Resamples a run systematically. A sample that is chosen again only gains weight."""
+    totals = np.cumsum(np.exp(run.log_weights - run.log_weights.max()))
+    points = (np.arange(count) + 1 - random.random()) * (totals[-1] / count)
+    rows = np.searchsorted(totals, points.clip(max=totals[-1]))
+    rows, copies = np.unique(rows, return_counts=True)
+    run.log_weights, run.words = np.log(copies), run.words[rows]
 
 
 class _Sampling:
@@ -138,7 +151,8 @@ class _Sampling:
             overflowed=driven.overflowed,
             group=max(self._kept, 1),
         )
-        return Done(run, self._fields["evaluations"] * max(self._particles, 1), self._traces)
+        passes = self._fields["evaluations"] * max(self._particles, 1)
+        return Done(run, passes, self._fields["statements"], self._traces)
 
 
 @dataclass(frozen=True)
@@ -149,6 +163,7 @@ class Batch:
     least_priors: Floats  # below these, no filter is run
     particles: int
     kept: int
+    are_edits: bool = False  # of earlier runs' traces, and not just kinds and values
     is_narrow = False
 
     def piece(self, rows: slice) -> "Batch":
@@ -156,7 +171,12 @@ class Batch:
 
     def perform(self, call: Call) -> Done:
         traces, least_priors = self.traces.copy(), np.ascontiguousarray(self.least_priors)
-        order = Fields.new("BatchOrder", count=len(traces), leastPriors=least_priors.ctypes.data)
+        order = Fields.new(
+            "BatchOrder",
+            count=len(traces),
+            areEdits=self.are_edits,
+            leastPriors=least_priors.ctypes.data,
+        )
         sampling = _Sampling(call, order, self.particles, len(traces), self.kept, traces)
         with call.drive(abi.Job.BATCH, order, sampling.room, {}) as driven:
             if driven.gave_up:
@@ -204,6 +224,8 @@ class Tempering:
     kept: int = 1
     trace_room: int = 0  # if there is any, the samples' traces come back too
     schedule: Schedule | None = None
+    most_steps: int = 20_000  # of a chain at one stage, or between two samples
+    starts: Table | None = None  # if there are any, it only samples the posterior from them
     is_narrow = False
 
     def perform(self, call: Call) -> Done:
@@ -213,9 +235,12 @@ class Tempering:
             chains=self.chains,
             samplesPerChain=self.samples_per_chain,
             effort=self.effort,
+            mostSteps=self.most_steps,
+            starts=0 if self.starts is None else self.starts.ctypes.data,
         )
         if schedule := self.schedule:
-            order["schedule"] = np.frombuffer(schedule.stages, np.int64).ctypes.data
+            first = 0 if self.starts is None else schedule.last
+            order["schedule"] = np.frombuffer(schedule.stages, np.int64, offset=first).ctypes.data
         call.room(count)
         traces = blank_traces(count, self.trace_room) if self.trace_room else None
         sampling = _Sampling(call, order, self.particles, count, self.kept, traces)

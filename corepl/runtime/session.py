@@ -14,7 +14,7 @@ from corepl.core.abi import (
     Fault,
 )
 from corepl.core.structs import size_of
-from corepl.errors import ModelFault, Place
+from corepl.errors import ModelFault, OutOfMemory, Place
 from corepl.resources import (
     MEGABYTE,
     free_address_space,
@@ -65,7 +65,7 @@ def room_for(particles: int, state_bytes: int, threads: int, side_by_side: int) 
     arrays = particles * (2 * state_bytes + 4 * WORD)
     memory, space = memory_limit(), free_address_space()
     if arrays > min(memory, space):
-        raise ModelFault(f"{particles:,} particles need {in_units(arrays)}, more than there is")
+        raise OutOfMemory(f"{particles:,} particles need {in_units(arrays)}, more than there is")
     space -= arrays + _TABLE_BYTES
     all_threads = threads * side_by_side
     stack = min(_STACK_BYTES, space // (4 * threads), memory // (2 * all_threads))
@@ -217,4 +217,4 @@ class Session:
         remedy = "Use fewer particles, or keep less in each"
         if self._room.side_by_side > 1:
             remedy += ". With --threads 1, the runs would take turns"
-        return ModelFault(message + ("\n" if holders else ". ") + remedy, place)
+        return OutOfMemory(message + ("\n" if holders else ". ") + remedy, place)

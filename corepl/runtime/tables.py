@@ -29,3 +29,18 @@ def blank_traces(count: int, room: int) -> Table:
 
 def room_of(traces: Table) -> int:
     return int(traces["choices"].shape[1])
+
+
+def with_room(traces: Table, room: int) -> Table:
+    """A copy with this much room. A trace that is too long for it keeps its length."""
+    resized, shared = blank_traces(len(traces), room), min(room, room_of(traces))
+    for name in struct("Trace").fields:
+        resized[name] = traces[name]
+    resized["choices"][:, :shared] = traces["choices"][:, :shared]
+    return resized
+
+
+def joined(tables: list[Table]) -> Table:
+    """The traces of several tables in one."""
+    room = max(map(room_of, tables))
+    return np.concatenate([with_room(table, room) for table in tables])

@@ -29,6 +29,8 @@ type Context = Struct {
   openRun : Int, useRun : Int, closeRun : Int, defaultRuns : Int,  -- for `infer`
   idle : Int,                       -- the request of a team that this thread may borrow
   tracer : Int,                     -- see `inference/trace.mc`
+  isFarFetched : Bool,              -- whether the run is a proposal whose faults do not count
+  statements : Int,                 -- about how many a traced model has run; see `backend/work.py`
   isCrowded : Bool, isFiltered : Bool,  -- see `machine.mc`
   prefixRandom : Int,               -- `random0` before a step of the common prefix, or else 0
   overflows : Int, overflowedAt : Int,  -- how many runs overflow has ended, and a place where

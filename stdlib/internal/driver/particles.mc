@@ -52,9 +52,10 @@ let setBlockSizes = lam source. lam target.
   (own ()).sourceShift := log2 source;
   (own ()).targetShift := log2 target
 
--- Whether a fault came after the weight reached zero, and so does not count.
+-- Whether a fault came after the weight reached zero, or in a run that hardly could happen.
 let isForgiven = lam thread : Context.
-  thread.fault < abi "fault.memory" && thread.weighing == 0 && thread.weight == minusInfinity
+  thread.fault < abi "fault.memory" &&
+  (thread.isFarFetched || (thread.weighing == 0 && thread.weight == minusInfinity))
 
 -- Runs particles on from their ancestors' states. One that faults after dying just stays dead.
 let advance = outlined (lam runner : Runner. lam source. lam ancestors : Array Int. lam target.
@@ -86,6 +87,7 @@ let advance = outlined (lam runner : Runner. lam source. lam ancestors : Array I
     else if isForgiven thread then
       put logWeights thread.particle minusInfinity;
       thread.faultPlace := 0;
+      thread.weighing := 0;
       evacuate 0 (address state) 0;
       thread.stackLimit := thread.stackFloor;
       from (thread.particle + 1)

@@ -10,7 +10,7 @@ let evaluateRow = lam batch : Batch. lam row.
   match at batch.workers thread with {evaluator = evaluator, trace = trace} in
   let team = evaluator.target.team in
   copyTrace trace (orderedTrace sampling row);
-  let offered = trace.length in
+  let offered = if batch.order.areEdits then 0 else trace.length in
   evaluator.tracer.matching := (if offered > 0 then byPosition else byStretch);
   evaluator.leastPrior := at batch.order.leastPriors row;
   evaluate evaluator trace;

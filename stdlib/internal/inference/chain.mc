@@ -9,13 +9,14 @@ let stepsPerRetuning = 50
 let warmUp = lam walker : Walker. lam steps.
   let kernel = walker.kernel in
   let survey = newSurvey walker.evaluator.target.team in
-  let fitted = countAligned walker.current in
   let period = greater stepsPerRetuning (kernel.slots / 8) in
-  restartSurvey survey 0;
+  restartSurvey survey alignedKind walker.current;
+  -- One state has no spread to fit.
+  survey.moments.size := 0;
   addToSurvey survey walker walker.current;
   refit kernel survey 1.0;
   times windows (lam window.
-    (if 2 * window <= windows then restartSurvey survey fitted else ());
+    (if 2 * window <= windows then restartSurvey survey alignedKind walker.current else ());
     times (steps / windows) (lam i.
       step walker;
       (if andi i 3 == 0 then addToSurvey survey walker walker.current else ());

@@ -1,4 +1,4 @@
--- A Gaussian fitted to the first aligned choices of some traces, along which they move together.
+-- A Gaussian fitted to the first real choices of some traces, along which they move together.
 include "../driver/streams.mc"
 include "./trace.mc"
 
@@ -6,32 +6,38 @@ let widestFit = 64
 
 -- It is followed by its mean, and by the rows of a lower triangle: the covariance's Cholesky factor
 -- in a fitted Gaussian, and sums of products in the moments that are being gathered for one.
-type Fit = Struct {size : Int, seen : Float}
+type Fit = Struct {
+  size : Int, seen : Float,
+  leastKind : Int  -- `alignedKind`, or `realKind` if all the traces make the same choices
+}
 
 let fitBytes = sizeOf "Fit" + 8 * (widestFit + widestFit * (widestFit + 1) / 2)
 let meanOf : Fit -> Array Float = lam fit. arrayAt "Float" (address fit + sizeOf "Fit")
 let rowOf = lam fit. lam i. itemsFrom (meanOf fit) (widestFit + i * (i + 1) / 2)
 
--- Gives how many of the first `wanted` aligned choices the trace has, and calls `action` on each.
-let eachAligned = lam trace : Trace. lam wanted. lam action : Int -> Choice -> ().
+-- Gives how many of the fit's choices the trace has, and calls `action` on each.
+let eachFitted = lam fit : Fit. lam trace : Trace. lam action : Int -> Choice -> ().
   recursive let from = lam index. lam found.
-    if found == wanted || index == trace.length then found
-    else if (choiceAt trace index).kind != alignedKind then from (index + 1) found
+    if found == fit.size || index == trace.length then found
+    else if (choiceAt trace index).kind < fit.leastKind then from (index + 1) found
     else action found (choiceAt trace index); from (index + 1) (found + 1)
   in from 0 0
 
-let countAligned = lam trace. eachAligned trace widestFit (lam. lam. ())
+let countFitted = lam fit. lam trace. eachFitted fit trace (lam. lam. ())
 
-let forgetMoments = lam moments : Fit. lam size.
-  zeroBytes (address moments) (address (rowOf moments size) - address moments);
-  moments.size := size
+-- Empties the moments, which will be of as many choices as this trace has of these kinds.
+let forgetMoments = lam moments : Fit. lam leastKind. lam trace.
+  zeroBytes (address moments) fitBytes;
+  moments.leastKind := leastKind;
+  moments.size := widestFit;
+  moments.size := countFitted moments trace
 
 -- Welford's update. `changes` is scratch.
 let addToMoments = outlined (lam moments : Fit. lam trace : Trace. lam changes : Array Float.
   let mean = meanOf moments in
   moments.seen := moments.seen + 1.0;
   let share = 1.0 / moments.seen in
-  eachAligned trace moments.size (lam i. lam choice.
+  eachFitted moments trace (lam i. lam choice.
     let change = valueOf choice - at mean i in
     let row = rowOf moments i in
     put changes i change;
@@ -45,6 +51,7 @@ let dot = lam a : Array Float. lam b : Array Float. lam count.
 -- Correlations are scaled by `trust`. There are floors for directions in which nothing has moved.
 let fitToMoments = outlined (lam fit : Fit. lam moments : Fit. lam trust.
   fit.size := moments.size;
+  fit.leastKind := moments.leastKind;
   times fit.size (lam i.
     let row = rowOf fit i in
     put (meanOf fit) i (at (meanOf moments) i);
@@ -57,7 +64,7 @@ let fitToMoments = outlined (lam fit : Fit. lam moments : Fit. lam trust.
 
 -- The squared Mahalanobis distance of a trace from the mean. `whitened` is scratch.
 let squaredDistance = lam fit : Fit. lam trace. lam whitened : Array Float.
-  eachAligned trace fit.size (lam i. lam choice.
+  eachFitted fit trace (lam i. lam choice.
     let row = rowOf fit i in
     put whitened i ((valueOf choice - at (meanOf fit) i - dot row whitened i) / at row i));
   dot whitened whitened fit.size
@@ -65,7 +72,7 @@ let squaredDistance = lam fit : Fit. lam trace. lam whitened : Array Float.
 -- Sets each fitted choice to `centre i choice` plus Gaussian noise of `scale` times the fit's
 -- spread. Gives the squared Mahalanobis length of that noise, which it leaves in `noise`.
 let scatter = lam fit : Fit. lam trace. lam stream. lam noise : Array Float. lam scale. lam centre.
-  eachAligned trace fit.size (lam i. lam choice.
+  eachFitted fit trace (lam i. lam choice.
     put noise i (scale * gaussian stream);
     setValue choice (centre i choice + dot (rowOf fit i) noise (i + 1)));
   dot noise noise fit.size

@@ -46,7 +46,7 @@ let targetFor = outlined (lam team : Team. lam sampling : Sampling.
 type Evaluator = Struct {
   target : Target, tracer : Inline Tracer,
   leastPrior : Float,  -- no filter is run below this, as a simulation there might never end
-  evaluations : Int, diedAt : Int,
+  evaluations : Int, statements : Int, diedAt : Int,
   -- What the latest run left, until the next: its last state, or its filter.
   state : Int, loan : Loan, population : Population
 }
@@ -77,9 +77,13 @@ let runWhole = lam evaluator : Evaluator. lam trace : Trace.
   thread.tracer := address evaluator.tracer;
   trace.logWeight := target.start.logWeight;
   startStream trace.key;
+  thread.statements := 0;
+  thread.isFarFetched := evaluator.tracer.matching == byPosition;
   advance target.runner target.start.state target.runner.inPlace evaluator.state
     (arrayAt "Float" (fieldAddress trace "logWeight")) 1;
   thread.tracer := 0;
+  thread.isFarFetched := false;
+  evaluator.statements := evaluator.statements + thread.statements;
   evaluator.diedAt := thread.diedAt
 
 -- Runs as the leader of a borrowed team. The parameters are drawn while the model is set up.
@@ -88,6 +92,7 @@ let filterParameters = lam evaluator : Evaluator.
   let team = evaluator.loan.team in
   let trace = evaluator.tracer.trace in
   (own ()).tracer := address evaluator.tracer;
+  (own ()).isFarFetched := evaluator.tracer.matching == byPosition;
   let start = setUp team (sharedKey target.team) in
   (own ()).tracer := 0;
   (if start.logWeight == minusInfinity || trace.logPrior < evaluator.leastPrior then () else
@@ -160,4 +165,5 @@ let exportTrace = lam sampling : Sampling. lam index. lam trace : Trace.
 
 let reportWork = lam sampling : Sampling. lam evaluator : Evaluator.
   sampling.evaluations := sampling.evaluations + evaluator.evaluations;
+  sampling.statements := sampling.statements + evaluator.statements;
   sampling.diedAt := greater sampling.diedAt evaluator.diedAt

@@ -88,34 +88,43 @@ let redrawNeighbours = outlined (lam walker : Walker. lam unused : Tuner.
       if isDiscrete choice then markForRedraw proposed choice else ());
     metropolisHastings walker (lam. logPlaceRatio walker (stayInPlace walker first count)))
 
--- The place of the next choice of the same site, or the trace's length.
-let nextOfSite = lam trace : Trace. lam place.
+-- The place of the next choice of the same site, or else of the very next choice.
+let successorOf = lam trace : Trace. lam place.
   let site = (choiceAt trace place).site in
-  recursive let from = lam i. if i >= trace.length || (choiceAt trace i).site == site then i else from (i + 1)
+  recursive let from = lam i.
+    if i >= trace.length then place + 1 else if (choiceAt trace i).site == site then i else from (i + 1)
   in from (place + 1)
 
--- Swaps the values of two successive choices of one site. That moves an event by one step, and
--- matching by site lets whatever the event draws go with it.
+-- Swaps the values of two successive choices. That moves an event by one step, and matching by site
+-- lets whatever the event draws go with it. Or it relabels two parts of a mixture.
 let swapSuccessive = outlined (lam walker : Walker. lam unused : Tuner.
-  let current = walker.current in
   let first = randomPlace walker in
-  let hasPair = lam trace : Trace.
-    first < trace.length && nextOfSite trace first < trace.length &&
-    (choiceAt trace first).kind >= labelKind &&
-    (choiceAt trace first).kind == (choiceAt trace (nextOfSite trace first)).kind in
-  if !(hasPair current) then false else
-  let second = nextOfSite current first in
-  match ((choiceAt current first).word, (choiceAt current second).word) with (a, b) in
+  let partnerIn = lam trace : Trace.
+    let second = if first < trace.length then successorOf trace first else first in
+    let kind = (choiceAt trace first).kind in
+    if second < trace.length && kind >= labelKind && kind == (choiceAt trace second).kind then second else -1 in
+  let second = partnerIn walker.current in
+  if second < 0 then false else
+  match ((choiceAt walker.current first).word, (choiceAt walker.current second).word) with (a, b) in
   if a == b then false else
   let proposed = propose walker in
   (choiceAt proposed first).word := b;
   (choiceAt proposed second).word := a;
   walker.evaluator.tracer.matching := bySite;
-  metropolisHastings walker (lam. logPlaceRatio walker (stayInPlace walker first 1 && hasPair proposed)))
+  metropolisHastings walker (lam.
+    let back = partnerIn proposed in
+    logPlaceRatio walker (stayInPlace walker first 1 && back >= 0 &&
+      (choiceAt proposed back).site == (choiceAt walker.current second).site &&
+      (choiceAt proposed back).word == a)))
 
--- Only a run that died early can lack some of the fitted choices.
+-- A run that died early, or that has a rare structure, may lack some of the fitted choices.
 let hasFitted = lam fit : Fit. lam trace : Trace.
-  trace.logWeight > minusInfinity || countAligned trace >= fit.size
+  (fit.leastKind == alignedKind && trace.logWeight > minusInfinity) || countFitted fit trace == fit.size
+
+-- Whether a move of the fitted choices can be undone by another.
+let keepsFitted = lam walker : Walker. lam fit : Fit.
+  if fit.leastKind == alignedKind then hasFitted fit walker.proposed
+  else walker.proposed.length == walker.current.length && stayInPlace walker 0 walker.current.length
 
 -- A random walk along the fitted covariance (Haario et al., 2001).
 let walkJointly = outlined (lam walker : Walker. lam tuner : Tuner.
@@ -123,7 +132,7 @@ let walkJointly = outlined (lam walker : Walker. lam tuner : Tuner.
   let scale = 2.38 * exp tuner.logScale / sqrt (int2float fit.size) in
   hasFitted fit walker.current && (
     scatter fit (propose walker) walker.stream walker.scratch scale (lam. valueOf);
-    metropolisHastings walker (lam. if hasFitted fit walker.proposed then 0.0 else minusInfinity)))
+    metropolisHastings walker (lam. if keepsFitted walker fit then 0.0 else minusInfinity)))
 
 -- An independent draw from a Student t with the fitted mean and covariance.
 let drawJointly = outlined (lam walker : Walker. lam unused : Tuner.
@@ -136,7 +145,7 @@ let drawJointly = outlined (lam walker : Walker. lam unused : Tuner.
     let to = scatter fit (propose walker) walker.stream walker.scratch (sqrt (degrees / chiSquare))
       (lam i. lam. at (meanOf fit) i) in
     metropolisHastings walker (lam.
-      if hasFitted fit walker.proposed then logDensity from - logDensity to else minusInfinity)))
+      if keepsFitted walker fit then logDensity from - logDensity to else minusInfinity)))
 
 type Move = {
   run : Walker -> Tuner -> Bool,
@@ -151,7 +160,7 @@ let wholeIf = lam holds. if holds then 1.0 else 0.0
 
 -- Every sampler mixes these, in shares that `tuning.mc` sets.
 let moves : [Move] = [
-  {run = redrawAll, covers = lam. 1.0, renews = lam k. between 1.0 1e18 k.choices, leastWeight = 0.03},
+  {run = redrawAll, covers = lam. 1.0, renews = lam k. between 1.0 8.0 k.choices, leastWeight = 0.03},
   {run = changeOne, covers = lam k. wholeIf (k.choices > 0.0), renews = lam. 0.8, leastWeight = 0.4},
   {run = redrawNeighbours, covers = lam k. wholeIf (k.discrete > 1.0), renews = lam. 2.0, leastWeight = 0.4},
   {run = swapSuccessive, covers = lam k. wholeIf (k.choices > 2.0), renews = lam. 0.005, leastWeight = 0.05},

@@ -19,12 +19,14 @@ type Sampling = Struct {
   samples : Int, kept : Int,           -- where results go, if anywhere, and how many for each trace
   traces : Int, traceRoom : Int,       -- likewise for traces, each with room for so many choices
 
-  evaluations : Int, diedAt : Int
+  evaluations : Int, statements : Int, diedAt : Int
 }
 
--- Evaluates each trace. Its choices are matched by position, and one with none is from the prior.
+-- Evaluates each trace. One that has no choices is drawn from the prior.
 type BatchOrder = Struct {
   sampling : Inline Sampling, count : Int,
+  -- Whether the traces are edits of earlier runs. If not, they give just kinds and values, in order.
+  areEdits : Bool,
   leastPriors : Array Float  -- below its log prior here, a trace's filter is not run
 }
 
@@ -39,7 +41,9 @@ type ChainOrder = Struct {
 type TemperingOrder = Struct {
   sampling : Inline Sampling, chains : Int, samplesPerChain : Int,
   effort : Float,  -- how many times a chain is to renew its state at each stage
+  mostSteps : Int,  -- of a chain at one stage, or between two samples
   schedule : Int, scheduleBytes : Int,
+  starts : Int,     -- a trace for each chain, like those of `sampling`; or 0 to draw from the prior
 
   stages : Int, lastStage : Int,
   steps : Int, accepted : Int,  -- in sampling the posterior

@@ -44,9 +44,12 @@ let walkerFor = lam run : Tempering. lam chain.
   walker.level.depth := run.level.depth;
   walker
 
-let drawFromPrior = lam run : Tempering. lam chain.
+let startChainOf = lam run : Tempering. lam chain.
   let walker = walkerFor run chain in
-  evaluate walker.evaluator (proposeFirst walker 0);
+  let order = run.order in
+  (if order.starts == 0 then walker.current.length := 0
+   else startFrom walker (traceAt (order.starts + chain * bytesForChoices order.sampling.traceRoom)));
+  evaluate walker.evaluator (propose walker);
   dropResults walker.evaluator;
   (at run.members chain).trace := store run walker.proposed
 
@@ -74,13 +77,15 @@ let moveChain = lam run : Tempering. lam chain.
   (at run.offspring chain).trace := store run chosen;
   (at run.offspring chain).jump := jump
 
+let stepsPerSample = lam run : Tempering. lesser run.stage.steps run.order.mostSteps
+
 let sampleChain = lam run : Tempering. lam chain.
   let walker = walkerFor run chain in
   let order = run.order in
   startFrom walker (at run.members chain).trace;
   times order.samplesPerChain (lam i.
     let crew = at run.crews (own ()).thread in
-    times run.stage.steps (lam. if step walker then crew.accepted := crew.accepted + 1 else ());
+    times (stepsPerSample run) (lam. if step walker then crew.accepted := crew.accepted + 1 else ());
     recordSample walker order.sampling (chain * order.samplesPerChain + i) (at run.exports (own ()).thread));
   dropResults walker.evaluator
 
@@ -132,13 +137,15 @@ let followSchedule = lam run : Tempering.
 -- The pilot.
 
 let mostStages = 3000
--- It gives up on reaching a depth once a stage has had this many runs of the model.
-let mostRunsAtADepth = 500000
 
 let fitToMembers = lam run : Tempering. lam survey. lam distinct.
   let walker = (at run.crews 0).walker in
   let trace = lam i. (at run.members i).trace in
-  restartSurvey survey (loop run.order.chains widestFit (lam least. lam i. lesser least (countAligned (trace i))));
+  let length = lam i. (trace i).length in
+  let shortest = loop run.order.chains 0 (lam best. lam i. if length i < length best then i else best) in
+  let areAlike = loop run.order.chains true (lam alike. lam i. alike && length i == length shortest) in
+  restartSurvey survey (if areAlike then realKind else alignedKind) (trace shortest);
+  times run.order.chains (lam i. survey.moments.size := countFitted survey.moments (trace i));
   times run.order.chains (lam i. addToSurvey survey walker (trace i));
   refit walker.kernel survey distinct
 
@@ -147,16 +154,35 @@ let retuneAll = lam run : Tempering.
   times (run.team.size - 1) (lam i. poolTallies first (at run.crews (i + 1)).walker);
   retune first false
 
+let mixChain = lam run : Tempering. lam chain.
+  let walker = walkerFor run chain in
+  startFrom walker (at run.members chain).trace;
+  times run.stage.steps (lam. step walker; ());
+  dropResults walker.evaluator;
+  (at run.members chain).trace := store run walker.current
+
+let stepsFor = lam run : Tempering. lam renewals.
+  lesser run.order.mostSteps (ceilfi (renewals * stepsToRenew (kernelOf run.stage)))
+
+-- Short moves at the present level, which spread out copies and show how each move fares there.
+let tuneToLevel = lam run : Tempering. lam survey. lam distinct.
+  let hasCollapsed = 5.0 * distinct < int2float run.order.chains in
+  times (if hasCollapsed then 4 else 1) (lam.
+    fitToMembers run survey distinct;
+    run.stage.steps := ceilfi (0.25 * int2float (stepsFor run 1.0));
+    forAllChains run mixChain;
+    run.half := 1 - run.half;
+    retuneAll run);
+  fitToMembers run survey distinct
+
 -- Where few runs reach the next depth, the stage is tried again with more steps.
 let moveUntilEnoughReach = lam run : Tempering.
-  let chains = run.order.chains in
-  let cost = chains * greater 1 run.order.sampling.particles in
+  let order = run.order in
   recursive let attempt = lam.
     let found = moveAndReweight run in
-    retuneAll run;
-    if run.stage.next.power > 0.0 || 8.0 * found.ess >= int2float chains ||
-      run.stage.steps * cost >= mostRunsAtADepth then found
-    else run.stage.steps := 4 * run.stage.steps; attempt ()
+    if run.stage.next.power > 0.0 || 8.0 * found.ess >= int2float order.chains ||
+      run.stage.steps >= order.mostSteps then found
+    else run.stage.steps := lesser order.mostSteps (4 * run.stage.steps); attempt ()
   in attempt ()
 
 let makeSchedule = lam run : Tempering.
@@ -175,9 +201,9 @@ let makeSchedule = lam run : Tempering.
     copyBytes (address kernel) (address previous) (kernelBytes previous.slots);
     useStage run stage;
     order.scheduleBytes := order.stages * bytes;
-    fitToMembers run survey distinct;
+    tuneToLevel run survey distinct;
     stage.isLast := run.level.power == 1.0;
-    stage.steps := ceilfi ((if stage.isLast then 1.0 else order.effort) * stepsToRenew kernel);
+    stage.steps := stepsFor run (if stage.isLast then 1.0 else order.effort);
     if stage.isLast then () else
     chooseLevel stage.next run.level run.members order.chains scratch;
     (if order.stages >= mostStages then stage.next.power := 1.0; stage.next.depth := onlyLiving else ());
@@ -207,10 +233,11 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   order.logZByJump := minusInfinity;
   order.leastEss := int2float chains;
 
-  forAllChains run drawFromPrior;
+  forAllChains run startChainOf;
   run.half := 1;
+  (if order.starts == 0 then () else run.level.power := 1.0; run.level.depth := onlyLiving);
   (if order.schedule == 0 then makeSchedule run else followSchedule run);
   (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
-  order.steps := chains * order.samplesPerChain * run.stage.steps;
+  order.steps := chains * order.samplesPerChain * stepsPerSample run;
   times team.size (lam thread. order.accepted := order.accepted + (at run.crews thread).accepted);
   eachWalker run (lam walker. reportWork order.sampling walker.evaluator)

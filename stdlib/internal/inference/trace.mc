@@ -12,6 +12,7 @@ type Choice = Struct {
   address : Int,      -- a hash of what it is known by, under which its moves are tuned
   word : Int,         -- the value: an Int, or the bits of a Float
   logDensity : Float,
+  weightBefore : Float,  -- the run's log-weight when it came to this choice
   drawnUnder : Int    -- a run draws it afresh if this is the trace's key
 }
 
@@ -150,9 +151,15 @@ let nextChoice = lam tracer : Tracer. lam site. lam kind.
 
 let isFresh = lam tracer : Tracer. lam choice : Choice. choice.drawnUnder == tracer.trace.key
 
+-- A sampler tries values that the prior all but rules out. A fault there only rejects them.
+let farFetchedFall = 15.0
+
 let settleChoice = lam tracer : Tracer. lam choice : Choice. lam wasFresh. lam word. lam logDensity.
+  choice.weightBefore := (own ()).weight;
   (if logDensity > minusInfinity then () else refuseTrace tracer);
-  (if wasFresh then () else tracer.logRatio := tracer.logRatio + (logDensity - choice.logDensity));
+  (if wasFresh then () else
+   tracer.logRatio := tracer.logRatio + (logDensity - choice.logDensity);
+   if logDensity < choice.logDensity - farFetchedFall then (own ()).isFarFetched := true else ());
   tracer.trace.logPrior := tracer.trace.logPrior + logDensity;
   choice.word := word;
   choice.logDensity := logDensity

@@ -19,7 +19,7 @@ let stepsToRenew = outlined (lam kernel : Kernel.
     let move = get moves i in
     if move.covers kernel < 0.999 then sum
     else sum + at (sharesOf kernel) i * (tunerAt kernel i).rate * move.renews kernel) in
-  between 1.0 (6.0 * choices) (choices / renewed))
+  between (1.0 + 0.5 * choices) (6.0 * choices) (choices / renewed))
 
 let slotsFor = lam choices. lam least. lam most.
   loop 16 least (lam slots. lam. if slots < most && slots < 8 * choices then 2 * slots else slots)
@@ -39,9 +39,9 @@ let newSurvey = lam team.
   survey.moments := structAt "Fit" (reserve team fitBytes);
   survey
 
-let restartSurvey = lam survey : Survey. lam fitted.
+let restartSurvey = lam survey : Survey. lam leastKind. lam example.
   survey.traces := 0.0; survey.choices := 0.0; survey.discrete := 0.0;
-  forgetMoments survey.moments fitted
+  forgetMoments survey.moments leastKind example
 
 let addToSurvey = outlined (lam survey : Survey. lam walker : Walker. lam trace : Trace.
   survey.traces := survey.traces + 1.0;

@@ -1,0 +1,108 @@
+"""What the approaches of `auto` hand to `settling.py`: estimates, each with a judgement."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from corepl.inference.workers import Workers
+from corepl.options import Goal
+from corepl.results.evidence import mean_and_sd, pooled_log_z
+from corepl.results.result import Result
+from corepl.results.verdict import Outcome
+from corepl.runtime.image import RawRun
+
+REPLICAS = 16  # fewer give an error that is too often too small
+# An unbiased estimate of Z is too high by this many nats with a chance below exp(-this).
+_SUREST_EXCESS = 5.0
+_CLEAR_ERRORS = 4.0
+_SURPLUS = 1.2  # on the work that seems to be needed, so that one more round usually suffices
+_MOST_GROWTH = 4
+
+
+class Bound(NamedTuple):
+    """An unbiased estimate of Z, as evidence that Z is not much lower. Its error may be unknown."""
+
+    log_z: float
+    error: float | None = None
+
+    def contradicts(self, log_z: float, error: float) -> bool:
+        margin = _SUREST_EXCESS
+        if self.error is not None:
+            margin = min(margin, _CLEAR_ERRORS * math.hypot(self.error, error) + 0.01)
+        return self.log_z > log_z + margin
+
+
+@dataclass
+class Trial:
+    """Independent runs of one method at one size."""
+
+    workers: Workers
+    particles: int
+    runs: list[RawRun]
+    doubt: Outcome | None  # why the method's own evidence does not let it be believed
+    manner: str = ""  # in words, if the method's name does not say it
+    unseen_error: float = 0.0  # of log Z, which the runs' spread cannot show
+    is_exact: bool = False
+
+    @cached_property
+    def estimate(self) -> Bound:
+        errors = [run.diagnostics.get("log_z_se") for run in self.runs]
+        log_z, error = pooled_log_z([run.log_z or 0.0 for run in self.runs], errors)
+        return Bound(log_z, None if error is None else math.hypot(error, self.unseen_error))
+
+    @property
+    def bounds(self) -> list[Bound]:
+        jumps = [run.diagnostics.get("log_z_by_jump", -math.inf) for run in self.runs]
+        is_rough = self.doubt is not None and (self.estimate.error or 1.0) > 0.5
+        own = Bound(self.estimate.log_z) if is_rough else self.estimate
+        return [own, Bound(max(jumps) - math.log(len(jumps)))]
+
+    @cached_property
+    def result(self) -> Result:
+        settings = self.workers.settings._replace(particles=self.particles)
+        return Result(self.workers.image, settings, self.runs, {})
+
+    def shortfall(self, goal: Goal) -> tuple[Outcome | None, float]:
+        """What it lacks, if anything, and by what factor more runs would make that good."""
+        error = self.estimate.error or 0.0
+        for_log_z, for_samples = (error / goal.accuracy) ** 2, goal.ess / max(self.result.ess, 1)
+        if max(for_log_z, for_samples) <= 1:
+            return None, 1.0
+        lack = Outcome.IMPRECISE if for_log_z > for_samples else Outcome.FEW_SAMPLES
+        return lack, _SURPLUS * max(for_log_z, for_samples)
+
+
+def spread(runs: list[RawRun]) -> float:
+    """The sd of log Z between runs, which is infinite if any died."""
+    return mean_and_sd([run.log_z or 0.0 for run in runs])[1]
+
+
+def runs_to_add(present: int, factor: float) -> int:
+    """A round grows only so much, as the need that a few runs show is rough."""
+    return math.ceil(present * (min(factor, _MOST_GROWTH) - 1))
+
+
+class Offer(NamedTuple):
+    """What an approach has just found, and what it would do next."""
+
+    trial: Trial
+    cost: float  # in passes: of getting to the goal if that is in sight, or else of the next round
+    is_promising: bool
+
+
+Approach = Iterator[Offer]
+
+
+@dataclass
+class Demands:
+    """What an answer must meet: the user's goal, and every estimate made so far."""
+
+    goal: Goal
+    bounds: list[Bound] = field(default_factory=list)
+
+    def rule_out(self, trial: Trial) -> bool:
+        """Whether some estimate is so much higher that this one must have missed something."""
+        log_z, error = trial.estimate
+        return any(bound.contradicts(log_z, error or 0.0) for bound in self.bounds)
