@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from corepl.inference.filters import filters
-from corepl.inference.trials import REPLICAS, Approach, Demands, Offer, Trial, runs_to_add, spread
+from corepl.inference.trials import REPLICAS, Approach, Demands, Offer, Promise, Trial, runs_to_add, spread
 from corepl.inference.workers import Workers
 from corepl.results.evidence import ROUNDING
 from corepl.results.verdict import Outcome
@@ -18,7 +18,7 @@ from corepl.runtime.image import RawRun
 FIRST_PARTICLES, _GROWTH = 250, 4
 _BELIEVED_SPREAD = 0.3
 _LEAST_FALL = 2.2  # of the spread over two rounds, in which a healthy filter's falls fourfold
-_HOPEFUL_SPREAD, _HOPEFUL_FALL = 3.0, 1.5
+_NEAR_SPREAD, _HOPEFUL_SPREAD, _HOPEFUL_FALL = 1.0, 3.0, 1.5
 _DEAD_PARTICLES = 16_000  # if all replicas of this size die, more will not be tried
 _MOST_REPLICAS = 2048
 _SAMPLES_PER_ESS = 16  # so many are kept that dropping the others costs little
@@ -44,10 +44,11 @@ def _doubt(spreads: list[float]) -> Outcome | None:
     return None if has_fallen else Outcome.UNCONFIRMED
 
 
-def _is_promising(spreads: list[float]) -> bool:
-    if len(spreads) < 3:
-        return len(spreads) < 2 or spreads[-1] < 2 * _HOPEFUL_SPREAD
-    return spreads[-1] < _HOPEFUL_SPREAD and _HOPEFUL_FALL * spreads[-1] < spreads[-3]
+def _promise(spreads: list[float]) -> Promise:
+    is_falling = len(spreads) < 3 or _HOPEFUL_FALL * spreads[-1] < spreads[-3]
+    if len(spreads) == 1 or (is_falling and spreads[-1] < _NEAR_SPREAD):
+        return Promise.SURE
+    return Promise.FAIR if is_falling and spreads[-1] < _HOPEFUL_SPREAD else Promise.POOR
 
 
 def by_filters(workers: Workers, demands: Demands, first: int | None, runs: int) -> Approach:
@@ -72,14 +73,14 @@ def by_filters(workers: Workers, demands: Demands, first: int | None, runs: int)
             if trial.doubt or demands.rule_out(trial):
                 break
             factor = trial.shortfall(demands.goal)[1]
-            yield Offer(trial, (factor - 1) * particles * len(found), is_promising=True)
+            yield Offer(trial, (factor - 1) * particles * len(found), Promise.SURE)
             if len(found) >= _MOST_REPLICAS or demands.rule_out(trial):
                 break
             added = max(runs_to_add(len(found), factor), 1)
             found = found + more(added, len(found) + added)
             spreads[-1] = spread(found)
-        is_promising = _is_promising(spreads) and not demands.rule_out(trial)
-        yield Offer(trial, _GROWTH * particles * REPLICAS, is_promising)
+        promise = Promise.POOR if demands.rule_out(trial) else _promise(spreads)
+        yield Offer(trial, _GROWTH * particles * REPLICAS, promise)
         if trial.estimate.log_z == -math.inf and particles >= _DEAD_PARTICLES:
             return
         particles, runs = particles * _GROWTH, REPLICAS

@@ -15,7 +15,7 @@ from corepl.inference.importance import MOST_UNSEEN, ImportanceSampler
 from corepl.inference.laws import Law
 from corepl.inference.searches import LONGEST_FITTED, fitted_to
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, replicas
-from corepl.inference.trials import REPLICAS, Approach, Demands, Offer, Trial, runs_to_add, spread
+from corepl.inference.trials import REPLICAS, Approach, Demands, Offer, Promise, Trial, runs_to_add, spread
 from corepl.inference.workers import Workers
 from corepl.results.verdict import Outcome
 from corepl.runtime.image import RawRun
@@ -25,14 +25,15 @@ _FIRST_CHAINS, _MOST_CHAINS, _MOST_EFFORT = 64, 2**17, 8.0
 _CHAINS_PER_PARAMETER = 4
 # Work is counted in statements, of which a core runs some billions a second. The first search only
 # glances at a costly model. Later ones are never small, as a narrow peak is found only by many tries.
-_GLANCE, _LEAST_SEARCH, _PATIENCE = 2e9, 1e9, 1e10
-_STAGES = 25  # that a pilot typically has
+_GLANCE, _LEAST_SEARCH, _PATIENCE = 5e8, 1e9, 1e10
+_STAGES, _FEWEST_STEPS = 25, 16  # that a pilot typically has, and at a stage of a glance
+_SAMPLES = 4096  # that a pilot need give
 _DEAD_SEARCHES = 3
 _LEAST_SEARCHES, _MOST_LAWS = 3, 6
 _FAITHFUL = 3.0  # the most by which a pilot that has mixed falls short of log Z
 _LEAST_EFFICIENCY, _LEAST_DRAWS_ESS, _MOST_DRAWS = 0.002, 200, 2_000_000
 _DRAWS, _DRAWS_WITH_FILTERS, _SAMPLES_PER_FILTER = 4000, 200, 8
-_AGREEING_PILOTS, _BELIEVED_SPREAD, _HOPELESS_SPREAD, _SCOUTS = 1.5, 0.6, 1.2, 4
+_AGREEING_PILOTS, _BELIEVED_SPREAD, _HOPELESS_SPREAD, _SCOUTS = 1.5, 0.4, 1.0, 4
 
 
 class _Searcher:
@@ -42,7 +43,7 @@ class _Searcher:
         self._log_zs: list[float] = []
         self._particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
         self._replica_chains = _FIRST_CHAINS
-        self._next_cost = 0.0
+        self._next_cost, self._is_regrown = 0.0, False
         lengths, self._pass_cost = probe(workers)
         chains, longest = _FIRST_CHAINS, int(lengths.max())
         if workers.has_filter_inside:
@@ -50,8 +51,8 @@ class _Searcher:
             self._particles = first_pilot(workers, chains, 4 * longest + 64)[1]
             steps = Tempering.most_steps
         else:
-            steps = max(4, int(_GLANCE / (self._pass_cost * chains * _STAGES)))
-        room = 2 * LONGEST_FITTED if np.median(lengths) <= LONGEST_FITTED else 0
+            steps = max(_FEWEST_STEPS, int(_GLANCE / (self._pass_cost * chains * _STAGES)))
+        room = 2 * LONGEST_FITTED * int(np.median(lengths) <= LONGEST_FITTED)
         self._job = Tempering(
             0, chains, SAMPLES_PER_CHAIN, 1.0, -(-self._particles // 3), 1, room, most_steps=steps
         )
@@ -71,14 +72,17 @@ class _Searcher:
         """Tries each way to an answer that the pilots so far allow."""
         workers, job, log_zs = self._workers, self._job, self._log_zs
         draws = _DRAWS_WITH_FILTERS if job.particles else _DRAWS
-        fit = fitted_to(workers, job, pilot, draws, job.particles)
+        fit = fitted_to(workers, pilot, draws, self._particles)
+        self._is_regrown = fit.is_regrown
         self._next_cost = 2.0 * (workers.passes - before)
         agree = len(log_zs) >= _LEAST_SEARCHES and abs(log_zs[-1] - log_zs[-2]) < _AGREEING_PILOTS
         fits = fit.efficiency >= _LEAST_EFFICIENCY
         doubt = Outcome.DIED if pilot.schedule is None else Outcome.UNCONFIRMED
         own = Trial(workers, job.chains, [pilot.run], doubt)
         is_lost = self._demands.rule_out(own)
-        yield Offer(own, 0.0 if fits else self._next_cost, fits or (agree and not is_lost))
+        is_hopeful = fits or fit.is_regrown or (not is_lost and (agree or len(log_zs) < _LEAST_SEARCHES))
+        promise = Promise.FAIR if is_hopeful else Promise.POOR
+        yield Offer(own, 0.0 if fits else self._next_cost, promise)
         unseen = 1.0
         if fit.law is not None and fits:
             self._laws = [*self._laws, fit.law][-_MOST_LAWS:]
@@ -94,12 +98,24 @@ class _Searcher:
     def _grow(self, pilot: Done) -> None:
         job, searches = self._job, len(self._log_zs)
         work = pilot.passes * self._pass_cost
-        factor = 2.0 if job.particles else max(2.0, _LEAST_SEARCH / max(work, 1.0))
+        # Where regrowing finds the modes, more searches do more good than larger ones.
+        grows = not self._is_regrown or searches > _MOST_LAWS
+        factor = max(1.0 + grows, 0.0 if job.particles else _LEAST_SEARCH / max(work, 1.0))
         chains = min(math.ceil(factor * job.chains), _MOST_CHAINS)
-        effort = job.effort if job.particles or searches < 2 else math.sqrt(2) * job.effort
+        effort = job.effort * math.sqrt(1 + (grows and searches > 1 and not job.particles))
         patience = _PATIENCE * 3 ** (searches - 1) / (self._pass_cost * chains)
         steps = max(int(patience), min(4 * job.most_steps, Tempering.most_steps))
-        self._job = replace(job, chains=chains, effort=min(effort, _MOST_EFFORT), most_steps=steps)
+        room = job.trace_room
+        if pilot.traces is not None and pilot.schedule is not None:
+            room = min(2 * LONGEST_FITTED, 2 * int(pilot.traces["length"].max()) + 8)
+        self._job = replace(
+            job,
+            chains=chains,
+            samples_per_chain=min(SAMPLES_PER_CHAIN, -(-_SAMPLES // chains)),
+            effort=min(effort, _MOST_EFFORT),
+            trace_room=room,
+            most_steps=steps,
+        )
 
     def _finish(self, more: Callable[[int], Trial], count: int) -> Approach:
         """Adds runs for as long as their estimate can be believed. `more` gives all so far."""
@@ -107,13 +123,12 @@ class _Searcher:
             before, trial = self._workers.passes, more(count)
             each = (self._workers.passes - before) / count
             if trial.doubt or self._demands.rule_out(trial):
-                is_promising = trial.doubt is Outcome.UNCONFIRMED
-                yield Offer(
-                    trial, self._next_cost, is_promising and not self._demands.rule_out(trial)
-                )
+                is_near = trial.doubt is Outcome.UNCONFIRMED or spread(trial.runs) < _AGREEING_PILOTS
+                is_hopeful = is_near and not self._demands.rule_out(trial)
+                yield Offer(trial, self._next_cost, Promise.FAIR if is_hopeful else Promise.POOR)
                 return
             factor = trial.shortfall(self._demands.goal)[1]
-            yield Offer(trial, (factor - 1) * len(trial.runs) * each, is_promising=True)
+            yield Offer(trial, (factor - 1) * len(trial.runs) * each, Promise.SURE)
             if trial.unseen_error > self._demands.goal.accuracy / 2:
                 return
             count = max(runs_to_add(len(trial.runs), factor), 1)
@@ -151,7 +166,7 @@ class _Searcher:
 
     def _replicas(self, pilot: Done) -> Approach:
         chains = min(self._job.chains, max(self._replica_chains, self._job.chains // 8))
-        job = replace(self._job, chains=chains, trace_room=0)
+        job = replace(self._job, chains=chains, samples_per_chain=SAMPLES_PER_CHAIN, trace_room=0)
         self._replica_chains = 4 * chains
         runs: list[RawRun] = []
 

@@ -111,6 +111,11 @@ class Law:
     def longest(self) -> int:
         return max(len(part.shape.kinds) for part in self.parts)
 
+    @property
+    def width(self) -> int:
+        """The most real coordinates of any shape."""
+        return max(int(part.mixture.means.shape[1]) for part in self.parts)
+
     def fill(self, traces: Table, jitters: Floats, random: np.random.Generator) -> None:
         """Writes draws into blank traces, sorted by component, and sets the jitters that it uses."""
         shares = [part.share for part in self.parts]

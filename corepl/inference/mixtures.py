@@ -14,8 +14,9 @@ _SIZES = (2, 4, 8, 16, 32, 64)
 _ROUNDS = 8
 _LEAST_GAIN = 0.1  # in the mean log density of held-out points, for which more components pay
 _MOST_POINTS = 6000
+_MOST_BEND, _PRIOR_SKEW = 0.45, 30.0  # over one sd, and as so many points with no skew
 # Each component's covariance and tables are drawn towards those of all, as if by so many points.
-_PRIOR_POINTS, _PRIOR_CODES = 4.0, 0.5
+_PRIOR_POINTS, _PRIOR_CODES = 4.0, 0.2
 
 
 class Points(NamedTuple):
@@ -41,12 +42,28 @@ def log_sum(logs: Floats, axis: int) -> Floats:
     return sums
 
 
+def _bent(gaps: Floats, bends: Floats) -> Floats:
+    """The Box-Cox transform of the exponentials, which takes the skew out of a coordinate."""
+    return np.expm1(bends * gaps) / bends
+
+
+def _bends(gaps: Floats, masses: Floats) -> Floats:
+    """Those that about cancel the skewness of points, as far as so many can show it."""
+    count = masses.sum()
+    sds = np.sqrt(masses @ gaps**2 / count) + 1e-150
+    scaled = gaps / sds
+    skews = masses @ (scaled * scaled * scaled) / (count + _PRIOR_SKEW)
+    return np.copysign(np.abs(skews / 3).clip(1e-9, _MOST_BEND), -skews) / sds
+
+
 @dataclass
 class Mixture:
     """Each array has a row for each component."""
 
     shares: Floats
-    means: Floats
+    centres: Floats
+    bends: Floats  # of each coordinate about its centre; see `_bent`
+    means: Floats  # of the bent coordinates
     factors: Floats  # Cholesky's, of the scale matrices
     log_tables: Floats  # the chance of each code given the one before, tables end to end
     sizes: list[int]  # how many values each code has
@@ -59,9 +76,12 @@ class Mixture:
         constant -= size / 2 * math.log(_DEGREES * math.pi)
         volumes = np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
         logs = np.empty((count, len(points.reals)))
-        for row, mean, inverse in zip(logs, self.means, np.linalg.inv(self.factors), strict=True):
-            whitened = (points.reals - mean) @ inverse.T
-            row[:] = -power * np.log1p(np.einsum("ij,ij->i", whitened, whitened) / _DEGREES)
+        for index, inverse in enumerate(np.linalg.inv(self.factors)):
+            gaps, bends = points.reals - self.centres[index], self.bends[index]
+            whitened = (_bent(gaps, bends) - self.means[index]) @ inverse.T
+            squares = np.einsum("ij,ij->i", whitened, whitened)
+            logs[index] = gaps @ bends - power * np.log1p(squares / _DEGREES)
+        logs[np.isnan(logs)] = -math.inf
         for places in points.pairs(self.sizes)[0].T:
             logs += self.log_tables[:, places]
         logs += (np.log(self.shares) + constant - volumes)[:, None]
@@ -78,10 +98,10 @@ class Mixture:
         owners, ends = np.repeat(np.arange(len(counts)), counts), np.cumsum(counts)
         reals = random.standard_normal((count, self.means.shape[1]))
         reals *= np.sqrt(_DEGREES / random.chisquare(_DEGREES, (count, 1)))
-        for rows, mean, factor in zip(
-            np.split(reals, ends), self.means, self.factors, strict=False
-        ):
-            rows[:] = mean + rows @ factor.T
+        for index, rows in enumerate(np.split(reals, ends[:-1])):
+            bent, bends = self.means[index] + rows @ self.factors[index].T, self.bends[index]
+            # A draw beyond the bend's range is NaN, and so has weight zero.
+            rows[:] = self.centres[index] + np.log1p(bends * bent) / bends
         codes = np.empty((count, len(self.sizes)), np.intp)
         start, before = 0, np.zeros(count, np.intp)
         for column, (rows_, size) in enumerate(zip([1, *self.sizes], self.sizes, strict=False)):
@@ -106,15 +126,23 @@ def _factor(covariance: Floats) -> Floats:
 def _maximised(points: Points, masses: Floats, sizes: list[int]) -> Mixture:
     """The mixture that best fits points, given how many of them each component has of each."""
     masses = masses[masses.sum(axis=1) > 1e-6 * masses.sum()]
-    totals, size = masses.sum(axis=1), points.reals.shape[1]
-    means = masses @ points.reals / totals[:, None]
-    scatters = np.empty((len(means), size, size))
-    for scatter, mean, own in zip(scatters, means, masses, strict=True):
+    shares, size = masses.sum(axis=1) / masses.sum(), points.reals.shape[1]
+    # How well a component is known depends on how many points it has, not on what they weigh.
+    masses = masses * (masses.sum(axis=1) / (masses**2).sum(axis=1))[:, None]
+    totals = masses.sum(axis=1)
+    centres = masses @ points.reals / totals[:, None]
+    bends, means = np.empty((2, *centres.shape))
+    scatters = np.empty((len(centres), size, size))
+    for index, own in enumerate(masses):
         matters = own > 1e-6 * own.max()
-        gaps = points.reals[matters] - mean
-        scatter[:] = (gaps * own[matters, None]).T @ gaps
+        gaps, own = points.reals[matters] - centres[index], own[matters]
+        bends[index] = _bends(gaps, own)
+        bent = _bent(gaps, bends[index])
+        means[index] = own @ bent / own.sum()
+        bent -= means[index]
+        scatters[index] = (bent * own[:, None]).T @ bent
     pooled = scatters.sum(axis=0) / totals.sum()
-    variances = pooled.diagonal() + 1e-26 * (1e-200 + (means**2).max(axis=0))
+    variances = pooled.diagonal() + 1e-26 * (1e-200 + (centres**2).max(axis=0))
     # With few points for so many coordinates, correlations are mostly noise.
     doubt = min(1.0, (size / totals.sum()) ** 2)
     pooled = (1 - doubt) * (pooled - np.diag(pooled.diagonal())) + np.diag(variances)
@@ -123,7 +151,7 @@ def _maximised(points: Points, masses: Floats, sizes: list[int]) -> Mixture:
     if len(means) == 1:
         covariances = pooled[None]
     tables = _log_tables(points, masses, sizes)
-    return Mixture(totals / totals.sum(), means, _factor(covariances), tables, sizes)
+    return Mixture(shares, centres, bends, means, _factor(covariances), tables, sizes)
 
 
 def _log_tables(points: Points, masses: Floats, sizes: list[int]) -> Floats:
@@ -133,9 +161,9 @@ def _log_tables(points: Points, masses: Floats, sizes: list[int]) -> Floats:
         table[:] = np.bincount(places.ravel(), np.repeat(own, len(sizes)), starts[-1])
     for start, end, size in zip(starts, starts[1:], sizes, strict=False):
         counts = tables[:, start:end].reshape(len(masses), -1, size)
-        # A component's row leans on that of all components, that on the column, and that on none.
+        # A component's row leans on its whole table, that on all components', and that on none.
         chances: Floats = np.full(size, 1 / size)
-        for seen in counts.sum(axis=(0, 1)), counts.sum(axis=0), counts:
+        for seen in counts.sum(axis=(0, 1)), counts.sum(axis=1, keepdims=True), counts:
             chances = seen + _PRIOR_CODES * chances
             chances /= chances.sum(axis=-1, keepdims=True)
         tables[:, start:end] = np.log(chances).reshape(len(masses), -1)
@@ -174,17 +202,18 @@ def fitted_mixture(
     sizes: list[int],
     random: np.random.Generator,
 ) -> Mixture:
-    """Doubles the components for as long as that better predicts points that are held out.
+    """A component for each of `groups`, if there are several.
 
-    A component for each of `groups` is tried too.
+    Otherwise it doubles the components for as long as that better predicts points held out.
     """
+    weights = weights / (weights**2).sum()  # they now sum to their ESS
+    if groups is not None and len(names := np.unique(groups)) > 1:
+        return _maximised(points, (groups == names[:, None]) * weights, sizes)
     if len(weights) > _MOST_POINTS:
         rows, counts = np.unique(
-            random.choice(len(weights), _MOST_POINTS, p=weights), return_counts=True
+            random.choice(len(weights), _MOST_POINTS, p=weights / weights.sum()), return_counts=True
         )
-        points, weights = points.rows(rows), counts / _MOST_POINTS
-        groups = None if groups is None else groups[rows]
-    weights = weights / (weights**2).sum()  # they now sum to their ESS
+        points, weights = points.rows(rows), counts * (_MOST_POINTS / (counts**2).sum())
     # Neighbours may be from one chain, so they are held out together.
     is_held = np.arange(len(weights)) // 8 % 4 == 3
     kept, held = points.rows(~is_held), points.rows(is_held)
@@ -196,11 +225,6 @@ def fitted_mixture(
 
     best = _maximised(kept, weights[None, ~is_held], sizes)
     highest, failures = score(best), 0
-    if groups is not None and len(names := np.unique(groups[~is_held])) > 1:
-        masses = (groups[~is_held] == names[:, None]) * weights[~is_held]
-        tried = _improved(_maximised(kept, masses, sizes), kept, weights[~is_held], 2)
-        if (found := score(tried)) > highest:
-            best, highest = tried, found
     for count in _SIZES:
         if failures == 2 or 8 * count > weights.sum():
             break

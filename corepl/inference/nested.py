@@ -44,7 +44,7 @@ def _nested_run(workers: Workers) -> RawRun:
     searches, trial = 0, max(count // 5, 200)
     while parameters and searches < _MOST_SEARCHES:
         pilot, searches = workers.do(replace(job, run=workers.new_run())), searches + 1
-        if law := fitted_to(workers, job, pilot, trial, fraction(8)).law:
+        if law := fitted_to(workers, pilot, trial, fraction(8)).law:
             laws.append(law)
         if len(laws) >= _LEAST_SEARCHES:
             test = ImportanceSampler(workers, laws)

@@ -4,27 +4,24 @@ Searches are independent, so what one finds and another misses shows what all ma
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.inference.importance import ImportanceSampler, ess_of, normalised
+from corepl.inference.importance import Draws, ImportanceSampler, ess_of, normalised
 from corepl.inference.laws import Law, fitted_law
 from corepl.inference.mixtures import Floats
-from corepl.inference.regrowing import Regrower, blocks_of
+from corepl.inference.regrowing import Mode, log_densities, regrown_modes
 from corepl.inference.workers import Workers
-from corepl.runtime.jobs import Done, Tempering
-from corepl.runtime.tables import Table, joined, with_room
+from corepl.runtime.jobs import Done
+from corepl.runtime.tables import Table, joined, room_of, with_room
 
 LONGEST_FITTED = 200  # choices; importance sampling is of no use on longer traces
-_REFITS, _GOOD_EFFICIENCY = 4, 0.3
-# Regrowing.
-_MOST_REGROWTHS, _LEAST_GAIN = 5, 3.0
-_MOST_ARRANGEMENTS, _WORST_SHORTFALL = 40, 25.0
-_CHAINS, _SAMPLES, _BURN_IN = 12, 8, 2  # for each arrangement, and of each chain
-_PILOT_SHARE = 0.15  # of the fit, beside the arrangements
+_REFITS, _GOOD_EFFICIENCY, _LEAST_PROGRESS = 6, 0.3, 1.15
+_DRAWS_TO_SEARCH, _MOST_DRAWS = 30, 20_000  # a round of draws is so much cheaper, and at most this
+_POINTS_PER_COORDINATE, _TRUST_IN_SHARES, _SEEDS_SHARE = 6, 0.75, 0.05
+_PILOT_SHARE = 0.1  # of the fit at least, beside regrown modes
 
 
 class Seeds(NamedTuple):
@@ -41,85 +38,73 @@ class Fitted(NamedTuple):
     is_regrown: bool = False
 
 
-def _log_densities(traces: Table) -> Floats:
-    densities: Floats = traces["logWeight"] + traces["logPrior"]
-    return densities
-
-
-def _regrown(workers: Workers, job: Tempering, pilot: Done, traces: Table) -> Seeds | None:
-    """Samples of the best arrangements of discrete choices, beside the pilot's own."""
-    if workers.has_filter_inside or not (blocks := blocks_of(traces)):
-        return None
-    best = traces[[_log_densities(traces).argmax()]]
-    regrower = Regrower(workers, best, blocks, pilot.passes // 4)
-    chains = replace(
-        job,
-        samples_per_chain=_BURN_IN + _SAMPLES,
-        kept=0,
-        trace_room=int(best["length"][0]),
-        schedule=pilot.schedule,
-        most_steps=int(best["length"][0]),
-    )
-    for _ in range(_MOST_REGROWTHS):
-        found = regrower.best_arrangements(best)[:_MOST_ARRANGEMENTS]
-        found = [each for each in found if each.score > found[0].score - _WORST_SHORTFALL]
-        if not found:
-            return None
-        starts = np.concatenate([regrower.arranged(best, each, _CHAINS) for each in found])
-        done = workers.do(replace(chains, run=workers.new_run(), chains=len(starts), starts=starts))
-        assert done.traces is not None
-        samples = done.traces.reshape(len(starts), -1)[:, _BURN_IN:].ravel()
-        densities, before = _log_densities(samples), _log_densities(best)[0]
-        best = samples[[densities.argmax()]]
-        if densities.max() < before + _LEAST_GAIN:
-            break
+def _seeds_of(traces: Table, modes: list[Mode]) -> Seeds:
+    """A pilot's samples, and those of the modes that were regrown from them."""
+    if not modes:
+        return Seeds(traces, np.full(len(traces), 1 / len(traces)))
+    groups = [*modes, Mode(traces, float(log_densities(traces).mean()))]
     # A mean density is only a rough guide to a mode's mass, so it counts by its root.
-    shares = normalised(0.5 * densities.reshape(len(found), -1).mean(axis=1))
-    size = _CHAINS * _SAMPLES
-    weights = np.repeat((1 - _PILOT_SHARE) * shares / size, size)
+    shares = normalised(0.5 * np.array([group.log_density for group in groups]))
+    shares[-1] = max(shares[-1], _PILOT_SHARE)
+    sizes = [len(group.traces) for group in groups]
     return Seeds(
-        joined([samples, traces]),
-        np.append(weights, np.full(len(traces), _PILOT_SHARE / len(traces))),
-        np.append(np.repeat(np.arange(len(found)), size), np.full(len(traces), len(found))),
+        joined([group.traces for group in groups]),
+        np.repeat(shares / shares.sum() / sizes, sizes),
+        np.repeat(np.arange(len(groups)), sizes),
     )
 
 
-def _with_draws(seeds: Seeds, traces: Table, log_weights: Floats) -> Seeds:
-    """The seeds stay in the fit, so that no mode is forgotten for having had no good draw."""
+def _clipped(weights: Floats, most_at_the_top: int) -> Floats:
+    """Weights of which so many of the largest are made equal."""
+    return np.minimum(weights, np.sort(weights)[-min(len(weights), most_at_the_top)])
+
+
+def _refitted(law: Law, seeds: Table, draws: Draws, random: np.random.Generator) -> Law | None:
+    """A law fitted to weighted draws. Its seeds keep a share, so that no mode is forgotten."""
+    weights = normalised(draws.log_weights)
+    traces, weights = draws.traces[weights > 0], weights[weights > 0]
     # A few huge weights show where the law is thin, but must not become all of it.
-    weights = normalised(log_weights)
-    living = np.sort(weights[weights > 0])
-    weights = np.minimum(weights, living[-min(len(living), math.isqrt(len(weights)) // 2 + 1)])
-    weights /= weights.sum()
-    matters = weights > 1e-3 * weights.max()
-    worth = 1 / float((weights**2).sum()) / len(seeds.traces)
-    share = min(max(4 * worth, 0.5), 8.0)
-    return Seeds(
-        joined([seeds.traces, traces[matters]]), np.append(seeds.weights, share * weights[matters])
+    weights = _clipped(weights, math.isqrt(len(weights)) // 4 + 1)
+    groups, least = law.components_of(traces), _POINTS_PER_COORDINATE * law.width
+    for group in np.unique(groups).tolist():
+        own = weights[groups == group]
+        flatter = _clipped(own, min(max(least, math.isqrt(len(own))), len(own) // 4 + 1))
+        weights[groups == group] = flatter / flatter.max()
+        # Small modes get more than their due, as they need draws to be fitted by.
+        weights[groups == group] *= own.sum() ** _TRUST_IN_SHARES / weights[groups == group].sum()
+    matters = weights > 1e-6 * weights.max()
+    own = np.full(len(seeds), _SEEDS_SHARE / len(seeds))
+    return fitted_law(
+        joined([seeds, traces[matters]]),
+        np.append(own, weights[matters] / weights.sum()),
+        np.append(law.components_of(seeds), groups[matters]),
+        random,
     )
 
 
-def fitted_to(workers: Workers, job: Tempering, pilot: Done, count: int, particles: int) -> Fitted:
+def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitted:
     """The law of a pilot's samples, improved by rounds of `count` draws with these particles."""
     if pilot.traces is None or pilot.schedule is None:
         return Fitted(None)
-    lengths, random = pilot.traces["length"], workers.new_generator()
-    if np.median(lengths) > min(job.trace_room, LONGEST_FITTED):
+    lengths, room, random = pilot.traces["length"], room_of(pilot.traces), workers.new_generator()
+    if np.median(lengths) > min(room, LONGEST_FITTED):
         return Fitted(None)
-    traces = with_room(pilot.traces, min(job.trace_room, int(lengths.max())))
-    regrown = _regrown(workers, job, pilot, traces)
-    seeds = regrown or Seeds(traces, np.full(len(traces), 1 / len(traces)))
-    law, best = fitted_law(*seeds, random), Fitted(None)
-    for refit in range(_REFITS + 1):
-        if law is None:
-            break
+    before, traces = workers.passes, with_room(pilot.traces, min(room, int(lengths.max())))
+    modes = [] if particles else regrown_modes(workers, traces, pilot.schedule)
+    if not particles:
+        spent = pilot.passes * (len(traces) < count) + workers.passes - before
+        count = min(max(count, spent // _DRAWS_TO_SEARCH), _MOST_DRAWS)
+    seeds = _seeds_of(traces, modes)
+    law, progress = fitted_law(*seeds, random), []
+    enough = _GOOD_EFFICIENCY / (2 if particles else 1)
+    while law is not None:
         draws = ImportanceSampler(workers, [law]).draw(count, particles, kept=0)
-        efficiency = ess_of(draws.log_weights) / count
-        is_stuck = refit > 1 and efficiency < 1.2 * best.efficiency
-        # The last law is kept even if it seems worse: its draws may have found more.
-        best = Fitted(law, efficiency, regrown is not None)
-        if not efficiency or efficiency >= _GOOD_EFFICIENCY or is_stuck or refit == _REFITS:
+        if not (efficiency := ess_of(draws.log_weights) / count):
             break
-        traces, weights, _ = _with_draws(seeds, draws.traces, draws.log_weights)
-        law = fitted_law(traces, weights, law.components_of(traces), random)
-    return best
+        # Without its largest weights, the ESS is steady enough to show a trend.
+        progress.append(ess_of(_clipped(draws.log_weights, count // 100 + 1)))
+        is_stuck = len(progress) > 1 and progress[-1] < _LEAST_PROGRESS * progress[-2]
+        if efficiency >= enough or is_stuck or len(progress) > _REFITS:
+            return Fitted(law, efficiency, bool(modes))
+        law = _refitted(law, seeds.traces, draws, random)
+    return Fitted(None)

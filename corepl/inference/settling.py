@@ -27,7 +27,7 @@ from corepl.results.result import Result
 from corepl.results.verdict import Outcome, Step, Stop, Verdict
 from corepl.runtime.image import History, RawRun
 
-_UNPROMISING = 16  # the handicap
+_SECOND_CHOICE = 64  # the handicap of the less likely way to delay
 _FILTER_PASS = 0.5  # what a particle's pass costs, beside that of a trace
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 
@@ -55,8 +55,7 @@ class _Contender:
     def price(self) -> float:
         if self.workers is None or self.last is None:
             return self.handicap * _COMPILING
-        handicap = self.handicap * (1 if self.last.is_promising else _UNPROMISING)
-        return handicap * (self.workers.passes + self.last.cost)
+        return self.handicap * self.last.promise.value * (self.workers.passes + self.last.cost)
 
 
 def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[_Contender]:
@@ -68,14 +67,14 @@ def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[
         undelayed = {"none": "nothing delayed"}
         prefers_none = sizes["samplesLabels"] or hides_parameters
         forms = undelayed | forms if prefers_none else forms | undelayed
-    for (delay, rewrites), handicap in zip(forms.items(), (1, _UNPROMISING), strict=False):
+    for (delay, rewrites), handicap in zip(forms.items(), (1, _SECOND_CHOICE), strict=False):
         form = options._replace(method=TEMPERED.name, delay=delay)
         is_simulated = sizes["simulatesFromParameters"]
         whole = form._replace(traces_all=True)
         yield _Contender(whole, _by_tempering, handicap * (4 if is_simulated else 1), rewrites)
         if is_simulated:
             words = " and ".join(filter(None, [rewrites, "a filter inside"]))
-            yield _Contender(form, _by_tempering, handicap * _FILTER_PASS / 2, words)
+            yield _Contender(form, _by_tempering, handicap * _FILTER_PASS, words)
 
 
 class _Portfolio:
@@ -121,7 +120,7 @@ class _Portfolio:
     def _has_hope(self, contenders: list[_Contender]) -> bool:
         """Where nothing has ever lived, the less likely forms are not tried."""
         has_lived = any(step.log_z > -math.inf for step in self.steps)
-        return any(has_lived or each.handicap < _UNPROMISING / 4 for each in contenders)
+        return any(has_lived or each.handicap < _SECOND_CHOICE / 8 for each in contenders)
 
     def _advance(self, contender: _Contender, contenders: list[_Contender]) -> Offer | None:
         """Lets a contender do one round. One that can do no more leaves the list."""

@@ -15,7 +15,7 @@ SAMPLES_PER_CHAIN = 4
 # With a filter inside.
 FIRST_PARTICLES, MOST_PARTICLES = 64, 100_000
 _PILOT_NOISE = 2.5  # the sd of a log-likelihood above which a pilot's chains stick
-_NOISE_POINTS, _NOISE_REPEATS = 6, 4
+_NOISE_POINTS, _NOISE_REPEATS = 12, 4
 _PROBES = 32
 _STEP_COST, _CHOICE_COST = 1500, 100  # what a sampler adds to a run, as so many statements
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -84,12 +85,20 @@ def runs_to_add(present: int, factor: float) -> int:
     return math.ceil(present * (min(factor, _MOST_GROWTH) - 1))
 
 
+class Promise(Enum):
+    """How likely an approach is to settle, as a handicap on its work."""
+
+    SURE = 1 / 8
+    FAIR = 1.0
+    POOR = 16.0
+
+
 class Offer(NamedTuple):
     """What an approach has just found, and what it would do next."""
 
     trial: Trial
     cost: float  # in passes: of getting to the goal if that is in sight, or else of the next round
-    is_promising: bool
+    promise: Promise
 
 
 Approach = Iterator[Offer]
@@ -105,4 +114,4 @@ class Demands:
     def rule_out(self, trial: Trial) -> bool:
         """Whether some estimate is so much higher that this one must have missed something."""
         log_z, error = trial.estimate
-        return any(bound.contradicts(log_z, error or 0.0) for bound in self.bounds)
+        return any(bound.contradicts(log_z, 1.0 if error is None else error) for bound in self.bounds)
