@@ -3,7 +3,6 @@
 from corepl.core.families import FAMILIES
 from corepl.core.ir import Program
 from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
-from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
 from corepl.holders import Holders
 from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, WEIGHTING, Traced
@@ -112,9 +111,8 @@ def _choose_method(compilation: Compilation) -> bool:
     if compilation.method is AUTO:
         compilation.method = BOOTSTRAP if filtering_helps(program) else WEIGHTING
         drawn = weighed_draws(program)
-        is_sampled = any(fate.fate == SAMPLED for fate in compilation.fates)
-        compilation.weighs_draws = is_sampled and bool(drawn)
-        compilation.samples_labels = is_sampled and any(FAMILIES[s.attr].finite for s in drawn)
+        compilation.weighs_draws = bool(drawn)
+        compilation.samples_labels = any(FAMILIES[stmt.attr].finite for stmt in drawn)
     return False
 
 

@@ -9,7 +9,16 @@ import math
 import numpy as np
 
 from corepl.inference.filters import filters
-from corepl.inference.trials import REPLICAS, Approach, Demands, Offer, Promise, Trial, runs_to_add, spread
+from corepl.inference.trials import (
+    REPLICAS,
+    Approach,
+    Demands,
+    Offer,
+    Promise,
+    Trial,
+    runs_to_add,
+    spread,
+)
 from corepl.inference.workers import Workers
 from corepl.results.evidence import ROUNDING
 from corepl.results.verdict import Outcome

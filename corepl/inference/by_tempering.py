@@ -15,7 +15,16 @@ from corepl.inference.importance import MOST_UNSEEN, ImportanceSampler
 from corepl.inference.laws import Law
 from corepl.inference.searches import LONGEST_FITTED, fitted_to
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, replicas
-from corepl.inference.trials import REPLICAS, Approach, Demands, Offer, Promise, Trial, runs_to_add, spread
+from corepl.inference.trials import (
+    REPLICAS,
+    Approach,
+    Demands,
+    Offer,
+    Promise,
+    Trial,
+    runs_to_add,
+    spread,
+)
 from corepl.inference.workers import Workers
 from corepl.results.verdict import Outcome
 from corepl.runtime.image import RawRun
@@ -32,6 +41,7 @@ _DEAD_SEARCHES = 3
 _LEAST_SEARCHES, _MOST_LAWS = 3, 6
 _FAITHFUL = 3.0  # the most by which a pilot that has mixed falls short of log Z
 _LEAST_EFFICIENCY, _LEAST_DRAWS_ESS, _MOST_DRAWS = 0.002, 200, 2_000_000
+_SURE_EFFICIENCY = 0.03
 _DRAWS, _DRAWS_WITH_FILTERS, _SAMPLES_PER_FILTER = 4000, 200, 8
 _AGREEING_PILOTS, _BELIEVED_SPREAD, _HOPELESS_SPREAD, _SCOUTS = 1.5, 0.4, 1.0, 4
 
@@ -43,7 +53,7 @@ class _Searcher:
         self._log_zs: list[float] = []
         self._particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
         self._replica_chains = _FIRST_CHAINS
-        self._next_cost, self._is_regrown = 0.0, False
+        self._next_cost, self._is_regrown, self._promise = 0.0, False, Promise.FAIR
         lengths, self._pass_cost = probe(workers)
         chains, longest = _FIRST_CHAINS, int(lengths.max())
         if workers.has_filter_inside:
@@ -80,8 +90,13 @@ class _Searcher:
         doubt = Outcome.DIED if pilot.schedule is None else Outcome.UNCONFIRMED
         own = Trial(workers, job.chains, [pilot.run], doubt)
         is_lost = self._demands.rule_out(own)
-        is_hopeful = fits or fit.is_regrown or (not is_lost and (agree or len(log_zs) < _LEAST_SEARCHES))
+        is_hopeful = (
+            fits or fit.is_regrown or (not is_lost and (agree or len(log_zs) < _LEAST_SEARCHES))
+        )
         promise = Promise.FAIR if is_hopeful else Promise.POOR
+        if fit.efficiency >= _SURE_EFFICIENCY:
+            promise = Promise.SURE
+        self._promise = promise
         yield Offer(own, 0.0 if fits else self._next_cost, promise)
         unseen = 1.0
         if fit.law is not None and fits:
@@ -123,9 +138,14 @@ class _Searcher:
             before, trial = self._workers.passes, more(count)
             each = (self._workers.passes - before) / count
             if trial.doubt or self._demands.rule_out(trial):
-                is_near = trial.doubt is Outcome.UNCONFIRMED or spread(trial.runs) < _AGREEING_PILOTS
+                is_near = (
+                    trial.doubt is Outcome.UNCONFIRMED or spread(trial.runs) < _AGREEING_PILOTS
+                )
                 is_hopeful = is_near and not self._demands.rule_out(trial)
-                yield Offer(trial, self._next_cost, Promise.FAIR if is_hopeful else Promise.POOR)
+                promise = Promise.FAIR if is_hopeful else Promise.POOR
+                if is_hopeful and len(self._laws) < _MOST_LAWS and trial.manner:
+                    promise = self._promise
+                yield Offer(trial, self._next_cost, promise)
                 return
             factor = trial.shortfall(self._demands.goal)[1]
             yield Offer(trial, (factor - 1) * len(trial.runs) * each, Promise.SURE)

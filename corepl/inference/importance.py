@@ -75,8 +75,9 @@ class ImportanceSampler:
         room = max((law.longest for law in laws), default=0)
         traces, jitters = blank_traces(count, room), random.random((count, room)) - 0.5
         if laws:
-            shares = [*[(1 - PRIOR_SHARE) / len(laws)] * len(laws), PRIOR_SHARE]
-            ends = np.cumsum(random.multinomial(count, shares)).tolist()
+            # Each gets its share to within one draw, and exactly on average.
+            each = count * (1 - PRIOR_SHARE) / len(laws)
+            ends = (each * np.arange(1, len(laws) + 1) + random.random()).astype(int).tolist()
             for law, start, end in zip(laws, [0, *ends], ends, strict=False):
                 law.fill(traces[start:end], jitters[start:end], random)
         order = random.permutation(count)

@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 _DEGREES = 8.0  # of each component's Student t
 _SIZES = (2, 4, 8, 16, 32, 64)
-_ROUNDS = 8
+_ROUNDS = 12
 _LEAST_GAIN = 0.1  # in the mean log density of held-out points, for which more components pay
 _MOST_POINTS = 6000
 _MOST_BEND, _PRIOR_SKEW = 0.45, 30.0  # over one sd, and as so many points with no skew
@@ -147,7 +147,11 @@ def _maximised(points: Points, masses: Floats, sizes: list[int]) -> Mixture:
     doubt = min(1.0, (size / totals.sum()) ** 2)
     pooled = (1 - doubt) * (pooled - np.diag(pooled.diagonal())) + np.diag(variances)
     prior = _PRIOR_POINTS + size / 2
-    covariances = (scatters + prior * pooled) / (totals + prior)[:, None, None]
+    # Scales lean on the pooled ones in ratio, so that a narrow peak can stay narrow.
+    ratios = scatters.diagonal(axis1=1, axis2=2) / totals[:, None] / variances
+    scales = ratios.clip(min=1e-16) ** (totals / (totals + prior) / 2)[:, None]
+    leaning = pooled * scales[:, :, None] * scales[:, None, :]
+    covariances = (scatters + prior * leaning) / (totals + prior)[:, None, None]
     if len(means) == 1:
         covariances = pooled[None]
     tables = _log_tables(points, masses, sizes)

@@ -27,9 +27,9 @@ from corepl.results.result import Result
 from corepl.results.verdict import Outcome, Step, Stop, Verdict
 from corepl.runtime.image import History, RawRun
 
-_SECOND_CHOICE = 64  # the handicap of the less likely way to delay
 _FILTER_PASS = 0.5  # what a particle's pass costs, beside that of a trace
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
+_SECOND_CHOICE = 16  # how much dearer it is taken to be to start on the less likely way to delay
 
 
 def _by_tempering(workers: Workers, demands: Demands) -> Approach:
@@ -47,6 +47,7 @@ class _Contender:
     start: Callable[[Workers, Demands], Approach]
     handicap: float
     rewrites: str = ""  # in words
+    entry: float = _COMPILING
     workers: Workers | None = None
     offers: Approach | None = None
     last: Offer | None = None
@@ -54,7 +55,7 @@ class _Contender:
     @property
     def price(self) -> float:
         if self.workers is None or self.last is None:
-            return self.handicap * _COMPILING
+            return self.entry
         return self.handicap * self.last.promise.value * (self.workers.passes + self.last.cost)
 
 
@@ -65,16 +66,15 @@ def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[
     forms = {options.delay: ""}
     if options.delay == "auto" and sizes["delays"]:
         undelayed = {"none": "nothing delayed"}
-        prefers_none = sizes["samplesLabels"] or hides_parameters
+        prefers_none = (sizes["samples"] and sizes["samplesLabels"]) or hides_parameters
         forms = undelayed | forms if prefers_none else forms | undelayed
-    for (delay, rewrites), handicap in zip(forms.items(), (1, _SECOND_CHOICE), strict=False):
+    for rank, (delay, rewrites) in enumerate(forms.items()):
         form = options._replace(method=TEMPERED.name, delay=delay)
-        is_simulated = sizes["simulatesFromParameters"]
-        whole = form._replace(traces_all=True)
-        yield _Contender(whole, _by_tempering, handicap * (4 if is_simulated else 1), rewrites)
-        if is_simulated:
+        handicap, entry = 1 + rank, _COMPILING * _SECOND_CHOICE**rank
+        yield _Contender(form._replace(traces_all=True), _by_tempering, handicap, rewrites, entry)
+        if sizes["simulatesFromParameters"]:
             words = " and ".join(filter(None, [rewrites, "a filter inside"]))
-            yield _Contender(form, _by_tempering, handicap * _FILTER_PASS, words)
+            yield _Contender(form, _by_tempering, handicap * _FILTER_PASS, words, entry)
 
 
 class _Portfolio:
@@ -90,7 +90,7 @@ class _Portfolio:
     def solve(self, options: CompileOptions, particles: int | None, runs: int) -> bool:
         """Gives whether `best` has settled."""
         first, goal = self._first, self._demands.goal
-        if not first.image.sizes["weighsDraws"]:
+        if self._seems_exact(options):
             trial = exact_trial(first, self._demands, particles, runs)
             if trial.is_exact and trial.estimate.log_z > -math.inf and trial.shortfall(goal)[0]:
                 trial = exact_trial(first, self._demands, None, runs)
@@ -117,10 +117,22 @@ class _Portfolio:
                 return False
             contender = min(contenders, key=lambda each: each.price)
 
+    def _seems_exact(self, options: CompileOptions) -> bool:
+        """Whether no weight depends on a draw. Equal weights would not show that."""
+        sizes = self._first.image.sizes
+        if not sizes["weighsDraws"] or sizes["samples"]:
+            return not sizes["weighsDraws"]
+        # Only delayed or pruned variables are left, and a run shows whether any is drawn.
+        from corepl.inference.tempering import probe
+
+        traced = self._workers_for(options._replace(method=TEMPERED.name, traces_all=True))
+        traced.deadline = self._deadline
+        return not probe(traced)[0].any()
+
     def _has_hope(self, contenders: list[_Contender]) -> bool:
         """Where nothing has ever lived, the less likely forms are not tried."""
         has_lived = any(step.log_z > -math.inf for step in self.steps)
-        return any(has_lived or each.handicap < _SECOND_CHOICE / 8 for each in contenders)
+        return any(has_lived or each.entry <= _COMPILING for each in contenders)
 
     def _advance(self, contender: _Contender, contenders: list[_Contender]) -> Offer | None:
         """Lets a contender do one round. One that can do no more leaves the list."""

@@ -53,7 +53,8 @@ def particles_for_noise(workers: Workers, traces: Table, particles: int, wanted:
         logs = evaluated(workers, np.repeat(points, _NOISE_REPEATS), particles)["logWeight"]
         logs = logs.reshape(_NOISE_POINTS, _NOISE_REPEATS)
         # A filter that dies, or nearly, is as bad as one that is merely very low.
-        gaps = np.fmax(logs - logs.max(axis=1, keepdims=True), -8.0)
+        with np.errstate(invalid="ignore"):
+            gaps = np.fmax(logs - logs.max(axis=1, keepdims=True), -8.0)
         variances = np.where(np.isinf(logs).all(axis=1), 16.0, gaps.var(axis=1, ddof=1))
         needed = math.ceil(particles * float(variances.mean()) / wanted**2)
         # The variance falls as the particles grow only once it is small.

@@ -114,4 +114,6 @@ class Demands:
     def rule_out(self, trial: Trial) -> bool:
         """Whether some estimate is so much higher that this one must have missed something."""
         log_z, error = trial.estimate
-        return any(bound.contradicts(log_z, 1.0 if error is None else error) for bound in self.bounds)
+        return any(
+            bound.contradicts(log_z, 1.0 if error is None else error) for bound in self.bounds
+        )

@@ -32,9 +32,14 @@ let redrawRest = lam walker : Walker.
     if walker.current.length == 0 then (if walker.proposed.length == 0 then 0.0 else minusInfinity)
     else logPlaceRatio walker (stayInPlace walker cut 1))
 
+-- A factor on the scale of one walk. The usual is 1.
+let scaleFactor = lam walker : Walker.
+  let u = if walker.kernel.variesScale then uniform walker.stream else 1.0 in
+  if u > 0.3 then 1.0 else exp (2.5 - 25.0 * u)
+
 -- A symmetric step, or false if the choice has none. A count moves by at least one, and a label
 -- goes to any other that has been seen.
-let takeRandomStep = lam walker : Walker. lam choice : Choice. lam tuner : Tuner.
+let takeRandomStep = lam walker : Walker. lam choice : Choice. lam tuner : Tuner. lam factor.
   let stream = walker.stream in
   if choice.kind == labelKind then
     let other = uniformBelow stream tuner.largest in
@@ -42,7 +47,7 @@ let takeRandomStep = lam walker : Walker. lam choice : Choice. lam tuner : Tuner
     choice.word := (if other < choice.word then other else other + 1);
     hasOthers
   else
-    let step = walker.kernel.scale * exp tuner.logScale * gaussian stream in
+    let step = factor * walker.kernel.scale * exp tuner.logScale * gaussian stream in
     (if choice.kind != countKind then setValue choice (valueOf choice + step) else
      let size = 1 + floorfi (if absf step < 1e18 then absf step else 1e18) in
      choice.word := choice.word + (if uniform stream < 0.5 then size else negi size));
@@ -68,11 +73,12 @@ let changeOne = outlined (lam walker : Walker. lam unused : Tuner.
   else
     let walks = walkTunerOf kernel choice in
     let redraws = uniform walker.stream < redrawShare choice (tunerAt kernel walks) (tunerAt kernel (walks + 1)) in
+    let factor = if redraws || isDiscrete choice then 1.0 else scaleFactor walker in
     let hasMoved =
       if redraws then markForRedraw proposed choice; true
-      else takeRandomStep walker choice (tunerAt kernel walks) in
+      else takeRandomStep walker choice (tunerAt kernel walks) factor in
     let accepted = hasMoved && decide () in
-    tallied walker (if redraws then walks + 1 else walks);
+    (if factor == 1.0 then tallied walker (if redraws then walks + 1 else walks) else ());
     accepted)
 
 -- Draws afresh the discrete choices in a short run, such as the two that pick a pair.

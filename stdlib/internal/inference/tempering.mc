@@ -161,19 +161,38 @@ let mixChain = lam run : Tempering. lam chain.
   dropResults walker.evaluator;
   (at run.members chain).trace := store run walker.current
 
-let stepsFor = lam run : Tempering. lam renewals.
-  lesser run.order.mostSteps (ceilfi (renewals * stepsToRenew (kernelOf run.stage)))
+-- The correlation of the members' log-weights with those that they had before, among the living.
+let correlationWith = lam run : Tempering. lam before : Array Float.
+  let sum = lam term. loop run.order.chains 0.0 (lam sum. lam i.
+    match (at before i, (at run.members i).trace.logWeight) with (x, y) in
+    if x + y > minusInfinity then sum + term x y else sum) in
+  let count = sum (lam. lam. 1.0) in
+  match (sum (lam x. lam. x) / count, sum (lam. lam y. y) / count) with (meanX, meanY) in
+  sum (lam x. lam y. (x - meanX) * (y - meanY))
+    / sqrt (sum (lam x. lam. (x - meanX) * (x - meanX)) * sum (lam. lam y. (y - meanY) * (y - meanY)))
+
+let halfForgotten = 0.6
+let mostStepsToMix = lam kernel : Kernel. between 80.0 1e18 (2.0 * kernel.choices)
 
 -- Short moves at the present level, which spread out copies and show how each move fares there.
-let tuneToLevel = lam run : Tempering. lam survey. lam distinct.
-  let hasCollapsed = 5.0 * distinct < int2float run.order.chains in
-  times (if hasCollapsed then 4 else 1) (lam.
+-- They go on while the weights remember where they began. Gives how many steps renew a state.
+let tuneToLevel = lam run : Tempering. lam survey. lam distinct. lam before : Array Float.
+  let kernel = kernelOf run.stage in
+  let order = run.order in
+  let leastRounds = if 5.0 * distinct < int2float order.chains then 4 else 1 in
+  times order.chains (lam i. put before i (at run.members i).trace.logWeight);
+  recursive let mix = lam rounds. lam taken.
     fitToMembers run survey distinct;
-    run.stage.steps := ceilfi (0.25 * int2float (stepsFor run 1.0));
+    let isSlow = rounds > 0 && order.sampling.particles == 0 && 2 * taken < order.mostSteps &&
+      int2float taken < mostStepsToMix kernel && correlationWith run before > halfForgotten in
+    if rounds >= leastRounds && !isSlow then between (stepsToRenew kernel) 1e18 (2.0 * int2float taken) else
+    let wanted = greater (taken / 2) (ceilfi (0.25 * stepsToRenew kernel)) in
+    run.stage.steps := lesser (1 + order.mostSteps / 4) wanted;
     forAllChains run mixChain;
     run.half := 1 - run.half;
-    retuneAll run);
-  fitToMembers run survey distinct
+    retuneAll run;
+    mix (rounds + 1) (taken + run.stage.steps)
+  in mix 0 0
 
 -- Where few runs reach the next depth, the stage is tried again with more steps.
 let moveUntilEnoughReach = lam run : Tempering.
@@ -191,6 +210,7 @@ let makeSchedule = lam run : Tempering.
   let longest = loop order.chains 0 (lam longest. lam i. greater longest (at run.members i).trace.length) in
   let initial = newKernel team (slotsFor longest 512 4096) 1.0 in
   let bytes = stageBytes initial.slots in
+  initial.variesScale := order.sampling.particles == 0;
   let survey = newSurvey team in
   let scratch = newArray team "Float" order.chains in
   eachWalker run (lam walker. useKernel walker initial);
@@ -201,9 +221,9 @@ let makeSchedule = lam run : Tempering.
     copyBytes (address kernel) (address previous) (kernelBytes previous.slots);
     useStage run stage;
     order.scheduleBytes := order.stages * bytes;
-    tuneToLevel run survey distinct;
+    let renewal = tuneToLevel run survey distinct scratch in
     stage.isLast := run.level.power == 1.0;
-    stage.steps := stepsFor run (if stage.isLast then 1.0 else order.effort);
+    stage.steps := lesser order.mostSteps (ceilfi (renewal * (if stage.isLast then 1.0 else order.effort)));
     if stage.isLast then () else
     chooseLevel stage.next run.level run.members order.chains scratch;
     (if order.stages >= mostStages then stage.next.power := 1.0; stage.next.depth := onlyLiving else ());

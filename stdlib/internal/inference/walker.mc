@@ -26,6 +26,7 @@ type Tally = Struct {tries : Int, changes : Int}
 -- of steps of each move, then a tuner for each move and two for each slot of addresses.
 type Kernel = Struct {
   slots : Int, scale : Float,
+  variesScale : Bool,  -- whether some walks are far shorter or longer, for targets of many scales
   choices : Float, discrete : Float  -- how many a trace has on average
 }
 
