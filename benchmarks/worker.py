@@ -46,7 +46,7 @@ def prepare(
         return importlib.import_module(f"peers.with_{engine}").prepare(program, particles, data)
     import corepl
 
-    model = corepl.compile(program, **options)
+    model = corepl.compile(program, **options).plain()
     given = {name: data[name] for name in model.externals}
     return lambda seed: model.run(particles, seed=seed, data=given, threads=threads).log_z
 

@@ -7,6 +7,8 @@ import pytest
 
 import corepl
 
+import one_pass
+
 
 def exact(examples, name):
     return tomllib.loads((examples / "answers.toml").read_text("utf-8"))[name]["log_z"]
@@ -29,7 +31,7 @@ def test_a_filter_on_two_threads(name, particles, options, examples):
 
 @pytest.mark.parametrize("name", ["coin", "nile", "hidden_markov", "tree_likelihood"])
 def test_delay_and_pruning_are_exact(name, examples):
-    result = corepl.compile(examples / f"{name}.mc").run(100, seed=1)
+    result = one_pass.compile(examples / f"{name}.mc").run(100, seed=1)
     assert result.log_z == pytest.approx(exact(examples, name), abs=1e-6)
 
 
@@ -47,7 +49,7 @@ def test_a_chain(examples):
     ],
 )
 def test_a_fault_names_its_line(code, message):
-    model = corepl.compile_source(f"mexpr let n = assume (UniformDiscrete 1 2) in\n{code}")
+    model = one_pass.compile_source(f"mexpr let n = assume (UniformDiscrete 1 2) in\n{code}")
     with pytest.raises(corepl.ModelFault, match=message) as fault:
         model.run(seed=1, threads=2)
     assert fault.value.place.line == 2

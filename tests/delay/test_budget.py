@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-import corepl
+import one_pass
 
 HEADER = """external n : Int
 external pairs : [[Int]]
@@ -38,9 +38,9 @@ def test_costly_updates(cli, write, model, covariance, n, count):
         np.ones(count)
     )
     for text, delay in (SCALE + model, "static"), ("let sd = 4.0 in " + model, "auto"):
-        result = corepl.compile_source(HEADER + text, delay=delay).run(2, seed=1, data=data)
+        result = one_pass.compile_source(HEADER + text, delay=delay).run(2, seed=1, data=data)
         assert result.log_z == pytest.approx(log_z, abs=1e-7)
-    result = corepl.compile_source(HEADER + SCALE + model).run(30, seed=1, runs=12, data=data)
+    result = one_pass.compile_source(HEADER + SCALE + model).run(30, seed=1, runs=12, data=data)
     assert 1e-4 < result.log_z_se < 0.2
     assert result.log_z == pytest.approx(log_z, abs=4 * result.log_z_se)
     assert "--delay static prevents" in cli("explain", write("m.mc", HEADER + SCALE + model)).out
@@ -50,7 +50,7 @@ def assert_exact(text, data, covariance):
     """Each observation is 1, with a standard deviation of 4."""
     noise = 16 * np.eye(len(covariance))
     log_z = stats.multivariate_normal(cov=covariance + noise).logpdf(np.ones(len(covariance)))
-    result = corepl.compile_source(text).run(10, seed=1, data=data)
+    result = one_pass.compile_source(text).run(10, seed=1, data=data)
     assert result.log_z == pytest.approx(log_z, abs=1e-6)
 
 

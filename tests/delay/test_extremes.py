@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 from scipy import stats
 
-import corepl
+import one_pass
 
 HALF = stats.norm(0, math.sqrt(2)).logpdf(0.5) - math.log(2)
 # A program, its log Z and its posterior mean. `one` is 1, but the compiler does not know.
@@ -89,7 +89,7 @@ mexpr
 @cache
 def compiled(mode):
     cases = (f"if which == {i} then pow ({c[0]}) 1.0 else" for i, c in enumerate(CASES.values()))
-    return corepl.compile_source(HEADER + "\n".join(cases) + " 0.0", delay=mode, prune="off")
+    return one_pass.compile_source(HEADER + "\n".join(cases) + " 0.0", delay=mode, prune="off")
 
 
 @pytest.mark.parametrize("mode", ["auto", "dynamic"])

@@ -10,6 +10,8 @@ from scipy import stats
 
 import corepl
 
+import one_pass
+
 NODE, OBSERVE, DRAW_NODE, DRAW_CHILD = range(4)
 
 
@@ -123,7 +125,7 @@ weights
 
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
 def test_regression(mode):
-    model, rng = corepl.compile_source(REGRESSION, delay=mode), np.random.default_rng(0)
+    model, rng = one_pass.compile_source(REGRESSION, delay=mode), np.random.default_rng(0)
     # The vague prior would ruin a covariance that is updated by subtraction.
     for count, spread in (2, 1e9), (50, 2.0):
         x = rng.normal(size=(200, count)) + 1

@@ -9,6 +9,8 @@ from scipy import stats
 import corepl
 from corepl.api import compiling
 
+import one_pass
+
 YS = np.random.default_rng(0).normal(size=9).cumsum()
 HEADER = """
 external which : Int
@@ -162,7 +164,7 @@ def test_a_path_may_be_longer_than_a_recursion_is_deep():
     let last = foldl (lam x. lam. new x) first (make n ()) in
     observe 0.5 (Gaussian first 1.0);
     last"""
-    result = corepl.compile_source(text).run(1, seed=1, data={"n": 1_000_000})
+    result = one_pass.compile_source(text).run(1, seed=1, data={"n": 1_000_000})
     assert result.log_z == pytest.approx(stats.norm(0, np.sqrt(2)).logpdf(0.5))
 
 

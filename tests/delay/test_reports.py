@@ -8,6 +8,8 @@ import pytest
 import corepl
 from corepl.api import compiling
 
+import one_pass
+
 
 def fates(path, **options):
     return {fate.name: fate for fate in compiling.explain(path, prune="off", **options)}
@@ -154,7 +156,7 @@ def test_invalid_parameters_are_located(mode):
         f"if which == {number} then {text} else" for number, text in enumerate(FAULTS.values())
     ]
     text = "\n".join(["external which : Int external bad : Float mexpr", *lines, "()"])
-    model = corepl.compile_source(text, delay=mode, prune="off")
+    model = one_pass.compile_source(text, delay=mode, prune="off")
     for number, message in enumerate(FAULTS):
         with pytest.raises(corepl.CoreplError, match=message) as caught:
             model.run(10, seed=1, data={"which": number, "bad": -2.0})
@@ -164,7 +166,7 @@ def test_invalid_parameters_are_located(mode):
 def test_an_impossible_observation_is_a_result():
     text = """external k : Int mexpr
     let p = assume (Beta 1.0 1.0) in observe k (Binomial 2 p); observe 1 (Binomial 2 p); p"""
-    assert corepl.compile_source(text).run(10, seed=1, data={"k": 9}).log_z == -math.inf
+    assert one_pass.compile_source(text).run(10, seed=1, data={"k": 9}).log_z == -math.inf
 
 
 def test_a_model_too_long_to_delay_is_sampled(write):

@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-import corepl
+import one_pass
 
 PARTICLES = 4000
 TERMS = """mexpr
@@ -38,7 +38,7 @@ def assert_moments(samples, means, sds):
 @pytest.mark.parametrize("name", WAYS)
 def test_the_terms_of_a_huge_sum(name):
     text = TERMS.format(**{"prior": "0.0 1e18", "inside": "", "after": ""} | WAYS[name])
-    result = corepl.compile_source(text).run(PARTICLES, seed=1)
+    result = one_pass.compile_source(text).run(PARTICLES, seed=1)
     assert result.ess == pytest.approx(PARTICLES)
     assert_moments(np.asarray(result.samples), [0.5, 0, 0], [math.sqrt(0.5), 1, 1])
 
@@ -62,7 +62,7 @@ def exact_regression(xs, ys, sd):
 def regression(form):
     new = "assume (Gaussian 0.0 sd)"
     coefficients = f"[{', '.join([new] * 5)}]" if form == "few" else f"map (lam. {new}) (head xs)"
-    return corepl.compile_source(
+    return one_pass.compile_source(
         f"""external xs : [[Float]] external ys : [Float] external sd : Float
         mexpr let bs = {coefficients} in
         let fit = lam x. foldl addf 0.0 (mapi (lam j. lam b. b * get x j) bs) in
@@ -117,5 +117,5 @@ def test_a_tight_link_to_a_vague_variable_is_no_residue():
     text = """mexpr let a = assume (Gaussian 0.0 1e20) in let b = assume (Gaussian a 1e-20) in
     let c = assume (Gaussian b 1e-20) in observe 3.0 (Gaussian (c - 0.9999 * a) 1.0); 0"""
     for delay in "auto", "dynamic":
-        log_z = corepl.compile_source(text, delay=delay).run(1).log_z
+        log_z = one_pass.compile_source(text, delay=delay).run(1).log_z
         assert log_z == pytest.approx(-math.log(1e16 * math.sqrt(2 * math.pi)), abs=1e-6)

@@ -4,7 +4,6 @@ import copy
 import os
 
 import pytest
-from corepl.methods import models
 
 from corepl import CoreplError, pipeline
 from corepl.backend import statements
@@ -14,7 +13,7 @@ from corepl.core.check import MalformedCore
 from corepl.core.ir import Builtin, Const, Stmt, type_of, walk
 from corepl.core.primitives import DRAW, FAULT
 from corepl.core.types import INT
-from corepl.passes import cells, checkpoints, distributions, hoisting
+from corepl.passes import cells, checkpoints, distributions, hoisting, models
 from corepl.passes import suspension as suspending
 from corepl.specialise import evaluator
 from corepl.specialise.folding import Folding
@@ -146,13 +145,13 @@ PLANTS = {
     ),
     "pruning": (in_library("internal/prune", miscount), "pruned", Variant(prune="marked")),
     "kernels": (
-        in_library("internal/methods", add_for_subtract, only="assumeWithKernel"),
+        in_library("internal/inference", add_for_subtract, only="assumeWithKernel"),
         "finite",
         CHAIN,
     ),
-    "tracing": (in_library("internal/methods/coordinates", miscount), "continuous", CHAIN),
+    "tracing": (in_library("internal/choices", miscount), "continuous", CHAIN),
     "parameters": (
-        in_library("internal/methods/coordinates", miscount),
+        in_library("internal/choices", miscount),
         "continuous",
         Variant("smc-nested"),
     ),

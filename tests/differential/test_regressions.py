@@ -8,6 +8,8 @@ from scipy import stats
 
 import corepl
 
+import one_pass
+
 
 @pytest.mark.parametrize("lanes", ["0", "1"])
 def test_regrouping_a_sum_of_weights_keeps_exp_and_log_accurate(lanes, monkeypatch):
@@ -21,7 +23,7 @@ def test_regrouping_a_sum_of_weights_keeps_exp_and_log_accurate(lanes, monkeypat
         iter (lam x. observe x (Gamma 2.0 (exp (mulf p x)))) xs;
         p"""
     xs = np.array([0.5, 1.0, 3.0])
-    (run,) = corepl.compile_source(text).run(20, seed=1, data={"yes": True, "xs": xs}).runs
+    (run,) = one_pass.compile_source(text).run(20, seed=1, data={"yes": True, "xs": xs}).runs
     for p, found in zip(run.words.view(float)[:, 0], run.log_weights, strict=True):
         exact = 3 * math.log(p) + stats.gamma.logpdf(xs, 2, scale=np.exp(p * xs)).sum()
         assert found == pytest.approx(exact, abs=1e-12)
@@ -38,7 +40,7 @@ def test_closures_of_one_lambda_may_capture_different_types():
         recursive let turn = lam n. lam f.
           if eqi n 0 then f () else turn (subi n 1) (later [n, k]) in
         (map (lam f. f ()) (join (make k sizes)), half 8, turn k (later (make k true)))"""
-    (sample,) = corepl.compile_source(text).run(1, data={"k": 2}).samples
+    (sample,) = one_pass.compile_source(text).run(1, data={"k": 2}).samples
     assert (list(sample[0]), sample[1], sample[2]) == ([2, 3, 2] * 2, 4, 2)
 
 
@@ -49,7 +51,7 @@ def test_closures_of_one_lambda_may_capture_different_records():
         let narrow = reader (ref {a = k}) (get (make k (lam r. r.a)) 1) in
         let wide = reader (ref {b = 7, c = k}) (get (make k (lam r. addi r.b r.c)) 1) in
         create k (lam i. (if eqi i 0 then narrow else wide) ())"""
-    assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [[2, 9]]
+    assert one_pass.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [[2, 9]]
 
 
 def test_a_distribution_may_change_in_a_recursion():
@@ -58,7 +60,7 @@ def test_a_distribution_may_change_in_a_recursion():
         recursive let last = lam n. lam d.
           if eqi n 0 then assume d else last (subi n 1) (UniformDiscrete n n)
         in last k (UniformDiscrete 0 0)"""
-    assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [1]
+    assert one_pass.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [1]
 
 
 def test_sequences_of_two_types_may_grow_across_checkpoints():

@@ -11,15 +11,23 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from corepl import compiler, frontend, options
 from corepl.api.model import Model
 from corepl.errors import Source
+from corepl.inference import methods
 from corepl.options import CompileOptions
+from corepl.runtime.artifact import Recipe
 
 from oracle.programs import complete
 from oracle.terms import DATA, call, lam, let, pair, source, subterms
 
 RUNS, PARTICLES = 24, 4_000
-METHODS = (*options.METHODS, "smc-bpf", "smc-bpf")
+METHODS = (*methods.METHODS, "smc-bpf", "smc-bpf")
 # Particles and iterations, for the methods that iterate.
-EFFORTS = {"smc-nested": (200, 60), "pmcmc-pimh": (50, 150), "mcmc-lightweight": (8_000, None)}
+EFFORTS = {
+    "smc-nested": (200, 60),
+    "smc-tempered": (40, None),
+    "pmcmc-pimh": (50, 150),
+    "pmcmc-pmmh": (50, 300),
+    "mcmc-lightweight": (8_000, None),
+}
 _FILTER = 'particles = {particles}, resample = "{placement}"'
 INFERS = {
     "default": "Default {{runs = {runs}}}",
@@ -109,7 +117,8 @@ def _compile(text, way):
             text = compiler.emit(loaded, chosen, "transformed")
             loaded = frontend.load(Source("reprinted.mc", text))
             chosen = chosen._replace(delay="none", prune="off")
-        return Model(None, compiler.build(loaded, chosen), 0.0)
+        recipe = Recipe(loaded.sources, chosen, os.getcwd(), main_on_disk=False)
+        return Model(recipe, compiler.build(loaded, chosen), 0.0).plain()
 
 
 def _runs(result, way):
@@ -138,6 +147,8 @@ def run(program, way, particles=PARTICLES, runs=RUNS):
         "data": {name: DATA[name][1] for name in model.externals},
     }
     found = _runs(model.run(particles, runs=runs, threads=1, **settings), way)
-    (threaded,) = _runs(model.run(particles, threads=3, **settings), way)
+    # These chains share a pilot, whose samples are dealt out by their number.
+    again = runs if model.method == "pmcmc-pmmh" else 1
+    threaded = _runs(model.run(particles, runs=again, threads=3, **settings), way)[0]
     assert all(map(np.array_equal, found[0], threaded)), "three threads give another answer"
     return found

@@ -10,6 +10,8 @@ import pytest
 
 import corepl
 
+import one_pass
+
 MODEL = Path(__file__).with_name("faults.mc")
 MESSAGES = {
     0: "index 3 is outside a sequence of length 3",
@@ -121,7 +123,7 @@ tensorLinearGetExn cells 0
 @pytest.mark.parametrize("lanes", "01")
 def test_an_interrupt_stops_loops_over_items(lanes, monkeypatch):
     monkeypatch.setenv("COREPL_LANES", lanes)
-    model = corepl.compile_source(LONG_WITHOUT_RECURSION)
+    model = one_pass.compile_source(LONG_WITHOUT_RECURSION)
     for rows, rounds in (10_000_000, 0), (1, 10**15):
         main = threading.main_thread().ident
         threading.Timer(0.5, signal.pthread_kill, (main, signal.SIGINT)).start()

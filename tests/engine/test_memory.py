@@ -6,6 +6,8 @@ import pytest
 
 import corepl
 
+import one_pass
+
 # The case in `memory.mc`, its size, the particles, and the answer if that is not the size.
 CASES = {
     "mutual tail calls": (0, 60_000_000, 1, None),
@@ -43,5 +45,5 @@ def test_cells_written_in_steps_that_allocate_nothing():
       weight (assume (Gaussian 0.0 1.0)); resample; go (t - 1)
     in go 300;
     foldl addi 0 (map (lam cell. foldl addi 0 (snoc (deref cell) 1)) cells)"""
-    result = corepl.compile_source(source, delay="none").run(500, seed=1, threads=1)
+    result = one_pass.compile_source(source, delay="none").run(500, seed=1, threads=1)
     assert set(result.samples) == {20 * (20 * 7 + 1)}

@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 import corepl
-from corepl.options import METHODS
+from corepl.inference.methods import METHODS
+
+import one_pass
 
 PARTICLES = 4000
 HEADER = """external ones : [Float]
@@ -71,7 +73,7 @@ MISTAKES = {
 
 
 def run(statement, given=1.0, method="is-lw", note="", **settings):
-    model = corepl.compile_source(f"{HEADER}{statement};\nu -- {note}", method=method)
+    model = one_pass.compile_source(f"{HEADER}{statement};\nu -- {note}", method=method)
     data = {"ones": np.ones(100), "given": given}
     return model.run(**{"particles": PARTICLES, "seed": 1, "data": data} | settings)
 
@@ -113,7 +115,7 @@ def test_every_method_goes_on(method):
 
 def test_the_count_does_not_depend_on_the_threads():
     runs = [run(FIRST, particles=200_000, threads=threads).runs[0] for threads in (1, 3)]
-    assert runs[0].diagnostics == runs[1].diagnostics
+    assert runs[0].overflowed == runs[1].overflowed
 
 
 def test_a_run_that_is_already_dead_is_not_counted(lanes):

@@ -15,6 +15,8 @@ from corepl.errors import ModelFault
 from corepl.runtime import jit
 from corepl.runtime.native import Library, NativeFunction
 
+import one_pass
+
 MIXTURE = """mexpr
 let levels = [-1.0, 0.5, 2.0, 3.0] in
 let shift = assume (Laplace 0.0 1.0) in
@@ -93,11 +95,11 @@ def test_tree_models_share_the_librarys_code(examples, tmp_path, compiled, linke
 
 
 def test_pieces_compute_what_one_module_does(monkeypatch, linked):
-    apart = corepl.compile_source(MIXTURE, path="apart.mc").run(200, seed=1)
+    apart = one_pass.compile_source(MIXTURE, path="apart.mc").run(200, seed=1)
     assert len(linked) > 1
     lower = compiler.lower
     monkeypatch.setattr(compiler, "lower", lambda program, **_: lower(program))
-    whole = corepl.compile_source(MIXTURE, path="whole.mc").run(200, seed=1)
+    whole = one_pass.compile_source(MIXTURE, path="whole.mc").run(200, seed=1)
     assert len(linked) == 1
     assert apart.log_z == pytest.approx(whole.log_z, abs=1e-9)
     assert str(apart.samples) == str(whole.samples)
@@ -110,7 +112,7 @@ def test_cached_code_blames_the_lines_of_the_model_that_it_is_linked_to(linked):
     pieces = []
     for line, before in (3, ""), (5, "weight (get xs 0);\nweight (get xs 1);\n"):
         with pytest.raises(ModelFault, match=f"<model>:{line}:"):
-            corepl.compile_source(model.format(before)).run(1, data={"xs": [1.0, 2.0]})
+            one_pass.compile_source(model.format(before)).run(1, data={"xs": [1.0, 2.0]})
         pieces += linked[1:]
     assert len(pieces) == 2
     assert pieces[0] == pieces[1]
@@ -122,7 +124,7 @@ def test_a_large_function_is_not_copied_for_each_piece_that_calls_it(linked):
     text = f"""include "internal/machine.mc" external xs : [Float]
         mexpr let far = outlined (lam x. {steps} x) in {calls}"""
     starts = [0.0, 1.0, 2.0, 3.0]
-    found = corepl.compile_source(text).run(1, data={"xs": starts}).samples[0]
+    found = one_pass.compile_source(text).run(1, data={"xs": starts}).samples[0]
     ends = [reduce(lambda x, step: math.cos(x + step + 0.5), range(150), x) for x in starts]
     assert found == pytest.approx(sum(ends))
     assert len(linked) == 1 + 4 + 1
@@ -130,7 +132,7 @@ def test_a_large_function_is_not_copied_for_each_piece_that_calls_it(linked):
 
 
 def test_a_saved_model_needs_no_cache(write, request, compiled):
-    model = corepl.compile_source(MIXTURE)
+    model = one_pass.compile_source(MIXTURE)
     model.save("saved.cpl")
     folder = request.getfixturevalue("cache")
     compiled.clear()

@@ -11,6 +11,8 @@ import corepl
 from corepl import resources
 from corepl.networks import memory
 
+import one_pass
+
 MB = resources.MEGABYTE
 UNLIMITED = str(2**63 - 4096)
 # The process's groups, the files of the hierarchy, and then the memory and cores that they allow.
@@ -95,7 +97,7 @@ foldl (lam x. lam. let x = assume (Laplace x sd) in observe 0.0 (Gaussian x 1.0)
 
 
 def test_a_small_run_is_not_blamed_for_a_full_group(confine):
-    model = corepl.compile_source(WALK)
+    model = one_pass.compile_source(WALK)
     log_z = model.run(2000, seed=1, threads=2).log_z
     confine("0::/", {"memory.high": 3000 * MB, "memory.current": 3001 * MB})
     assert model.run(2000, seed=1, threads=2).log_z == log_z
@@ -126,7 +128,7 @@ import corepl
 from corepl import resources
 resources._GROUPS = pathlib.Path(sys.argv[1])
 resources._MEMBERSHIP = resources._GROUPS / "membership"
-model = corepl.compile(sys.argv[2], delay="none")
+model = corepl.compile(sys.argv[2], delay="none").plain()
 held = bytearray(b"x") * int(sys.argv[3])
 for runs in 1, 8:
     try:
@@ -173,7 +175,7 @@ def test_the_variables_that_take_memory_are_named():
     iter (lam mean. observe total (Gaussian mean scale)) means;
     observe 1.0 (Gaussian (int2float (pruned (get labels (last shared)))) 1.0);
     head means"""
-    lines = [line.split(":", 1)[1] for line in corepl.compile_source(text).image.holders]
+    lines = [line.split(":", 1)[1] for line in one_pass.compile_source(text).image.holders]
     assert [line.split(":")[0] for line in lines] == ["5", "6", "5", "6"]
     assert ["`means`" in line for line in lines] == [True, False, True, False]
     assert "--delay none" in lines[2]
@@ -187,5 +189,5 @@ def test_a_recursion_that_never_returns_is_an_error(call, lanes, monkeypatch):
     monkeypatch.setattr("corepl.runtime.session._STACK_BYTES", 16 * MB)
     text = f"let step = lam. assume (Poisson 1.0)\nmexpr recursive let f = lam n. {call} in f 0"
     with pytest.raises(corepl.CoreplError, match="too deep") as caught:
-        corepl.compile_source(f"{text} -- lanes {lanes}").run(100, threads=1)
+        one_pass.compile_source(f"{text} -- lanes {lanes}").run(100, threads=1)
     assert caught.value.place.line == 2

@@ -9,6 +9,8 @@ import pytest
 import corepl
 from corepl.specialise import evaluator
 
+import one_pass
+
 ADDRESS_SPACE = 2_000 << 20
 RUNS = """external which : Int
 external n : Int
@@ -62,7 +64,7 @@ def test_a_million_steps_under_a_memory_limit():
 
 def test_a_long_run_of_lets():
     lets = "".join(f"let x{i + 1} = addi (muli x{i} 3) {i} in\n" for i in range(10_000))
-    model = corepl.compile_source(f"external x0 : Int\nmexpr\n{lets}x10000")
+    model = one_pass.compile_source(f"external x0 : Int\nmexpr\n{lets}x10000")
     expected = 5
     for i in range(10_000):
         expected = (3 * expected + i + 2**63) % 2**64 - 2**63
@@ -79,7 +81,7 @@ def test_a_deep_literal_tree(depth, leaf):
           match tree with Fork (a, b) then addi (total a) (total b) else match tree with Leaf n in n
         end
         mexpr total ({f"Fork (Leaf {leaf}, " * depth}Leaf {leaf}{")" * depth})"""
-    assert corepl.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [2 * depth + 2]
+    assert one_pass.compile_source(text).run(1, data={"k": 2}).samples.tolist() == [2 * depth + 2]
 
 
 @pytest.mark.parametrize("first", ["1.0", "assume (Uniform 0.0 1.0)"])

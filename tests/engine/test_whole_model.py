@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-import corepl
+import one_pass
 
 PRIOR = "let bias = assume (Beta 2.0 2.0)"
 FLIPS = "iter (lam f. observe f (Bernoulli bias)) (make 8 true ++ make 2 false)"
@@ -36,7 +36,7 @@ COINS = {
 
 def compiled(write, included, main, **options):
     write("part.mc", included)
-    return corepl.compile(write("model.mc", f'include "part.mc" mexpr {main}'), **options)
+    return one_pass.compile(write("model.mc", f'include "part.mc" mexpr {main}'), **options)
 
 
 def check_coin(result):
@@ -73,7 +73,7 @@ def test_the_rest_of_an_included_file_runs_once(write, capfd):
 
 
 def test_a_seed_fixes_a_program_but_not_the_particles_of_its_models(capfd):
-    model = corepl.compile_source(f"""mexpr setSeed 1;
+    model = one_pass.compile_source(f"""mexpr setSeed 1;
     let coin = lam. setSeed 2; {PRIOR} in {FLIPS}; bias in
     print (float2string (expectation (infer (Importance {{particles = 5000}}) coin)) ++ " ")""")
     for seed in 1, 2:

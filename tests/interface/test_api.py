@@ -10,6 +10,8 @@ import pytest
 
 import corepl
 
+import one_pass
+
 WALK = """external ys : [Float]
 mexpr foldl (lam path. lam y.
   let x = assume (Uniform (last path - 1.0) (last path + 1.0)) in
@@ -19,7 +21,7 @@ DATA = {"ys": [0.5, 1.0, 0.0, -0.5]}
 
 @pytest.fixture(scope="module")
 def walk():
-    return corepl.compile_source(WALK)
+    return one_pass.compile_source(WALK)
 
 
 def assert_same(first, second):
@@ -55,7 +57,7 @@ def test_a_result_is_freed_at_once_and_its_samples_outlive_it(walk):
 
 
 def test_samples_may_point_into_the_data():
-    result = corepl.compile_source("external ys : [Float] mexpr tail ys").run(2, data=DATA)
+    result = one_pass.compile_source("external ys : [Float] mexpr tail ys").run(2, data=DATA)
     litter = [np.ones(10) for _ in range(1000)]
     assert result.samples.tolist() == [DATA["ys"][1:]] * 2
     del litter

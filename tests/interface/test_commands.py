@@ -16,6 +16,8 @@ import corepl
 from corepl import files
 from corepl.runtime import artifact
 
+import one_pass
+
 COIN = """include "./prior.mc"
 external flips : [Bool]
 mexpr
@@ -24,7 +26,7 @@ iter (lam flip. observe flip (Bernoulli bias)) flips;
 bias
 """
 DATA = ("--data", "flips=[true,true,false]")
-PLAIN = ("--delay", "none")
+PLAIN = ("-m", "is-lw", "--delay", "none")
 
 
 def log_z(prior):
@@ -75,8 +77,11 @@ def test_values_print_as_upstream_does(cli, write):
     value = """(3.0, 1e20, true, 'c', "a\\"b", [1, 2], {a = Some 0.25}, ())"""
     write("m.mc", f'mexpr print "hello"; {value}')
     shown = """(3., 1e+20, true, 'c', "a\\"b", [1, 2], {a = (Some 0.25)}, ())"""
-    assert cli("run", "m.mc", "-p", 1, "--format", "cppl").out == f"hello0.\n{shown} 0.\n"
-    noisy = cli("run", "m.mc", "-p", 1, "--json")
+    assert (
+        cli("run", "m.mc", "-m", "is-lw", "-p", 1, "--format", "cppl").out
+        == f"hello0.\n{shown} 0.\n"
+    )
+    noisy = cli("run", "m.mc", "-m", "is-lw", "-p", 1, "--json")
     assert (noisy.json["log_z"], noisy.err) == (0, "hello")
 
 
@@ -84,7 +89,9 @@ def test_text_from_data_cannot_steer_a_terminal(cli, write, monkeypatch):
     write("m.mc", "external name : String mexpr name")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     for form in "table", "cppl":
-        outcome = cli("run", "m.mc", "-p", 1, "--data", r'name="a\u001bb"', "--format", form)
+        outcome = cli(
+            "run", "m.mc", "-m", "is-lw", "-p", 1, "--data", r'name="a\u001bb"', "--format", form
+        )
         assert r"a\x1bb" in outcome.out
 
 
@@ -223,7 +230,7 @@ def test_an_output_keeps_its_permissions_and_dev_stdout_is_not_replaced(coin, wr
 
 def test_the_cache_notices_a_file_that_hides_the_librarys(write):
     write("m.mc", 'include "phylo/tree.mc" mexpr let leaf = Leaf {name = "", age = 1.0} in 1')
-    assert corepl.compile("m.mc").run(1).samples[0] == 1
+    assert one_pass.compile("m.mc").run(1).samples[0] == 1
     write("phylo/tree.mc", "let other = 1")
     with pytest.raises(corepl.CompileError, match="Leaf"):
         corepl.compile("m.mc")
@@ -263,7 +270,7 @@ def test_ctrl_c(write, runs):
         recursive let spin = lam x. if x < 2.0 then spin (assume (Uniform 0.0 1.0)) else x
         in spin 0.0""",
     )
-    running = process("run", "endless.mc", "-p", "1", "--runs", runs)
+    running = process("run", "endless.mc", "-m", "is-lw", "-p", "1", "--runs", runs)
     try:
         assert running.stdout.readline() == "started\n"
         running.send_signal(signal.SIGINT)

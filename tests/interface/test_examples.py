@@ -8,6 +8,8 @@ import pytest
 
 import corepl
 
+import one_pass
+
 
 @pytest.fixture
 def follow(cli, examples, tmp_path, monkeypatch):
@@ -54,7 +56,7 @@ def test_the_demo(follow):
 @pytest.mark.parametrize("name", ["outbreak", "hidden_markov", "chest_clinic", "topics_small"])
 def test_a_transformed_example_gives_the_same_log_z(examples, name):
     path = examples / f"{name}.mc"
-    model = corepl.compile(path)
+    model = one_pass.compile(path)
     options = {"method": model.method, "delay": "none", "prune": "off"}
-    printed = corepl.compile_source(corepl.emit(path, "transformed"), **options)
+    printed = one_pass.compile_source(corepl.emit(path, "transformed"), **options)
     assert printed.run(500, seed=1).log_z == pytest.approx(model.run(500, seed=1).log_z, abs=1e-8)

@@ -13,8 +13,9 @@ PROGRAMS = Path(__file__).parent / "miking"
 
 @pytest.fixture
 def agrees(cli):
-    def run(name, log_z, *options):
-        answer = cli("run", PROGRAMS / name, "--runs", 16, "--seed", 1, "--json", *options).json
+    def run(name, log_z, *options, method="smc-bpf"):
+        settings = "-m", method, "--runs", 16, "--seed", 1, "--json"
+        answer = cli("run", PROGRAMS / name, *settings, *options).json
         assert answer["log_z_se"] < 0.02
         assert answer["log_z"] == pytest.approx(log_z, abs=4 * answer["log_z_se"] + 1e-9)
         return answer
@@ -46,7 +47,7 @@ def test_epidemic(agrees):
             for (new, cured), chance in np.ndenumerate(np.outer(falls, recoveries)):
                 state = well - new, ill + new - cured
                 masses[state] = masses.get(state, 0.0) + mass * chance
-    agrees("sir.mc", math.log(sum(masses.values())), "-m", "smc-apf")
+    agrees("sir.mc", math.log(sum(masses.values())), method="smc-apf")
 
 
 def test_topics(agrees):
@@ -82,7 +83,7 @@ def test_matrices_and_tensors(agrees):
         moved = 1 - math.exp(-3 * time)
         return 2 * math.exp(-2 * time) * moved / 3 * (1 - 2 * moved / 3)
 
-    answer = agrees("matrices.mc", math.log(integrate.quad(density, 0, 40)[0]), "-m", "smc-bpf")
+    answer = agrees("matrices.mc", math.log(integrate.quad(density, 0, 40)[0]))
     assert answer["summary"]["ones"] == pytest.approx({"mean": 2, "sd": 0})
 
 

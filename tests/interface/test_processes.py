@@ -18,6 +18,8 @@ from test_api import DATA, WALK, assert_same
 
 import corepl
 
+import one_pass
+
 ENDLESS = """mexpr
 let x = assume (Uniform 1.0 2.0) in
 recursive let spin = lam n. if n < 0.0 then n else spin (n + x) in
@@ -26,7 +28,7 @@ observe (spin 0.0) (Gaussian x 1.0)"""
 
 @pytest.fixture(scope="module")
 def walk():
-    return corepl.compile_source(WALK)
+    return one_pass.compile_source(WALK)
 
 
 def python(*arguments, **variables):
@@ -40,7 +42,7 @@ def test_code_loads_on_both_sides_of_a_large_array():
     kept = []
     for text in "Beta 2.0 2.0", "Beta 3.0 3.0", "Beta 4.0 4.0":
         kept.append(numpy.zeros(300_000_000))  # never touched
-        model = corepl.compile_source(f"mexpr observe true (Bernoulli (assume ({text})))")
+        model = corepl.compile_source(f"mexpr observe true (Bernoulli (assume ({text})))").plain()
         print(model.run(100).log_z)"""
     ended = python("-c", script)
     assert ended.returncode == 0, ended.stderr
@@ -55,7 +57,7 @@ def test_copies_outlive_their_originals(copied):
     weight (if n == 1 then negf inf else 0.0);
     {nest = foldl (lam nest. lam x. More (x, nest)) (End (make n 'a')) (make n 0.5),
      cell = ref n, f = lam x. x + n, t = tensorCreateDense [2] (lam. n), xs = make n [n]}"""
-    model = corepl.compile_source(text)
+    model = one_pass.compile_source(text)
     result = model.run(200, seed=1)
     expected = repr(result.samples), result.to_json(), result.log_weights.tolist()
     model, result = copied((model, result))

@@ -15,6 +15,8 @@ from corepl.results import chains, evidence, moments, trees
 from corepl.results.quantiles import quantiles
 from corepl.runtime.image import History, Image, RawRun
 
+import one_pass
+
 MIXED = """
 include "phylo/tree.mc"
 include "matrix.mc"
@@ -37,7 +39,7 @@ let pair = lam a. lam b. Node {age = 1.0, children = [leaf a, leaf b]} in
 
 @pytest.fixture(scope="module")
 def mixed():
-    return corepl.compile_source(MIXED, delay="none", prune="off")
+    return one_pass.compile_source(MIXED, delay="none", prune="off")
 
 
 @pytest.fixture(scope="module", params=[1, 3])
@@ -174,7 +176,7 @@ def test_r_hat_is_that_of_arviz(kind):
 def test_arviz_gives_the_mean_of_a_bool():
     import arviz
 
-    result = corepl.compile_source("mexpr assume (Bernoulli 0.3)").run(1000, runs=2, seed=1)
+    result = one_pass.compile_source("mexpr assume (Bernoulli 0.3)").run(1000, runs=2, seed=1)
     data = result.to_arviz()
     assert data.posterior["result"].dtype.kind == "i"
     assert float(arviz.summary(data)["mean"]["result"]) == pytest.approx(0.3, abs=0.05)
@@ -275,7 +277,7 @@ def test_a_chain_that_never_started_does_not_spoil_the_others():
 
 
 def test_parts_stay_apart_and_text_stays_text(tmp_path):
-    model = corepl.compile_source(
+    model = one_pass.compile_source(
         """external name : String mexpr
         let x = assume (Uniform 0.0 1.0) in
         weight (if x < 0.5 then -2000.0 else 0.0);

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-import corepl
 from corepl.core.families import FAMILIES
+
+import one_pass
 
 DRAWS = 20_000
 SAMPLES = "[(0.0, 1.0), (negf inf, 3.0), (log 3.0, 5.0)]"
@@ -85,7 +86,7 @@ def model():
             f"  (lam c. let x = {record}.fromChoices c {arguments} in ({floats}, {density}))\n"
             f"  (lam. let x = {record}.sample {arguments} in {floats}) else\n"
         )
-    return corepl.compile_source(f"{includes}{MODEL}{lines}never", delay="none", prune="off")
+    return one_pass.compile_source(f"{includes}{MODEL}{lines}never", delay="none", prune="off")
 
 
 def run(name, given):

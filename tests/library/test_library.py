@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-import corepl
 from corepl.errors import ModelFault
 from corepl.paths import STDLIB
+
+import one_pass
 
 SELF_TESTING = [
     *(path for path in sorted(STDLIB.rglob("*.mc")) if "\nutest" in path.read_text("utf-8")),
@@ -44,7 +45,7 @@ FAULTS = {
 @cache
 def faulty_model():
     lines = "".join(f"case {number} then {code}\n" for number, code in enumerate(FAULTS))
-    return corepl.compile_source(
+    return one_pass.compile_source(
         'include "matrix.mc"\ninclude "ext/mat-ext.mc"\nexternal choice : Int\nexternal n : Int\n'
         f"mexpr switch choice\n{lines}end"
     )
@@ -65,7 +66,7 @@ def test_a_fault_names_the_calling_line(code, tmp_path, monkeypatch):
 
 
 def test_files_and_printing(write, capfd):
-    corepl.compile_source(
+    one_pass.compile_source(
         """include "common.mc"
         mexpr
         writeFile "note.txt" "å\\r\\n";
@@ -82,5 +83,5 @@ def test_files_and_printing(write, capfd):
 
 def test_exit_ends_the_program_with_its_status():
     with pytest.raises(SystemExit) as leaving:
-        corepl.compile_source("mexpr exit 3; ()").run(1)
+        one_pass.compile_source("mexpr exit 3; ()").run(1)
     assert leaving.value.code == 3

@@ -10,6 +10,8 @@ from scipy import special
 
 import corepl
 
+import one_pass
+
 MODERATE, FAR = [-3.0, 0.0, 0.7], [-5000.0, -720.0, -40.0, 40.0, 720.0, 5000.0]
 C = 2.5
 
@@ -79,7 +81,7 @@ mexpr
 
 def check_densities(form, parameter, laws, xs):
     densities = ", ".join(f"logObserve {law}" for law in laws)
-    model = corepl.compile_source(f"{HEADER}map (lam x. let p = {form} in [{densities}]) xs")
+    model = one_pass.compile_source(f"{HEADER}map (lam x. let p = {form} in [{densities}]) xs")
     found = model.run(1, data={"xs": xs, "c": C}).samples[0]
     with mpmath.workdps(40):
         expected = [[float(law(parameter(mpf(x)))) for law in laws.values()] for x in xs]
@@ -140,14 +142,14 @@ def test_every_draw_from_a_wide_prior_gets_its_exact_weight(body, lanes, monkeyp
 
 def test_a_draw_survives_infinity_over_infinity():
     source = f"{HEADER}assume (Bernoulli (inverseLogit (assume (Gaussian c 1.0))))"
-    model = corepl.compile_source(source, prune="off")
+    model = one_pass.compile_source(source, prune="off")
     result = model.run(100, seed=1, data={"xs": [], "c": 800.0})
     assert result.log_z == 0 and all(result.samples)
 
 
 @cache
 def scaled(observation):
-    return corepl.compile_source(f"{HEADER}let x = assume (Gaussian 0.0 1.0) in\n{observation}")
+    return one_pass.compile_source(f"{HEADER}let x = assume (Gaussian 0.0 1.0) in\n{observation}")
 
 
 @pytest.mark.parametrize(

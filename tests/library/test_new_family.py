@@ -16,7 +16,9 @@ from corepl.core.families import FAMILIES, Family, family_code
 from corepl.errors import CompileError, Source
 from corepl.fates import PRUNED
 from corepl.frontend import units
-from corepl.options import METHODS
+from corepl.inference.methods import METHODS
+
+import one_pass
 
 RECIPE = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
 COINS = re.search(r'include "../choices.mc".*?\n   }', RECIPE, re.DOTALL)[0]
@@ -69,7 +71,7 @@ def moment(power):
 @pytest.mark.parametrize("prune", ["off", "auto"])
 @pytest.mark.parametrize("method", METHODS)
 def test_new_families_work_under_every_method(add_family, method, prune):
-    model = corepl.compile_source(MODEL, method=method, prune=prune)
+    model = one_pass.compile_source(MODEL, method=method, prune=prune)
     runs = [model.run(300, iterations=300, seed=seed) for seed in range(20)]
     means = [run.summary()["result"]["mean"] for run in runs]
     assert np.mean(means) == pytest.approx(moment(1) / moment(0), abs=4 * stats.sem(means))

@@ -8,6 +8,8 @@ from scipy import linalg, stats
 
 import corepl
 
+import one_pass
+
 SOURCE = """include "matrix.mc"
 include "phylo/substitution.mc"
 external choice : String
@@ -29,7 +31,7 @@ end
 
 @cache
 def model():
-    return corepl.compile_source(SOURCE)
+    return one_pass.compile_source(SOURCE)
 
 
 def run(choice, xs, n=0):

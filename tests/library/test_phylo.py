@@ -8,6 +8,8 @@ from scipy import integrate, linalg
 
 import corepl
 
+import one_pass
+
 FREQUENCIES = np.array([0.1, 0.2, 0.3, 0.4])
 EXCHANGE = [1.0, 3.0, 0.5, 0.7, 4.0, 1.2]
 GTR = f"(gtr {FREQUENCIES.tolist()} {EXCHANGE})"
@@ -39,7 +41,7 @@ def site_likelihoods(order, inner_age, root_age):
 
 
 def check_log_z(source, z):
-    model = corepl.compile_source(source, prune="off", delay="none")
+    model = one_pass.compile_source(source, prune="off", delay="none")
     result = model.run(2000, seed=1, runs=30)
     assert result.log_z_se < 0.05
     assert abs(result.log_z - math.log(z)) < 4 * result.log_z_se
@@ -66,7 +68,7 @@ def test_grown_trees_average_over_topologies():
 
 
 def test_birth_death_matches_its_differential_equations():
-    model = corepl.compile_source(
+    model = one_pass.compile_source(
         f'include "phylo/birth-death.mc"\nexternal process : BirthDeath\nmexpr {TREE}'
         "observeBirthDeath process tree"
     )
@@ -96,7 +98,7 @@ def test_simulated_conditioning_divides_by_the_chance_of_survival():
 
 
 def test_transitions_of_one_rate_matrix_at_many_times():
-    model = corepl.compile_source("""include "matrix.mc"
+    model = one_pass.compile_source("""include "matrix.mc"
     external rates : [[Float]]
     external times : [Float]
     mexpr
@@ -118,7 +120,7 @@ def test_transitions_of_one_rate_matrix_at_many_times():
 
 def test_transitions_between_a_few_states():
     rates = np.array([[-1.0, 1.0, 0.0], [0.5, -2.0, 1.5], [0.0, 3.0, -3.0]])
-    model = corepl.compile_source(f"""include "matrix.mc"
+    model = one_pass.compile_source(f"""include "matrix.mc"
     external time : Float
     mexpr
     let p = matrixExponential (matrixMulFloat time (matrixCreate [3, 3] {rates.ravel().tolist()})) in

@@ -11,6 +11,8 @@ from scipy import stats
 import corepl
 from corepl.core.families import FAMILIES
 
+import one_pass
+
 NAN, INF = math.nan, math.inf
 DRAWS = 200_000
 LEVELS = np.array([1e-4, 1e-3, 0.01, *np.arange(0.05, 1, 0.05), 0.99, 0.999, 0.9999])
@@ -130,7 +132,7 @@ def model():
     laws = [(name, [f"(get parameters {i})" for i in range(3)]) for name in CASES]
     laws += [(name, [repr(float(value)) for value in values]) for name, values in LITERALS]
     lines = "".join(line_for(number, *law) for number, law in enumerate(laws))
-    return corepl.compile_source(f"{HEADER}{lines}never", delay="none", prune="off")
+    return one_pass.compile_source(f"{HEADER}{lines}never", delay="none", prune="off")
 
 
 def run(choice, parameters=(), points=(), count=0):
@@ -219,7 +221,7 @@ def test_densities_at_the_edges_of_the_support(name, values):
     ],
 )
 def test_observations_at_an_edge(observation, expected):
-    log_z = corepl.compile_source(f"mexpr observe {observation}").run(1).log_z
+    log_z = one_pass.compile_source(f"mexpr observe {observation}").run(1).log_z
     assert log_z == pytest.approx(expected)
 
 
@@ -233,7 +235,7 @@ def test_observations_at_an_edge(observation, expected):
     ],
 )
 def test_a_tiny_scale(family, law):
-    model = corepl.compile_source(f"""external xs : [Float] external scale : Float mexpr
+    model = one_pass.compile_source(f"""external xs : [Float] external scale : Float mexpr
     let one = assume (Uniform 1.0 1.0000000001) in
     iter (lam x. observe x ({family} 0.0 (scale * one))) xs""")
     steps = np.arange(-10, 11)
@@ -243,7 +245,7 @@ def test_a_tiny_scale(family, law):
 
 
 def test_a_heavy_tail_far_from_a_tiny_scale():
-    log_z = corepl.compile_source("mexpr observe 2.0 (Cauchy 0.0 1e-320)").run(1).log_z
+    log_z = one_pass.compile_source("mexpr observe 2.0 (Cauchy 0.0 1e-320)").run(1).log_z
     assert log_z == pytest.approx(math.log(1e-320) - math.log(4 * math.pi))
 
 

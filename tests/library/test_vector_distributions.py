@@ -9,6 +9,8 @@ from scipy import stats
 
 import corepl
 
+import one_pass
+
 DRAWS = 50_000
 
 SOURCE = """external choice : String
@@ -47,7 +49,7 @@ end
 
 @cache
 def model():
-    return corepl.compile_source(SOURCE, delay="none", prune="off")
+    return one_pass.compile_source(SOURCE, delay="none", prune="off")
 
 
 def run(choice, vector, points=(), matrix=(), n=0, count=DRAWS):

@@ -9,6 +9,8 @@ from scipy import stats
 
 import corepl
 
+import one_pass
+
 HERE = Path(__file__).parent
 
 # A Poisson number of Gaussian terms, observed twice with a checkpoint between.
@@ -50,7 +52,7 @@ def test_the_posterior_of_a_number_of_variables(method, settings):
 
 
 def test_calibration(capfd):
-    corepl.compile(HERE / "calibration.mc", delay="none").run(seed=1)
+    one_pass.compile(HERE / "calibration.mc", delay="none").run(seed=1)
     table = np.loadtxt(capfd.readouterr().out.splitlines())
     for method in range(4):
         differences = table[table[:, 0] == method, 1:]

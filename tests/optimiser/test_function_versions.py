@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-import corepl
 from corepl.errors import ModelFault
+
+import one_pass
 
 SIZES = [0, 5e-324, 1e-310, 1e-200, 1e-17, 0.4, 0.5, 1, 1.5, 2, 2.5, 7.99, 8, 33.3, 708.5, 709.7]
 SIZES += [710, 745, 746, 1023, 1024, 2.0**51 + 0.5, 2.0**53, 1e200, sys.float_info.max, math.inf]
@@ -48,7 +49,7 @@ FUNCTIONS = {
 
 def compiled(text):
     header = "external given : [Option Float] mexpr let xs = map (optionGetOr nan) given in "
-    return corepl.compile_source(header + text)
+    return one_pass.compile_source(header + text)
 
 
 def assert_right(found, code, points=POINTS):
@@ -79,7 +80,7 @@ def test_on_constants():
     spelt = [f"({float(x)!r})".replace("-inf", "negf inf") for x in POINTS]
     for code in FUNCTIONS:
         calls = ", ".join(f"f {x}" for x in spelt)
-        [found] = corepl.compile_source(f"let f = lam x. {code} mexpr [{calls}]").run(1).samples
+        [found] = one_pass.compile_source(f"let f = lam x. {code} mexpr [{calls}]").run(1).samples
         assert_right(found, code)
 
 

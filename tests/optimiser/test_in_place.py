@@ -2,8 +2,9 @@
 
 import pytest
 
-import corepl
 from corepl import pipeline
+
+import one_pass
 
 BUMP = "set s (modi i 5) (get s (modi i 5) + i)"
 # The loop, over `s` = five zeros and `is` = 0 .. 9; its result; whether it is done in place.
@@ -54,7 +55,7 @@ def test_set_in_a_loop(name, monkeypatch):
     monkeypatch.setattr(
         pipeline, "update_in_place", lambda p: changed.append(update(p)) or changed[-1]
     )
-    model = corepl.compile_source(f"external s : [Int] external is : [Int] mexpr {text}")
+    model = one_pass.compile_source(f"external s : [Int] external is : [Int] mexpr {text}")
     result = model.run(50, seed=1, resample_frac=1.0, data={"s": [0] * 5, "is": range(10)})
     assert [list(row) for row in result.samples] == [expected] * 50
     assert changed == [in_place]

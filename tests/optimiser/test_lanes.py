@@ -13,6 +13,8 @@ from corepl import compiler, linking
 from corepl.errors import ModelFault
 from corepl.runtime import jit
 
+import one_pass
+
 MODEL = Path(__file__).with_name("lanes.mc")
 SCALE = np.linspace(0.5, 5.0, 10)
 PLAIN = {"delay": "none", "prune": "off"}
@@ -123,7 +125,7 @@ def test_lanes_that_leave_a_loop_keep_the_sequence_they_made():
       let v = create 40 (lam. assume (Gaussian 0.0 1.0)) in
       if get v 0 > 0.0 then v else draw (tries + 1)
     in get (draw 0) 0"""
-    assert min(corepl.compile_source(source, **PLAIN).run(500, seed=1).samples) > 0
+    assert min(one_pass.compile_source(source, **PLAIN).run(500, seed=1).samples) > 0
 
 
 def test_a_shared_variant_outlasts_the_first_lane():
@@ -138,7 +140,7 @@ def test_a_shared_variant_outlasts_the_first_lane():
       let last = match turn with Noise y then y else 0.0 in
       if x + last > 1.0 then total - n / 2 * (n / 2 + 1) else go next (n + 1) total
     in go (Count 0) 0 0"""
-    assert set(corepl.compile_source(source, **PLAIN).run(500, seed=1).samples) == {0}
+    assert set(one_pass.compile_source(source, **PLAIN).run(500, seed=1).samples) == {0}
 
 
 @pytest.mark.parametrize(
@@ -154,5 +156,5 @@ def test_nothing_is_read_for_lanes_that_are_all_dead(kill):
     {kill};
     get (head (create k (get rows))) 3 + get noise 1"""
     count, survival = 5000, 1 - math.exp(-0.2)
-    z = math.exp(corepl.compile_source(source, **PLAIN).run(count, seed=1, threads=1).log_z)
+    z = math.exp(one_pass.compile_source(source, **PLAIN).run(count, seed=1, threads=1).log_z)
     assert abs(z - survival) < 4 * math.sqrt(survival * (1 - survival) / count)

@@ -8,6 +8,8 @@ import pytest
 import corepl
 from corepl.passes import paths
 
+import one_pass
+
 STEP = "let x = {} + assume (UniformDiscrete 0 1) in weight (0.3 * int2float x); resample;"
 LOOPS = {
     "fold": (
@@ -79,7 +81,7 @@ let queue = foldl (lam s. lam m. if m > 0 then snoc s m else tail s) [] moves in
 def test_stacks_match_python_lists(monkeypatch):
     used, library = [], paths._library
     monkeypatch.setattr(paths, "_library", lambda name: used.append(name) or library(name))
-    model = corepl.compile_source(STACKS)
+    model = one_pass.compile_source(STACKS)
     assert used.count("startPath") == 2
     random = np.random.default_rng(1)
     # Copying the longest stack at each push would move 100 GB.

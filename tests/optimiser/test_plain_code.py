@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-import corepl
 from corepl import compiler
 from corepl.core.ir import walk
 from corepl.errors import ModelFault
+
+import one_pass
 
 RANDOM = np.random.default_rng(1)
 
@@ -24,7 +25,7 @@ def compiled(monkeypatch):
 
     monkeypatch.setattr(compiler, "lower", noting)
     plain = {"method": "is-lw", "delay": "none", "prune": "off"}
-    return lambda text: (corepl.compile_source(text, **plain), ops)
+    return lambda text: (one_pass.compile_source(text, **plain), ops)
 
 
 def test_a_chain_of_maps_is_one_loop(compiled):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-import corepl
 from corepl import pipeline
+
+import one_pass
 
 HEADER = """include "map.mc"
 external n : Int
@@ -57,7 +58,7 @@ def compiled(monkeypatch, text, shares=True, **options):
 
     with monkeypatch.context() as patch:
         patch.setattr(pipeline, "share_cells", noting)
-        return corepl.compile_source(f"{HEADER}{text} -- {shares}", **options), any(changes)
+        return one_pass.compile_source(f"{HEADER}{text} -- {shares}", **options), any(changes)
 
 
 @pytest.mark.parametrize(
@@ -95,5 +96,5 @@ def test_other_cells_are_left_alone(monkeypatch, name):
 )
 def test_the_heap_stays_small(small_heap, text, n, particles):
     small_heap(24)
-    result = corepl.compile_source(HEADER + text).run(particles, seed=1, data={"n": n}, threads=1)
+    result = one_pass.compile_source(HEADER + text).run(particles, seed=1, data={"n": n}, threads=1)
     assert np.isfinite(result.log_z)

@@ -6,11 +6,11 @@ from collections import Counter
 
 import numpy as np
 
-import corepl
+import one_pass
 
 
 def build(text, **options):
-    return corepl.compile_source(text, **{"prune": "marked", "delay": "none"} | options)
+    return one_pass.compile_source(text, **{"prune": "marked", "delay": "none"} | options)
 
 
 def exact_log_z(model, **data):

@@ -10,6 +10,8 @@ from scipy import stats
 import corepl
 from corepl.api.compiling import emit, explain
 
+import one_pass
+
 P, MOVES = [0.5, 0.3, 0.2], [[0.8, 0.2, 0.0], [0.1, 0.6, 0.3], [0.3, 0.3, 0.4]]
 TWO_MOVES = np.linalg.matrix_power(MOVES, 2)
 START = f"""
@@ -237,7 +239,7 @@ def sprinkled(rain, sprinkler, _):
 
 def test_unmarked_variables_are_summed_out_by_default():
     table = joint_table((2, 2, 2), sprinkled)
-    result = corepl.compile_source(UNMARKED).run(20000, seed=1)
+    result = one_pass.compile_source(UNMARKED).run(20000, seed=1)
     assert result.log_z == pytest.approx(math.log(table.sum()), abs=1e-12)
     check_law(result, table)
 
@@ -291,7 +293,7 @@ def test_the_last_state_of_a_chain_has_its_posterior():
     table = np.array([1.0, 0, 0])
     for i in range(40):
         table = table @ MOVES * np.exp(np.arange(3) * (i % 2))
-    result = corepl.compile_source(text).run(20000, seed=1)
+    result = one_pass.compile_source(text).run(20000, seed=1)
     assert result.log_z == pytest.approx(math.log(table.sum()), abs=1e-10)
     check_law(result, table)
 

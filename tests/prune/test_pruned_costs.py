@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-import corepl
+import one_pass
 
 CHAIN = """external moves : [[Float]]
 external ys : [Float]
@@ -41,7 +41,7 @@ def forward(moves, ys, sd=1.0):
 def test_particles_draw_their_paths_from_one_forward_pass(small_heap, name):
     small_heap(32)
     moves, ys = sticky(40), np.arange(300) / 10
-    model = corepl.compile_source(f"{CHAIN}mexpr {PATHS[name]}")
+    model = one_pass.compile_source(f"{CHAIN}mexpr {PATHS[name]}")
     result = model.run(2000, seed=1, threads=1, data={"moves": moves, "ys": ys})
     log_z, law = forward(moves, ys)
     assert result.log_z == pytest.approx(log_z, abs=1e-8)
@@ -51,7 +51,7 @@ def test_particles_draw_their_paths_from_one_forward_pass(small_heap, name):
 
 def test_a_filter_draws_states_whose_tables_each_particle_would_make():
     text = f"{CHAIN}mexpr let sd = if assume (Laplace 0.0 1.0) < 50.0 then 1.0 else 2.0 in\n"
-    model = corepl.compile_source(text + "foldl (lam s. lam y. next s y sd) 0 ys")
+    model = one_pass.compile_source(text + "foldl (lam s. lam y. next s y sd) 0 ys")
     ys = np.arange(30) / 10
     small, large = (
         model.run(500, seed=1, runs=20, data={"moves": sticky(n), "ys": ys}) for n in (16, 17)
@@ -70,7 +70,7 @@ def test_a_wide_chain_keeps_chances_too_small_for_a_float():
       let state = assume (Categorical (get moves before)) in
       observe y (Gaussian (int2float state) 0.02); state) 0 ys"""
     ys = [1.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]
-    result = corepl.compile_source(text).run(2, seed=1, data={"ys": ys})
+    result = one_pass.compile_source(text).run(2, seed=1, data={"ys": ys})
     assert result.log_z == pytest.approx(forward(moves, ys, 0.02)[0], rel=1e-10)
 
 
@@ -89,6 +89,6 @@ def test_a_grid_that_is_too_wide_is_drawn_without_bias():
     sums = np.full(2**width, 0.5**width)
     for _ in range(width):
         sums = sums @ down * across
-    result = corepl.compile_source(text).run(300, seed=1, runs=20, data={"width": width})
+    result = one_pass.compile_source(text).run(300, seed=1, runs=20, data={"width": width})
     assert 1e-4 < result.log_z_se < 0.1
     assert result.log_z == pytest.approx(math.log(sums.sum()), abs=4 * result.log_z_se)

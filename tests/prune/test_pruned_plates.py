@@ -10,6 +10,8 @@ from scipy.special import logsumexp
 import corepl
 from corepl.api.compiling import emit, explain
 
+import one_pass
+
 # Node k is made first. Each edge then ties a tip's codes (child < 0) or a node to a parent, by the
 # log-weights `table[parent state][code or child state]`, over the first `count` sites.
 TREE = """
@@ -239,7 +241,7 @@ def test_an_unmarked_plate_is_cheap_enough_to_record_in_a_filter(write, plate, f
 
 def test_pruning_gives_what_the_messages_written_by_hand_give(examples):
     pruned, by_hand = (
-        corepl.compile(examples / name, delay="none").run(300, seed=7).log_z
+        one_pass.compile(examples / name, delay="none").run(300, seed=7).log_z
         for name in ("phylogeny.mc", "phylogeny_by_hand.mc")
     )
     assert pruned == pytest.approx(by_hand, abs=1e-6)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-import corepl
 from corepl.data import binding
 from corepl.runtime.decode import decode
+
+import one_pass
 
 DECLARATIONS = """
 include "phylo/tree.mc"
@@ -45,7 +46,7 @@ mexpr ()
 @pytest.fixture(scope="session")
 def bound():
     """Gives what the model would see of some of its data."""
-    whole = corepl.compile_source(DECLARATIONS).image
+    whole = one_pass.compile_source(DECLARATIONS).image
 
     def round_trip(**data):
         image = dataclasses.replace(whole, externals={n: whole.externals[n] for n in data})

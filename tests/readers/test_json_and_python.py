@@ -7,6 +7,8 @@ import pytest
 import corepl
 from corepl import DataError, Variant
 
+import one_pass
+
 NONE = Variant("None")
 ROWS = [{"year": 1871, "meanVolume": 1120.5}, {"year": 1872, "meanVolume": -0.25}]
 
@@ -78,11 +80,11 @@ def test_a_data_frame_alone_binds_its_columns_or_the_only_external():
         "external rows : [{x : Float}] mexpr (last rows).x": 2,
         "external y : [Int] mexpr last y": 20,
     }.items():
-        assert corepl.compile_source(declaration).run(1, data=frame).samples[0] == total
+        assert one_pass.compile_source(declaration).run(1, data=frame).samples[0] == total
 
 
 def test_a_misspelt_optional_field_is_not_taken_as_absent():
-    model = corepl.compile_source(
+    model = one_pass.compile_source(
         """external rows : [{week : Int, cases : Option Int}]
         mexpr foldl (lam sum. lam row. sum + optionGetOr 0 row.cases) 0 rows"""
     )

@@ -5,6 +5,8 @@ import pytest
 import corepl
 from corepl import DataError, Variant
 
+import one_pass
+
 
 def leaf(name, age=0.0):
     return Variant("Leaf", {"name": name, "age": age})
@@ -96,7 +98,7 @@ def test_a_bad_tree_names_the_cause(read, text, message):
 
 @pytest.fixture(scope="module")
 def writer():
-    return corepl.compile_source(
+    return one_pass.compile_source(
         """include "phylo/newick.mc" external tree : Tree external measure : Bool mexpr
         {tree = tree, text = toNewick tree, size = if measure then treeLength tree else 0.0}"""
     )
