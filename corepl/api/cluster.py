@@ -22,7 +22,7 @@ from corepl.resources import usable_cores
 from corepl.runtime import artifact
 from corepl.runtime.artifact import Artifact
 from corepl.runtime.engine import Call, Engine
-from corepl.runtime.image import Layout
+from corepl.runtime.image import Layout, Overflowed
 from corepl.runtime.jobs import Batch, Done, Job
 from corepl.runtime.memory import Parcel
 from corepl.runtime.parcels import parcelled, unparcelled
@@ -129,6 +129,7 @@ class _Cluster(Workers):
         words[log_weights > -math.inf] = np.concatenate([run.words for run in runs])
         best = max(runs, key=lambda run: run.log_z or 0.0)
         whole = replace(best, log_weights=log_weights, words=words, memory=runs)
+        whole.overflowed = Overflowed.total(run.overflowed for run in runs)
         return Done(whole, sum(each.passes for each in done), traces)
 
 

@@ -9,7 +9,8 @@ from dataclasses import replace
 from corepl.inference.importance import ImportanceSampler
 from corepl.inference.tempering import trace_lengths
 from corepl.inference.workers import Workers
-from corepl.runtime.image import RawRun
+from corepl.results.diagnostics import MOST_UNCOVERED
+from corepl.runtime.image import Overflowed, RawRun
 from corepl.runtime.jobs import Tempering
 
 ITERATIONS = 1000
@@ -20,7 +21,6 @@ _SAMPLES = 50_000
 _FEWEST_PARTICLES = 100
 _CHAINS, _EXACT_CHAINS, _CHAINS_PER_PARAMETER = 64, 400, 6
 _REFITS, _MOST_PILOTS = 2, 4
-MOST_UNCOVERED = 0.02
 
 
 def samples_per_filter(filters: int, particles: int) -> int:
@@ -41,9 +41,10 @@ def _nested_run(workers: Workers) -> RawRun:
     chains = max(_CHAINS if particles else _EXACT_CHAINS, _CHAINS_PER_PARAMETER * parameters)
     # A run that dies may stop before its last parameter.
     job = Tempering(0, chains, 4, 1.0 if particles else 2.0, fraction(16), 0, 4 * parameters + 64)
-    greatest = -math.inf
+    greatest, overflows = -math.inf, []
     while parameters and pilots < _MOST_PILOTS:
         pilot, pilots = workers.do(replace(job, run=workers.new_run())), pilots + 1
+        overflows.append(pilot.run.overflowed)
         if pilots > 1:
             uncovered = sampler.uncovered(pilot, fraction(4), greatest)
             if uncovered <= MOST_UNCOVERED:
@@ -53,9 +54,11 @@ def _nested_run(workers: Workers) -> RawRun:
         sampler.fit()
         for _ in range(_REFITS):
             trial = sampler.draw(max(count // 2, 200), fraction(4), kept=0)
+            overflows.append(trial.results.overflowed)
             sampler.fit(trial)
         greatest = float(trial.log_weights.max())
     run = sampler.draw(count, particles, samples_per_filter(count, particles)).as_run()
+    run.overflowed = Overflowed.total([run.overflowed, *overflows])
     run.diagnostics |= {
         "parameters": parameters,
         "adaptation_rounds": pilots,

@@ -11,7 +11,7 @@ from corepl.results.estimates import Estimates
 from corepl.results.evidence import NOISY, ROUNDING, mean_and_sd
 from corepl.results.findings import Finding, Kind
 from corepl.results.trees import TreeSummary
-from corepl.runtime.image import RawRun
+from corepl.runtime.image import Overflowed, RawRun
 
 FEW = 20  # particles, draws or replicas, below which an estimate is not to be trusted
 FEW_SAMPLES = 100  # effective samples of a reported number
@@ -19,6 +19,7 @@ LONG = 100  # checkpoints
 SEVERAL_REPLICAS = 8
 MIXED_R_HAT = 1.05
 MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
+MOST_UNCOVERED = 0.02  # of a fresh pilot's posterior, which a fitted law may miss
 
 # Those that say where a run went wrong, and so add to the reason that an answer has not settled.
 _LOCATED = (Kind.DIED, Kind.COLLAPSED)
@@ -37,9 +38,10 @@ def findings(result: Estimates) -> list[Finding]:
         found = [*_deaths(result.runs), *_poor_mixing(result), *_stuck_on_trees(result)]
     else:
         thin = list(_thin_run(result)) or list(_few_samples(result))
-        found = [*_deaths(result.runs), *thin, *_scatter(result)]
-    if count := sum(run.overflowed.executions for run in result.runs):
-        found.append(Finding(Kind.OVERFLOWED, {"count": count}))
+        found = [*_deaths(result.runs), *thin, *_uncovered(result), *_scatter(result)]
+    count, place = Overflowed.total(run.overflowed for run in result.runs)
+    if count:
+        found.append(Finding(Kind.OVERFLOWED, {"count": count}, place))
     return found
 
 
@@ -85,6 +87,12 @@ def _few_samples(result: Estimates) -> Iterator[Finding]:
     if result.least_sampled and result.ess < min(FEW_SAMPLES, samples / 10):
         figures = {"ess": result.ess, "samples": samples}
         yield Finding(Kind.FEW_SAMPLES, figures, subject=result.least_sampled)
+
+
+def _uncovered(result: Estimates) -> Iterator[Finding]:
+    share = max((run.diagnostics.get("uncovered", 0.0) for run in _living(result)), default=0.0)
+    if share > MOST_UNCOVERED:
+        yield Finding(Kind.UNCOVERED, {"share": share})
 
 
 def _scatter(result: Estimates) -> Iterator[Finding]:

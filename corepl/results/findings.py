@@ -15,6 +15,7 @@ class Kind(StrEnum):
     FEW_PARTICLES = "few_particles"  # ess, particles
     FEW_ANCESTORS = "few_ancestors"  # ancestors, particles
     FEW_DRAWS = "few_draws"  # ess
+    UNCOVERED = "uncovered"  # share
     FEW_SAMPLES = "few_samples"  # ess, samples
     FEW_REPLICAS = "few_replicas"  # ess, replicas
     SCATTERED = "scattered"  # sd

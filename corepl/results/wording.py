@@ -40,6 +40,11 @@ _FINDINGS = {
         "the estimate rests on about {ess:.0f} draws of the parameters.",
         f"{_SETTLE}, or use more --iterations, or more --particles for each.",
     ),
+    Kind.UNCOVERED: (
+        "the last search from the prior put {share:.0%} of the posterior where the draws of the "
+        "parameters did not reach, so a mode may be missing, and log Z too low.",
+        f"{_SETTLE}.",
+    ),
     Kind.FEW_SAMPLES: (
         "the {samples:,.0f} samples are worth about {ess:.0f} for {subject}, so the posterior is "
         "poorly estimated, and log Z may be too low.",

@@ -18,6 +18,7 @@ by position. Each has a `kind` and a size in `words`:
     buffer      one word, the address of a buffer as above, whose items are of type `item`
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -81,6 +82,12 @@ class Overflowed(NamedTuple):
 
     executions: int = 0
     place: Place | None = None
+
+    @staticmethod
+    def total(parts: "Iterable[Overflowed]") -> "Overflowed":
+        counted = [part for part in parts if part.executions]
+        place = counted[0].place if counted else None
+        return Overflowed(sum(part.executions for part in counted), place)
 
 
 @dataclass

@@ -27,6 +27,7 @@ bias
 """
 DATA = ("--data", "flips=[true,true,false]")
 PLAIN = ("-m", "is-lw", "--delay", "none")
+ONCE = ("-m", "is-lw", "-p", "1")
 
 
 def log_z(prior):
@@ -77,11 +78,8 @@ def test_values_print_as_upstream_does(cli, write):
     value = """(3.0, 1e20, true, 'c', "a\\"b", [1, 2], {a = Some 0.25}, ())"""
     write("m.mc", f'mexpr print "hello"; {value}')
     shown = """(3., 1e+20, true, 'c', "a\\"b", [1, 2], {a = (Some 0.25)}, ())"""
-    assert (
-        cli("run", "m.mc", "-m", "is-lw", "-p", 1, "--format", "cppl").out
-        == f"hello0.\n{shown} 0.\n"
-    )
-    noisy = cli("run", "m.mc", "-m", "is-lw", "-p", 1, "--json")
+    assert cli("run", "m.mc", *ONCE, "--format", "cppl").out == f"hello0.\n{shown} 0.\n"
+    noisy = cli("run", "m.mc", *ONCE, "--json")
     assert (noisy.json["log_z"], noisy.err) == (0, "hello")
 
 
@@ -89,9 +87,7 @@ def test_text_from_data_cannot_steer_a_terminal(cli, write, monkeypatch):
     write("m.mc", "external name : String mexpr name")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     for form in "table", "cppl":
-        outcome = cli(
-            "run", "m.mc", "-m", "is-lw", "-p", 1, "--data", r'name="a\u001bb"', "--format", form
-        )
+        outcome = cli("run", "m.mc", *ONCE, "--data", r'name="a\u001bb"', "--format", form)
         assert r"a\x1bb" in outcome.out
 
 
@@ -270,7 +266,7 @@ def test_ctrl_c(write, runs):
         recursive let spin = lam x. if x < 2.0 then spin (assume (Uniform 0.0 1.0)) else x
         in spin 0.0""",
     )
-    running = process("run", "endless.mc", "-m", "is-lw", "-p", "1", "--runs", runs)
+    running = process("run", "endless.mc", *ONCE, "--runs", runs)
     try:
         assert running.stdout.readline() == "started\n"
         running.send_signal(signal.SIGINT)

@@ -10,7 +10,7 @@ import corepl
 from corepl.options import RunSettings
 from corepl.results import effective
 from corepl.results.findings import Kind
-from corepl.runtime.image import History, Image, RawRun
+from corepl.runtime.image import History, Image, Overflowed, RawRun
 
 SIZE = 2000
 
@@ -138,8 +138,15 @@ def test_replicas_that_cannot_be_believed_are_found(random):
     assert kinds(made(rows[:4], [0, 0.7, 0, 0], diagnostics=sure)) == [Kind.RUNS_DISAGREE]
 
 
+def test_a_law_that_misses_part_of_the_posterior_is_found(random):
+    rows = random.normal(size=(1, SIZE))
+    assert kinds(made(rows, diagnostics={"uncovered": 0.01})) == []
+    result = made(rows, diagnostics={"uncovered": 0.3})
+    assert kinds(result) == [Kind.UNCOVERED] and "30% of the posterior" in result.warnings[0]
+
+
 def test_overflows_are_counted_over_the_runs(random):
-    result = made(random.normal(size=(2, SIZE)), diagnostics={"overflowed": 600})
+    result = made(random.normal(size=(2, SIZE)), overflowed=Overflowed(600))
     assert result.findings[0].figures == {"count": 1200}
     assert "overflowed in 1,200 " in result.warnings[0]
 

@@ -5,31 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import corepl
 
 import one_pass
+from known_answers import SUM, log_masses_of_counts
 
 HERE = Path(__file__).parent
-
-# A Poisson number of Gaussian terms, observed twice with a checkpoint between.
-SUM = """mexpr
-let count = assume (Poisson 2.0) in
-let total = foldl addf 0.0 (create count (lam. assume (Gaussian 1.0 1.0))) in
-observe 4.0 (Gaussian total 1.0);
-resample;
-observe 5.0 (Gaussian (total + assume (Gaussian 0.0 1.0)) 1.0);
-count"""
-
-
-def count_posterior():
-    counts = np.arange(40)
-    likelihoods = [
-        stats.multivariate_normal([n, n], n + np.diag([1, 2])).pdf([4, 5]) for n in counts
-    ]
-    weights = stats.poisson(2).pmf(counts) * likelihoods
-    return weights / weights.sum()
 
 
 @pytest.mark.parametrize(
@@ -42,7 +25,7 @@ def count_posterior():
 def test_the_posterior_of_a_number_of_variables(method, settings):
     model = corepl.compile_source(SUM, method=method, delay="none")
     result = model.run(seed=1, runs=2, threads=2, **settings)
-    exact, found = count_posterior(), result.summary()["result"]
+    exact, found = special.softmax(log_masses_of_counts()), result.summary()["result"]
     assert found["r_hat"] < 1.01 and found["ess"] > 5000
     for count in range(1, 7):
         error = math.sqrt(exact[count] * (1 - exact[count]) / found["ess"])

@@ -4,20 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 
 import corepl
+from corepl.inference.importance import ImportanceSampler
+from corepl.results.findings import Kind
 
-WALK = """external readings : [Float]
-mexpr
-let level = assume (Gaussian 0.0 100.0) in
-let drift = assume (Gamma 1.0 1.0) in
-foldl (lam x. lam y.
-  let x = assume (Gaussian x drift) in
-  observe y (Gaussian (level + x) 0.5);
-  x) 0.0 readings;
-drift"""
-READINGS = 40 + np.random.default_rng(1).normal(size=15).cumsum()
+import known_answers
+from known_answers import READINGS, WALK
 
 
 @pytest.fixture(scope="module")
@@ -25,30 +19,17 @@ def walk():
     return corepl.compile_source(WALK, method="smc-nested", delay="none")
 
 
-def exact_walk():
-    drifts, times = np.linspace(0.005, 6, 1200), np.arange(1, len(READINGS) + 1)
-    shared = 100**2 + 0.25 * np.eye(len(times))
-    logs = np.array(
-        [
-            stats.multivariate_normal(cov=shared + d**2 * np.minimum.outer(times, times)).logpdf(
-                READINGS
-            )
-            for d in drifts
-        ]
-    )
-    logs += math.log(drifts[1] - drifts[0]) - drifts
-    return special.logsumexp(logs), special.softmax(logs) @ drifts
-
-
 def test_z_is_unbiased_and_its_error_is_honest(walk):
-    log_z, mean = exact_walk()
+    _, log_z, means, _ = known_answers.walk()
     result = walk.run(100, iterations=300, runs=12, seed=1, data={"readings": READINGS})
     assert result.log_z == pytest.approx(log_z, abs=4 * result.log_z_se)
     assert result.log_z_se < 0.05
     scores = [(run.log_z - log_z) / run.diagnostics["log_z_se"] for run in result.runs]
     assert 0.5 < np.std(scores) < 1.7
     found = result.summary()["result"]
-    assert found["mean"] == pytest.approx(mean, abs=4 * found["sd"] / math.sqrt(result.ess))
+    assert found["mean"] == pytest.approx(
+        means["result"], abs=4 * found["sd"] / math.sqrt(result.ess)
+    )
     assert result.runs[0].diagnostics["parameters"] == 2
 
 
@@ -82,6 +63,21 @@ def test_every_labelling_of_a_mixture_counts():
     model = corepl.compile_source(text, method="smc-nested", delay="none")
     result = model.run(seed=1, data={"readings": groups.ravel()})
     assert result.log_z_se < 0.03 and result.log_z == pytest.approx(exact, abs=4 * result.log_z_se)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_modes_of_unequal_mass_are_all_found(seed):
+    case = known_answers.peaks()
+    result = case.compiled("smc-nested").run(seed=seed)
+    assert result.log_z_se < 0.02 and result.warnings == []
+    known_answers.assert_agrees(result, case, least_ess=2000)
+
+
+def test_a_pilot_that_the_draws_do_not_cover_is_reported(monkeypatch):
+    monkeypatch.setattr(ImportanceSampler, "fit", lambda *_: None)  # so it draws from the prior
+    case = known_answers.regression()
+    result = case.compiled("smc-nested").run(seed=1, iterations=200, data=case.data)
+    assert Kind.UNCOVERED in [finding.kind for finding in result.findings]
 
 
 def test_a_constraint_stays_ahead_of_the_parameter_that_it_guards():

@@ -137,12 +137,8 @@ def test_dna_is_taken_from_a_mixed_matrix(read):
 def test_an_input_is_not_overwritten_through_its_part(cli, write):
     model = write("m.mc", 'include "phylo/tree.mc" external tree : Tree mexpr tree')
     path = write("t.nwk", "(a:1,b:1);(a:2,b:2);")
-    assert (
-        cli("run", model, "-m", "is-lw", "--data", f"{path}#2", "--json").json["summary"]["age"][
-            "mean"
-        ]
-        == 2
-    )
+    answer = cli("run", model, "-m", "is-lw", "--data", f"{path}#2", "--json").json
+    assert answer["summary"]["age"]["mean"] == 2
     assert cli("run", model, "--data", f"tree={path}#2", "--consensus", path).status != 0
 
 
