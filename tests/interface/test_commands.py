@@ -1,6 +1,7 @@
 """The command line, and the compiled files and cache behind it."""
 
 import hashlib
+import json
 import math
 import os
 import resource
@@ -124,6 +125,17 @@ def test_a_foreign_file_is_rebuilt_and_a_damaged_one_refused(cli, coin):
         outcome = cli("run", *DATA)
         assert (outcome.status, outcome.out) == (1, "")
         assert "compile it again" in outcome.err
+
+
+def test_a_file_of_the_first_version_is_rebuilt(cli, tmp_path):
+    options = dict(method="smc-nested", delay="none", prune="auto", resample="auto", test=False)
+    sources = [["coin.mc", COIN], ["prior.mc", "let prior = 2.0"]]
+    recipe = dict(sources=sources, options=options, folder=str(tmp_path), main_on_disk=True)
+    body = json.dumps({"compiler": "0.1", "recipe": recipe, "image": {}}).encode() + b"\nold code"
+    Path("old.cpl").write_bytes(b"\x89corepl 1\r\n" + hashlib.sha256(body).digest() + body)
+    outcome = cli("run", "old.cpl", *DATA, "--seed", 1, "--json")
+    assert "another version" in outcome.err and outcome.json["method"] == "smc-nested"
+    assert_near(outcome.json, 2)
 
 
 def test_the_cache_spares_the_compiler_and_survives_damage(cli, coin, monkeypatch, tmp_path):

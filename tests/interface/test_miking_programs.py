@@ -89,7 +89,8 @@ def test_matrices_and_tensors(agrees):
 
 def test_strings_and_utests(cli):
     assert cli("check", "--test", PROGRAMS / "strings.mc").status == 0
-    lines = cli("run", PROGRAMS / "strings.mc", "--format", "cppl", "--seed", 1).out.splitlines()
+    arguments = "-m", "is-lw", "--format", "cppl", "--seed", 1
+    lines = cli("run", PROGRAMS / "strings.mc", *arguments).out.splitlines()
     assert {line.rpartition(" ")[0] for line in lines[1:]} == {"Pan 3", "Homo sapiens 12"}
 
 

@@ -17,9 +17,11 @@ from distributed import Client, LocalCluster
 from test_api import DATA, WALK, assert_same
 
 import corepl
+from corepl.inference.methods import METHODS
 
 import one_pass
 
+NAMED_METHODS = [name for name in METHODS if name != "auto"]
 ENDLESS = """mexpr
 let x = assume (Uniform 1.0 2.0) in
 recursive let spin = lam n. if n < 0.0 then n else spin (n + x) in
@@ -65,7 +67,7 @@ def test_copies_outlive_their_originals(copied):
     assert (repr(result.samples), result.to_json(), result.log_weights.tolist()) == expected
 
 
-@pytest.mark.parametrize("method", ["mcmc-lightweight", "smc-nested", "pmcmc-pimh", "smc-apf"])
+@pytest.mark.parametrize("method", NAMED_METHODS)
 def test_the_results_of_every_method_can_be_copied(method):
     result = corepl.compile_source(WALK, method=method).run(50, iterations=20, seed=1, data=DATA)
     assert repr(copy.deepcopy(result)) == repr(result)
@@ -123,7 +125,8 @@ def test_a_cluster_gives_the_local_answer_though_a_worker_dies(walk, cli, write)
         assert_same(spread.result(), local)
 
         write("faulty.mc", "mexpr get [1] (assume (UniformDiscrete 1 2))")
-        outcome = cli("run", "faulty.mc", "--runs", 2, "--scheduler", cluster.scheduler_address)
+        scheduler = "--scheduler", cluster.scheduler_address
+        outcome = cli("run", "faulty.mc", "-m", "is-lw", "--runs", 2, *scheduler)
         assert outcome.status == 1
         assert "faulty.mc:1:" in outcome.err
 
@@ -135,7 +138,7 @@ def test_ctrl_c_stops_the_workers(method):
         state = cluster.workers[0].state
 
         def interrupt():
-            wait_until(lambda: any(task.prefix in ("work", "filter") for task in state.executing))
+            wait_until(lambda: any(task.prefix == "perform" for task in state.executing))
             signal.raise_signal(signal.SIGINT)
 
         pool.submit(interrupt)
@@ -154,6 +157,25 @@ def test_filters_are_spread_over_workers_that_come_late(method):
         cluster.scale(2)
         assert_same(spread.result(), model.run(**settings))
         assert min(worker.state.executed_count for worker in cluster.workers.values()) > 2
+
+
+@pytest.mark.parametrize("method", NAMED_METHODS)
+def test_a_cluster_gives_each_methods_answer_and_overflows(method):
+    text = """mexpr
+    let scale = assume (Uniform 0.0 1.0) in
+    foldl (lam path. lam y.
+      let x = assume (Laplace (last path) scale) in
+      observe y (Gaussian x (exp (if x < -0.5 then -1000.0 else 0.0)));
+      snoc path x) [0.0] [0.5, 1.0, 0.0]"""
+    model = corepl.compile_source(text, method=method)
+    settings = {"particles": 30, "iterations": 100, "runs": 2, "seed": 1}
+    local = model.run(**settings)
+    with local_cluster(2, processes=False) as (_, client):
+        spread = model.run(client=client, **settings)
+    assert_same(spread, local)
+    for ours, theirs in zip(local.runs, spread.runs, strict=True):
+        assert ours.overflowed == theirs.overflowed and ours.overflowed.place.line == 5
+    assert spread.warnings == local.warnings
 
 
 def test_short_batches_are_not_cut_up(monkeypatch):
