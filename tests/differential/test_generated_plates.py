@@ -7,13 +7,13 @@ import os
 
 import pytest
 
-from corepl import compiler, frontend
-from corepl.api.model import Model
+from corepl import frontend
 from corepl.core.builder import Builder
 from corepl.core.ir import Const, Var
 from corepl.errors import Source
 from corepl.options import CompileOptions
 
+import one_pass
 from oracle import plates
 
 LONG = int(os.environ.get("COREPL_LONG_TESTS", "0"))
@@ -43,7 +43,7 @@ def strictly_compiled(text, **options):
         return code.branch(none, lambda c: c.op("fail", Const("no sites merge")), lambda _: count)
 
     loaded.program.library = library
-    return Model(None, compiler.build(loaded, CompileOptions(**options)), 0.0)
+    return one_pass.build(loaded, CompileOptions(**options))
 
 
 @pytest.mark.parametrize("number", range(FIRST, FIRST + (LONG or QUICK)))

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from corepl import compiler, frontend, options
-from corepl.api.model import Model
 from corepl.errors import Source
 from corepl.inference import methods
 from corepl.options import CompileOptions
-from corepl.runtime.artifact import Recipe
 
+import one_pass
 from oracle.programs import complete
 from oracle.terms import DATA, call, lam, let, pair, source, subterms
 
@@ -117,8 +116,7 @@ def _compile(text, way):
             text = compiler.emit(loaded, chosen, "transformed")
             loaded = frontend.load(Source("reprinted.mc", text))
             chosen = chosen._replace(delay="none", prune="off")
-        recipe = Recipe(loaded.sources, chosen, os.getcwd(), main_on_disk=False)
-        return Model(recipe, compiler.build(loaded, chosen), 0.0).plain()
+        return one_pass.build(loaded, chosen)
 
 
 def _runs(result, way):

@@ -161,14 +161,14 @@ def test_filters_are_spread_over_workers_that_come_late(method):
 
 @pytest.mark.parametrize("method", NAMED_METHODS)
 def test_a_cluster_gives_each_methods_answer_and_overflows(method):
-    text = """mexpr
+    text = """external ys : [Float] mexpr
     let scale = assume (Uniform 0.0 1.0) in
     foldl (lam path. lam y.
       let x = assume (Laplace (last path) scale) in
       observe y (Gaussian x (exp (if x < -0.5 then -1000.0 else 0.0)));
-      snoc path x) [0.0] [0.5, 1.0, 0.0]"""
+      snoc path x) [0.0] ys"""
     model = corepl.compile_source(text, method=method)
-    settings = {"particles": 30, "iterations": 100, "runs": 2, "seed": 1}
+    settings = {"particles": 30, "iterations": 100, "runs": 2, "seed": 1, "data": DATA}
     local = model.run(**settings)
     with local_cluster(2, processes=False) as (_, client):
         spread = model.run(client=client, **settings)
