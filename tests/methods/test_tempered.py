@@ -24,7 +24,8 @@ def prepared(name):
 def test_log_z_and_the_posterior(name):
     case, model = prepared(name)
     assert bool(model.image.sizes["hasFilterInside"]) == (name == "walk")
-    result = model.run(150 if name == "walk" else 300, runs=32, seed=1, data=case.data)
+    chains, runs = (60, 96) if name == "walk" else (300, 32)
+    result = model.run(chains, runs=runs, seed=1, data=case.data)
     assert result.log_z_se < 0.06 and result.warnings == []
     known_answers.assert_agrees(result, case, least_ess=500)
 
