@@ -149,9 +149,9 @@ PLANTS = {
         "finite",
         CHAIN,
     ),
-    "tracing": (in_library("internal/choices", miscount), "continuous", CHAIN),
+    "tracing": (in_library("internal/choices", add_for_subtract), "continuous", CHAIN),
     "parameters": (
-        in_library("internal/choices", miscount),
+        in_library("internal/choices", add_for_subtract),
         "continuous",
         Variant("smc-nested"),
     ),
