@@ -130,7 +130,8 @@ class _Cluster(Workers):
         best = max(runs, key=lambda run: run.log_z or 0.0)
         whole = replace(best, log_weights=log_weights, words=words, memory=runs)
         whole.overflowed = Overflowed.total(run.overflowed for run in runs)
-        return Done(whole, sum(each.passes for each in done), traces)
+        passes, statements = sum(d.passes for d in done), sum(d.statements for d in done)
+        return Done(whole, passes, statements, traces)
 
 
 def _identity(sealed: _Sealed) -> _Sealed:

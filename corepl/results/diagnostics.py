@@ -19,7 +19,7 @@ LONG = 100  # checkpoints
 SEVERAL_REPLICAS = 8
 MIXED_R_HAT = 1.05
 MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
-MOST_UNCOVERED = 0.02  # of a fresh pilot's posterior, which a fitted law may miss
+MOST_UNCOVERED = 0.02  # of the posterior, which all the searches of a nested run may have missed
 
 # Those that say where a run went wrong, and so add to the reason that an answer has not settled.
 _LOCATED = (Kind.DIED, Kind.COLLAPSED)

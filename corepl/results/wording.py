@@ -41,8 +41,8 @@ _FINDINGS = {
         f"{_SETTLE}, or use more --iterations, or more --particles for each.",
     ),
     Kind.UNCOVERED: (
-        "the last search from the prior put {share:.0%} of the posterior where the draws of the "
-        "parameters did not reach, so a mode may be missing, and log Z too low.",
+        "searches from the prior found different modes, so about {share:.0%} of the posterior or "
+        "more may be missing, and log Z too low.",
         f"{_SETTLE}.",
     ),
     Kind.FEW_SAMPLES: (

@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 import corepl
-from corepl.inference.importance import ImportanceSampler
 from corepl.results.findings import Kind
 
 import known_answers
@@ -73,10 +72,13 @@ def test_modes_of_unequal_mass_are_all_found(seed):
     known_answers.assert_agrees(result, case, least_ess=2000)
 
 
-def test_a_pilot_that_the_draws_do_not_cover_is_reported(monkeypatch):
-    monkeypatch.setattr(ImportanceSampler, "fit", lambda *_: None)  # so it draws from the prior
-    case = known_answers.regression()
-    result = case.compiled("smc-nested").run(seed=1, iterations=200, data=case.data)
+def test_more_modes_than_the_searches_find_are_reported():
+    text = """mexpr
+    let xs = create 14 (lam. assume (Gaussian 0.0 1.0)) in
+    iter (lam x. observe 1.0 (Gaussian (absf x) 0.01)) xs"""
+    model = corepl.compile_source(text, method="smc-nested", delay="none")
+    result = model.run(seed=1, iterations=1000)
+    assert result.log_z < 14 * math.log(2 * stats.norm.pdf(1)) - 1
     assert Kind.UNCOVERED in [finding.kind for finding in result.findings]
 
 
