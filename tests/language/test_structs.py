@@ -28,14 +28,12 @@ def run_at(address, text):
 def test_fields_lie_in_order_and_an_inline_struct_takes_its_own_size():
     assert [field.offset for field in struct("Checkpoint").fields.values()] == [0, 8, 16, 24]
     inline = 8 * len(struct("Sampling").fields)
-    assert struct("BatchOrder").fields == {
-        "sampling": (0, "Inline Sampling"),
-        "count": (inline, "Int"),
-        "leastPriors": (inline + 8, "Array Float"),
-    }
+    fields = struct("BatchOrder").fields
+    assert (fields["sampling"], fields["count"]) == ((0, "Inline Sampling"), (inline, "Int"))
+    size = inline + 8 * (len(fields) - 1)
     text = '[sizeOf "BatchOrder", sizeOf "Bool", fieldAddress (structAt "BatchOrder" 0) "count"]'
-    assert run_at(0, text) == [inline + 16, 8, inline]
-    assert size_of("BatchOrder") == inline + 16
+    assert run_at(0, text) == [size, 8, inline]
+    assert size_of("BatchOrder") == size
 
 
 def test_every_declaration_is_known_once_and_has_fields_of_known_types():

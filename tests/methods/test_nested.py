@@ -74,11 +74,11 @@ def test_modes_of_unequal_mass_are_all_found(seed):
 
 def test_more_modes_than_the_searches_find_are_reported():
     text = """mexpr
-    let xs = create 14 (lam. assume (Gaussian 0.0 1.0)) in
+    let xs = create 8 (lam. assume (Gaussian 0.0 1.0)) in
     iter (lam x. observe 1.0 (Gaussian (absf x) 0.01)) xs"""
     model = corepl.compile_source(text, method="smc-nested", delay="none")
-    result = model.run(seed=1, iterations=1000)
-    assert result.log_z < 14 * math.log(2 * stats.norm.pdf(1)) - 1
+    result = model.run(seed=1, iterations=2000)
+    assert result.log_z < 8 * math.log(2 * stats.norm.pdf(1)) - 1
     assert Kind.UNCOVERED in [finding.kind for finding in result.findings]
 
 

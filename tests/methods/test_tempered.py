@@ -24,7 +24,7 @@ def prepared(name):
 def test_log_z_and_the_posterior(name):
     case, model = prepared(name)
     assert bool(model.image.sizes["hasFilterInside"]) == (name == "walk")
-    chains, runs = (60, 96) if name == "walk" else (300, 32)
+    chains, runs = (60, 200) if name == "walk" else (300, 64)
     result = model.run(chains, runs=runs, seed=1, data=case.data)
     assert result.log_z_se < 0.06 and result.warnings == []
     known_answers.assert_agrees(result, case, least_ess=500)
@@ -34,7 +34,7 @@ def test_log_z_and_the_posterior(name):
 def test_z_is_unbiased_with_few_chains(name):
     """A bias from adapting would be greatest here."""
     case, model = prepared(name)
-    result = model.run(20, runs=200 if name == "walk" else 1000, seed=1, data=case.data)
+    result = model.run(20, runs=450 if name == "walk" else 1000, seed=1, data=case.data)
     ratios = np.exp([run.log_z - case.log_z for run in result.runs])
     assert stats.sem(ratios) < 0.07
     assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
