@@ -41,11 +41,12 @@ def _nested_run(workers: Workers) -> RawRun:
     # A run that dies may stop before its last parameter.
     job = Tempering(0, chains, 4, 1.0 if particles else 2.0, fraction(16), 0, 4 * parameters + 64)
     laws: list[Law] = []
-    searches, trial, overflows = 0, max(count // 5, 200), []
+    overflows = []
+    searches, trial = 0, max(count // 5, 200)
     while parameters and searches < _MOST_SEARCHES:
         pilot, searches = workers.do(replace(job, run=workers.new_run())), searches + 1
         overflows.append(pilot.run.overflowed)
-        if law := fitted_to(workers, job, pilot, trial, fraction(8)).law:
+        if law := fitted_to(workers, pilot, trial, fraction(8)).law:
             laws.append(law)
         if len(laws) >= _LEAST_SEARCHES:
             test = ImportanceSampler(workers, laws)
