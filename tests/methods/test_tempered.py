@@ -34,8 +34,7 @@ def test_log_z_and_the_posterior(name):
 def test_z_is_unbiased_with_few_chains(name):
     """A bias from adapting would be greatest here."""
     case, model = prepared(name)
-    chains, runs = (40, 300) if name == "walk" else (20, 1000)
-    result = model.run(chains, runs=runs, seed=1, data=case.data)
+    result = model.run(20, runs=1000, seed=1, data=case.data)
     ratios = np.exp([run.log_z - case.log_z for run in result.runs])
     assert stats.sem(ratios) < 0.07
     assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
