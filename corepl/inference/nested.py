@@ -10,7 +10,7 @@ from corepl.inference.laws import Law
 from corepl.inference.searches import fitted_to
 from corepl.inference.tempering import probe
 from corepl.inference.workers import Workers
-from corepl.runtime.image import RawRun
+from corepl.runtime.image import Overflowed, RawRun
 from corepl.runtime.jobs import Tempering
 
 ITERATIONS = 1000
@@ -41,9 +41,11 @@ def _nested_run(workers: Workers) -> RawRun:
     # A run that dies may stop before its last parameter.
     job = Tempering(0, chains, 4, 1.0 if particles else 2.0, fraction(16), 0, 4 * parameters + 64)
     laws: list[Law] = []
+    overflows = []
     searches, trial = 0, max(count // 5, 200)
     while parameters and searches < _MOST_SEARCHES:
         pilot, searches = workers.do(replace(job, run=workers.new_run())), searches + 1
+        overflows.append(pilot.run.overflowed)
         if law := fitted_to(workers, pilot, trial, fraction(8)).law:
             laws.append(law)
         if len(laws) >= _LEAST_SEARCHES:
@@ -54,6 +56,7 @@ def _nested_run(workers: Workers) -> RawRun:
             job = replace(job, chains=2 * job.chains)
     sampler = ImportanceSampler(workers, laws)
     run = sampler.draw(count, particles, samples_per_filter(count, particles)).as_run()
+    run.overflowed = Overflowed.total([run.overflowed, *overflows])
     run.diagnostics |= {
         "parameters": parameters,
         "adaptation_rounds": searches,

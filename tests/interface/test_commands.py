@@ -1,6 +1,7 @@
 """The command line, and the compiled files and cache behind it."""
 
 import hashlib
+import json
 import math
 import os
 import resource
@@ -16,6 +17,8 @@ import corepl
 from corepl import files
 from corepl.runtime import artifact
 
+import one_pass
+
 COIN = """include "./prior.mc"
 external flips : [Bool]
 mexpr
@@ -24,7 +27,8 @@ iter (lam flip. observe flip (Bernoulli bias)) flips;
 bias
 """
 DATA = ("--data", "flips=[true,true,false]")
-PLAIN = ("--delay", "none")
+PLAIN = ("-m", "is-lw", "--delay", "none")
+ONCE = ("-m", "is-lw", "-p", "1")
 
 
 def log_z(prior):
@@ -75,8 +79,8 @@ def test_values_print_as_upstream_does(cli, write):
     value = """(3.0, 1e20, true, 'c', "a\\"b", [1, 2], {a = Some 0.25}, ())"""
     write("m.mc", f'mexpr print "hello"; {value}')
     shown = """(3., 1e+20, true, 'c', "a\\"b", [1, 2], {a = (Some 0.25)}, ())"""
-    assert cli("run", "m.mc", "-p", 1, "--format", "cppl").out == f"hello0.\n{shown} 0.\n"
-    noisy = cli("run", "m.mc", "-p", 1, "--json")
+    assert cli("run", "m.mc", *ONCE, "--format", "cppl").out == f"hello0.\n{shown} 0.\n"
+    noisy = cli("run", "m.mc", *ONCE, "--json")
     assert (noisy.json["log_z"], noisy.err) == (0, "hello")
 
 
@@ -84,7 +88,7 @@ def test_text_from_data_cannot_steer_a_terminal(cli, write, monkeypatch):
     write("m.mc", "external name : String mexpr name")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     for form in "table", "cppl":
-        outcome = cli("run", "m.mc", "-p", 1, "--data", r'name="a\u001bb"', "--format", form)
+        outcome = cli("run", "m.mc", *ONCE, "--data", r'name="a\u001bb"', "--format", form)
         assert r"a\x1bb" in outcome.out
 
 
@@ -121,6 +125,17 @@ def test_a_foreign_file_is_rebuilt_and_a_damaged_one_refused(cli, coin):
         outcome = cli("run", *DATA)
         assert (outcome.status, outcome.out) == (1, "")
         assert "compile it again" in outcome.err
+
+
+def test_a_file_of_the_first_version_is_rebuilt(cli, tmp_path):
+    options = dict(method="smc-nested", delay="none", prune="auto", resample="auto", test=False)
+    sources = [["coin.mc", COIN], ["prior.mc", "let prior = 2.0"]]
+    recipe = dict(sources=sources, options=options, folder=str(tmp_path), main_on_disk=True)
+    body = json.dumps({"compiler": "0.1", "recipe": recipe, "image": {}}).encode() + b"\nold code"
+    Path("old.cpl").write_bytes(b"\x89corepl 1\r\n" + hashlib.sha256(body).digest() + body)
+    outcome = cli("run", "old.cpl", *DATA, "--seed", 1, "--json")
+    assert "another version" in outcome.err and outcome.json["method"] == "smc-nested"
+    assert_near(outcome.json, 2)
 
 
 def test_the_cache_spares_the_compiler_and_survives_damage(cli, coin, monkeypatch, tmp_path):
@@ -223,7 +238,7 @@ def test_an_output_keeps_its_permissions_and_dev_stdout_is_not_replaced(coin, wr
 
 def test_the_cache_notices_a_file_that_hides_the_librarys(write):
     write("m.mc", 'include "phylo/tree.mc" mexpr let leaf = Leaf {name = "", age = 1.0} in 1')
-    assert corepl.compile("m.mc").run(1).samples[0] == 1
+    assert one_pass.compile("m.mc").run(1).samples[0] == 1
     write("phylo/tree.mc", "let other = 1")
     with pytest.raises(corepl.CompileError, match="Leaf"):
         corepl.compile("m.mc")
@@ -263,7 +278,7 @@ def test_ctrl_c(write, runs):
         recursive let spin = lam x. if x < 2.0 then spin (assume (Uniform 0.0 1.0)) else x
         in spin 0.0""",
     )
-    running = process("run", "endless.mc", "-p", "1", "--runs", runs)
+    running = process("run", "endless.mc", *ONCE, "--runs", runs)
     try:
         assert running.stdout.readline() == "started\n"
         running.send_signal(signal.SIGINT)
