@@ -82,14 +82,17 @@ def by_filters(workers: Workers, demands: Demands, first: int | None, runs: int)
             if trial.doubt or demands.rule_out(trial):
                 break
             factor = trial.shortfall(demands.goal)[1]
-            yield Offer(trial, (factor - 1) * particles * len(found), Promise.SURE)
+            yield Offer(trial, (factor - 1) * particles * len(found), Promise.BELIEVED)
             if len(found) >= _MOST_REPLICAS or demands.rule_out(trial):
                 break
-            added = max(runs_to_add(len(found), factor), 1)
+            added = runs_to_add(len(found), factor)
             found = found + more(added, len(found) + added)
             spreads[-1] = spread(found)
         promise = Promise.POOR if demands.rule_out(trial) else _promise(spreads)
-        yield Offer(trial, _GROWTH * particles * REPLICAS, promise)
+        growth = float(_GROWTH)
+        if len(spreads) > 2 and spreads[-1] < _NEAR_SPREAD:
+            growth = max(growth, trial.shortfall(demands.goal)[1])
+        yield Offer(trial, growth * particles * REPLICAS, promise)
         if trial.estimate.log_z == -math.inf and particles >= _DEAD_PARTICLES:
             return
         particles, runs = particles * _GROWTH, REPLICAS

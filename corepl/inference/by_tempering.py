@@ -1,206 +1,162 @@
 """The approach of `auto` by ever larger searches from the prior; see `searches.py`.
 
-It ends in one of two ways. If the searches' laws fit well and agree on where the posterior lies,
-importance sampling from them gives the answer cheaply. If not, but the pilots agree on Z,
-replicas follow the last pilot's schedule.
+If the searches' laws fit well and agree on where the posterior lies, importance sampling from them
+gives the answer cheaply. If not, but the pilots agree on Z, replicas follow the last one's schedule.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
 
-from corepl.inference.importance import MOST_UNSEEN, ImportanceSampler
-from corepl.inference.laws import Law
-from corepl.inference.searches import LONGEST_FITTED, fitted_to
-from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, replicas
-from corepl.inference.trials import (
-    REPLICAS,
-    Approach,
-    Demands,
-    Offer,
-    Promise,
-    Trial,
-    runs_to_add,
-    spread,
+from corepl.inference.finishing import (
+    LEAST_EFFICIENCY,
+    LEAST_SEARCHES,
+    Finish,
+    FromLaws,
+    FromReplicas,
 )
+from corepl.inference.laws import Law
+from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
+from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe
+from corepl.inference.trials import Approach, Demands, Offer, Promise, Trial, runs_to_add
 from corepl.inference.workers import Workers
+from corepl.results.diagnostics import MOST_UNSEEN
 from corepl.results.verdict import Outcome
-from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Done, Tempering
 
-_FIRST_CHAINS, _MOST_CHAINS, _MOST_EFFORT = 64, 2**17, 8.0
-_CHAINS_PER_PARAMETER = 4
-# Work is counted in statements, of which a core runs some billions a second. The first search only
-# glances at a costly model. Later ones are never small, as a narrow peak is found only by many tries.
-_GLANCE, _LEAST_SEARCH, _PATIENCE = 5e8, 1e9, 1e10
-_STAGES, _FEWEST_STEPS = 25, 16  # that a pilot typically has, and at a stage of a glance
+# Work is counted in statements, of which a core runs some billions a second.
+_GLANCE = 5e8  # the first search, which also checks filters
+_LEAST_SEARCH = 1e9  # any later one, as a narrow peak is found only by many tries
+_PATIENCE = 1e10  # a stage that hardly any run survives
+_FIRST_CHAINS, _MOST_CHAINS, _CHAINS_PER_PARAMETER, _MOST_EFFORT = 64, 2**17, 4, 8.0
+_STAGES, _STEPS_PER_CHOICE = 25, 3  # that a pilot typically has
+_FEWEST_STEPS = 16  # at a stage of a glance
 _SAMPLES = 4096  # that a pilot need give
-_DEAD_SEARCHES = 3
-_LEAST_SEARCHES, _MOST_LAWS = 3, 6
-_FAITHFUL = 3.0  # the most by which a pilot that has mixed falls short of log Z
-_LEAST_EFFICIENCY, _LEAST_DRAWS_ESS, _MOST_DRAWS = 0.002, 200, 2_000_000
-_SURE_EFFICIENCY = 0.03
-_DRAWS, _DRAWS_WITH_FILTERS, _SAMPLES_PER_FILTER = 4000, 200, 8
-_AGREEING_PILOTS, _BELIEVED_SPREAD, _HOPELESS_SPREAD, _SCOUTS = 1.5, 0.4, 1.0, 4
+_DRAWS, _DRAWS_WITH_FILTERS = 4000, 200
+_DEAD_SEARCHES, _MOST_LAWS, _SURE_EFFICIENCY = 3, 6, 0.03
+_AGREEING, _MIXED = 1.5, 3.0  # the most by which pilots differ in log Z, and fall short of it
 
 
-class _Searcher:
-    def __init__(self, workers: Workers, demands: Demands) -> None:
-        self._workers, self._demands = workers, demands
-        self._laws: list[Law] = []
-        self._log_zs: list[float] = []
-        self._particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
-        self._replica_chains = _FIRST_CHAINS
-        self._next_cost, self._is_regrown, self._promise = 0.0, False, Promise.FAIR
+class _Sizes:
+    """How large the next search is."""
+
+    def __init__(self, workers: Workers) -> None:
         lengths, self._pass_cost = probe(workers)
-        chains, longest = _FIRST_CHAINS, int(lengths.max())
+        chains, self._length = _FIRST_CHAINS, float(np.median(lengths))
+        steps = max(_FEWEST_STEPS, int(_GLANCE / (self._pass_cost * chains * _STAGES)))
+        self.particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
         if workers.has_filter_inside:
-            chains = max(chains // 2, _CHAINS_PER_PARAMETER * longest)
-            self._particles = first_pilot(workers, chains, 4 * longest + 64)[1]
-            steps = Tempering.most_steps
-        else:
-            steps = max(_FEWEST_STEPS, int(_GLANCE / (self._pass_cost * chains * _STAGES)))
-        room = 2 * LONGEST_FITTED * int(np.median(lengths) <= LONGEST_FITTED)
-        self._job = Tempering(
-            0, chains, SAMPLES_PER_CHAIN, 1.0, -(-self._particles // 3), 1, room, most_steps=steps
-        )
+            longest = int(lengths.max())
+            chains, steps = max(chains // 2, _CHAINS_PER_PARAMETER * longest), Tempering.most_steps
+            self.particles = first_pilot(workers, chains, 4 * longest + 64)[1]
+        room = 2 * LONGEST_FITTED * (self._length <= LONGEST_FITTED)
+        # A pilot bears more noise than importance sampling does.
+        self.job = Tempering(0, chains, SAMPLES_PER_CHAIN, 1.0, -(-self.particles // 3), 1, room)
+        self.job, self._searches, self._deaths = replace(self.job, most_steps=steps), 0, 0
 
-    def offers(self) -> Approach:
-        workers = self._workers
-        while True:
-            before = workers.passes
-            pilot = workers.do(replace(self._job, run=workers.new_run()))
-            self._log_zs.append(pilot.run.log_z or 0.0)
-            yield from self._conclusions(pilot, before)
-            if max(self._log_zs) == -math.inf and len(self._log_zs) == _DEAD_SEARCHES:
-                return
-            self._grow(pilot)
-
-    def _conclusions(self, pilot: Done, before: int) -> Approach:
-        """Tries each way to an answer that the pilots so far allow."""
-        workers, job, log_zs = self._workers, self._job, self._log_zs
-        draws = _DRAWS_WITH_FILTERS if job.particles else _DRAWS
-        fit = fitted_to(workers, pilot, draws, self._particles)
-        self._is_regrown = fit.is_regrown
-        self._next_cost = 2.0 * (workers.passes - before)
-        agree = len(log_zs) >= _LEAST_SEARCHES and abs(log_zs[-1] - log_zs[-2]) < _AGREEING_PILOTS
-        fits = fit.efficiency >= _LEAST_EFFICIENCY
-        doubt = Outcome.DIED if pilot.schedule is None else Outcome.UNCONFIRMED
-        own = Trial(workers, job.chains, [pilot.run], doubt)
-        is_lost = self._demands.rule_out(own)
-        is_hopeful = (
-            fits or fit.is_regrown or (not is_lost and (agree or len(log_zs) < _LEAST_SEARCHES))
-        )
-        promise = Promise.FAIR if is_hopeful else Promise.POOR
-        if fit.efficiency >= _SURE_EFFICIENCY:
-            promise = Promise.SURE
-        self._promise = promise
-        yield Offer(own, 0.0 if fits else self._next_cost, promise)
-        unseen = 1.0
-        if fit.law is not None and fits:
-            self._laws = [*self._laws, fit.law][-_MOST_LAWS:]
-            sampler = ImportanceSampler(workers, self._laws)
-            faithful_to = math.inf if fit.is_regrown else log_zs[-1] + _FAITHFUL
-            yield from self._finish(self._importance_sampling(sampler, draws, faithful_to), 1)
-            unseen = sampler.unseen()[0]
-        # One more search is cheaper than replicas, if it may well be enough.
-        is_close = unseen < 8 * MOST_UNSEEN and len(log_zs) < _MOST_LAWS
-        if agree and not is_close and not self._demands.rule_out(own):
-            yield from self._replicas(pilot)
-
-    def _grow(self, pilot: Done) -> None:
-        job, searches = self._job, len(self._log_zs)
-        work = pilot.passes * self._pass_cost
+    def grow(self, pilot: Done, is_regrown: bool) -> float:
+        """Sizes the search after this one, and gives about how many passes its pilot will take."""
+        job, passes, room = self.job, float(pilot.passes), self.job.trace_room
+        self._searches += 1
+        self._deaths += pilot.schedule is None
+        if self._searches == 1 and job.most_steps < _STEPS_PER_CHOICE * self._length:
+            passes = job.chains * _STAGES * _STEPS_PER_CHOICE * self._length
         # Where regrowing finds the modes, more searches do more good than larger ones.
-        grows = not self._is_regrown or searches > _MOST_LAWS
-        factor = max(1.0 + grows, 0.0 if job.particles else _LEAST_SEARCH / max(work, 1.0))
-        chains = min(math.ceil(factor * job.chains), _MOST_CHAINS)
-        effort = job.effort * math.sqrt(1 + (grows and searches > 1 and not job.particles))
-        patience = _PATIENCE * 3 ** (searches - 1) / (self._pass_cost * chains)
-        steps = max(int(patience), min(4 * job.most_steps, Tempering.most_steps))
-        room = job.trace_room
+        growth = 1.0 if is_regrown and self._searches <= _MOST_LAWS else 2.0
+        effort = job.effort * (1 if self._searches == 1 or job.particles else math.sqrt(growth))
+        if pilot.schedule is not None and not job.particles:
+            growth = max(growth, _LEAST_SEARCH / (passes * self._pass_cost))
+        chains = min(math.ceil(growth * job.chains), _MOST_CHAINS)
+        patience = _PATIENCE * 3 ** max(self._deaths - 1, 0) / (self._pass_cost * chains)
         if pilot.traces is not None and pilot.schedule is not None:
             room = min(2 * LONGEST_FITTED, 2 * int(pilot.traces["length"].max()) + 8)
-        self._job = replace(
+        self.job = replace(
             job,
             chains=chains,
             samples_per_chain=min(SAMPLES_PER_CHAIN, -(-_SAMPLES // chains)),
             effort=min(effort, _MOST_EFFORT),
             trace_room=room,
-            most_steps=steps,
+            most_steps=max(int(patience), math.ceil(6 * effort * self._length), _FEWEST_STEPS),
         )
+        return passes * growth * effort / job.effort
 
-    def _finish(self, more: Callable[[int], Trial], count: int) -> Approach:
-        """Adds runs for as long as their estimate can be believed. `more` gives all so far."""
-        while True:
-            before, trial = self._workers.passes, more(count)
-            each = (self._workers.passes - before) / count
-            if trial.doubt or self._demands.rule_out(trial):
-                is_near = (
-                    trial.doubt is Outcome.UNCONFIRMED or spread(trial.runs) < _AGREEING_PILOTS
-                )
-                is_hopeful = is_near and not self._demands.rule_out(trial)
-                promise = Promise.FAIR if is_hopeful else Promise.POOR
-                if is_hopeful and len(self._laws) < _MOST_LAWS and trial.manner:
-                    promise = self._promise
-                yield Offer(trial, self._next_cost, promise)
-                return
-            factor = trial.shortfall(self._demands.goal)[1]
-            yield Offer(trial, (factor - 1) * len(trial.runs) * each, Promise.SURE)
-            if trial.unseen_error > self._demands.goal.accuracy / 2:
-                return
-            count = max(runs_to_add(len(trial.runs), factor), 1)
 
-    def _importance_sampling(
-        self, sampler: ImportanceSampler, draws: int, faithful_to: float
-    ) -> Callable[[int], Trial]:
-        runs: list[RawRun] = []
-        kept = min(max(self._particles, 1), _SAMPLES_PER_FILTER)
+class _Searcher:
+    def __init__(self, workers: Workers, demands: Demands) -> None:
+        self._workers, self._demands, self._sizes = workers, demands, _Sizes(workers)
+        self._draws = _DRAWS_WITH_FILTERS if workers.has_filter_inside else _DRAWS
+        self._laws: list[Law] = []
+        self._log_zs: list[float] = []  # of the pilots
+        self._replica_chains = _FIRST_CHAINS
 
-        def more(count: int) -> Trial:
-            has_enough = len(self._laws) >= _LEAST_SEARCHES
-            while True:
-                runs.extend(
-                    sampler.draw(draws, self._particles, kept).as_run() for _ in range(count)
-                )
-                (unseen, missed), ess = sampler.unseen(), sampler.ess()
-                is_poor = (
-                    ess < _LEAST_EFFICIENCY * draws * len(runs) or draws * len(runs) > _MOST_DRAWS
-                )
-                if is_poor or not has_enough or unseen > 2 * MOST_UNSEEN or ess >= _LEAST_DRAWS_ESS:
-                    break
-                count = len(runs)
-            manner = "draws from a fitted law"
-            trial = Trial(
-                self._workers, self._particles or draws, list(runs), None, manner, missed / 4
-            )
-            if is_poor:
-                trial.doubt = Outcome.SCATTERED
-            elif not has_enough or unseen > MOST_UNSEEN or trial.estimate.log_z > faithful_to:
-                trial.doubt = Outcome.UNCONFIRMED
-            return trial
+    def offers(self) -> Approach:
+        workers, sizes = self._workers, self._sizes
+        while self._log_zs[:_DEAD_SEARCHES] != [-math.inf] * _DEAD_SEARCHES:
+            job = replace(sizes.job, run=workers.new_run())
+            pilot = workers.do(job)
+            self._log_zs.append(pilot.run.log_z or 0.0)
+            before = workers.passes
+            fit = fitted_to(workers, pilot, self._draws, sizes.particles)
+            next_cost = sizes.grow(pilot, fit.is_regrown) + workers.passes - before
+            yield from self._conclusions(job, pilot, fit, next_cost)
 
-        return more
+    @property
+    def _pilots_agree(self) -> bool:
+        log_zs = self._log_zs
+        return len(log_zs) >= LEAST_SEARCHES and abs(log_zs[-1] - log_zs[-2]) < _AGREEING
 
-    def _replicas(self, pilot: Done) -> Approach:
-        chains = min(self._job.chains, max(self._replica_chains, self._job.chains // 8))
-        job = replace(self._job, chains=chains, samples_per_chain=SAMPLES_PER_CHAIN, trace_room=0)
-        self._replica_chains = 4 * chains
-        runs: list[RawRun] = []
+    def _promise(self, pilot: Trial, fit: Fitted) -> Promise:
+        searches = len(self._log_zs)
+        if fit.efficiency >= _SURE_EFFICIENCY and searches < _MOST_LAWS:
+            return Promise.SURE
+        if fit.efficiency >= LEAST_EFFICIENCY or fit.is_regrown or searches == 1:
+            return Promise.FAIR
+        is_on_its_way = self._pilots_agree or searches < LEAST_SEARCHES
+        return Promise.FAIR if is_on_its_way and not self._demands.rule_out(pilot) else Promise.POOR
 
-        def more(count: int) -> Trial:
-            # A few go first, so that little is lost on a hopeless schedule.
-            for size in (count,) if runs else (_SCOUTS, count - _SCOUTS):
-                runs.extend(done.run for done in replicas(self._workers, job, pilot, size))
-                if spread(runs) > _HOPELESS_SPREAD:
-                    break
-            is_believed = spread(runs) <= _BELIEVED_SPREAD
-            doubt = None if is_believed else Outcome.SCATTERED
-            return Trial(self._workers, chains, list(runs), doubt)
+    def _conclusions(self, job: Tempering, pilot: Done, fit: Fitted, next_cost: float) -> Approach:
+        """Tries each way to an answer that the searches so far allow."""
+        workers, unseen, floor = self._workers, 1.0, -math.inf
+        doubt = Outcome.DIED if pilot.schedule is None else Outcome.UNCONFIRMED
+        own = Trial(workers, job.chains, [pilot.run], doubt)
+        otherwise = Offer(own, next_cost, self._promise(own, fit))
+        if fit.law is None:
+            yield otherwise
+        else:
+            yield otherwise._replace(goes_on=True)
+            if fit.efficiency >= LEAST_EFFICIENCY:
+                self._laws = laws = [*self._laws, fit.law][-_MOST_LAWS:]
+            else:
+                laws = [fit.law]  # its draws may still show that another estimate is too low
+            ceiling = math.inf if fit.is_regrown else self._log_zs[-1] + _MIXED
+            finish = FromLaws(workers, laws, self._draws, self._sizes.particles, ceiling)
+            log_z, error = (yield from self._finish(finish, otherwise)).estimate
+            unseen, floor = finish.unseen, log_z - min(1.0, 0.2 + 3 * (error or 1.0))
+        # One more search is cheaper than replicas, if it may well be enough.
+        is_close = unseen < 8 * MOST_UNSEEN and LEAST_SEARCHES <= len(self._laws) < _MOST_LAWS
+        if self._pilots_agree and not is_close and not self._demands.rule_out(own):
+            chains = min(job.chains, max(self._replica_chains, job.chains // 4))
+            self._replica_chains = 4 * chains
+            replicas = FromReplicas(workers, replace(job, chains=chains), pilot, floor)
+            yield from self._finish(replicas, otherwise)
 
-        yield from self._finish(more, REPLICAS)
+    def _finish(self, finish: Finish, otherwise: Offer) -> Generator[Offer, None, Trial]:
+        """Adds runs for as long as their estimate can be believed, and gives the last trial."""
+        goal, before, trial = self._demands.goal, self._workers.passes, finish.extended(1)
+        while not trial.doubt and not self._demands.rule_out(trial):
+            if trial.unseen_error > goal.accuracy / 2:
+                trial.doubt = Outcome.IMPRECISE
+                break
+            factor = trial.shortfall(goal)[1]
+            yield Offer(trial, (factor - 1) * (self._workers.passes - before), Promise.BELIEVED)
+            trial = finish.extended(runs_to_add(len(trial.runs), factor))
+        promise = otherwise.promise
+        if self._demands.rule_out(trial):
+            promise = Promise.POOR if len(self._log_zs) > 1 else Promise.FAIR
+        yield Offer(trial, otherwise.cost, promise)
+        return trial
 
 
 def by_tempering(workers: Workers, demands: Demands) -> Approach:

@@ -19,10 +19,10 @@ from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Batch
 from corepl.runtime.tables import Table, blank_traces
 
-MOST_UNSEEN = 0.015  # of the posterior, for an answer to be believed
 PRIOR_SHARE = 0.05  # of the draws, which bounds their weights
 # A law covers a point if its log density there is within this of the highest of any law.
 _COVERING = 5.0
+_LEAST_TELLING_ESS = 5
 
 
 def normalised(log_weights: Floats) -> Floats:
@@ -59,6 +59,13 @@ class Draws(NamedTuple):
             log_weights=np.repeat(self.log_weights, self.results.group),
             diagnostics=diagnostics,
         )
+
+
+class Unseen(NamedTuple):
+    """The shares of the posterior that all the laws may lack, and that a typical one lacks."""
+
+    by_all: float
+    by_one: float
 
 
 class ImportanceSampler:
@@ -114,16 +121,18 @@ class ImportanceSampler:
         self._log_weights = np.append(self._log_weights, log_weights)
         return Draws(traces, log_weights, done.run)
 
+    @property
+    def draws(self) -> int:
+        return len(self._log_weights)
+
     def ess(self) -> float:
         """The effective number of all its draws so far."""
         return ess_of(self._log_weights)
 
-    def unseen(self) -> tuple[float, float]:
-        """The share of the posterior that all the laws may lack, and that which one law lacks.
-
-        What a share p of k independent searches found, all would miss with chance (1 - p)^k.
-        """
-        if not self._laws or not self.ess():
-            return 1.0, 1.0
+    def unseen(self) -> Unseen:
+        """What a share p of k independent searches found, all would miss with chance (1 - p)^k."""
+        if not self._laws or self.ess() < _LEAST_TELLING_ESS:
+            return Unseen(1.0, 1.0)
         weights, misses = normalised(self._log_weights), 1 - self._coverings
-        return float((weights * misses ** len(self._laws)).sum()), float((weights * misses).sum())
+        by_all, by_one = weights * misses ** len(self._laws), weights * misses
+        return Unseen(float(by_all.sum()), float(by_one.sum()))

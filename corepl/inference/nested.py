@@ -5,11 +5,12 @@ This is importance sampling squared (Tran et al., 2013), from a law that tempere
 
 from dataclasses import replace
 
-from corepl.inference.importance import MOST_UNSEEN, ImportanceSampler
+from corepl.inference.importance import ImportanceSampler
 from corepl.inference.laws import Law
 from corepl.inference.searches import fitted_to
 from corepl.inference.tempering import probe
 from corepl.inference.workers import Workers
+from corepl.results.diagnostics import MOST_UNSEEN
 from corepl.runtime.image import Overflowed, RawRun
 from corepl.runtime.jobs import Tempering
 
@@ -51,7 +52,7 @@ def _nested_run(workers: Workers) -> RawRun:
         if len(laws) >= _LEAST_SEARCHES:
             test = ImportanceSampler(workers, laws)
             test.draw(trial, fraction(8), kept=0)
-            if test.unseen()[0] <= MOST_UNSEEN:
+            if test.unseen().by_all <= MOST_UNSEEN:
                 break
             job = replace(job, chains=2 * job.chains)
     sampler = ImportanceSampler(workers, laws)
@@ -60,7 +61,7 @@ def _nested_run(workers: Workers) -> RawRun:
     run.diagnostics |= {
         "parameters": parameters,
         "adaptation_rounds": searches,
-        "uncovered": sampler.unseen()[0] if laws else 0.0,
+        "uncovered": sampler.unseen().by_all if laws else 0.0,
     }
     return run
 

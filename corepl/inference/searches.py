@@ -4,6 +4,7 @@ Searches are independent, so what one finds and another misses shows what all ma
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,14 @@ from corepl.inference.laws import Law, fitted_law
 from corepl.inference.mixtures import Floats
 from corepl.inference.regrowing import Mode, log_densities, regrown_modes
 from corepl.inference.workers import Workers
-from corepl.runtime.jobs import Done
+from corepl.runtime.jobs import Done, Schedule, Tempering
 from corepl.runtime.tables import Table, joined, room_of, with_room
 
 LONGEST_FITTED = 200  # choices; importance sampling is of no use on longer traces
 _REFITS, _GOOD_EFFICIENCY, _LEAST_PROGRESS = 6, 0.3, 1.15
 _DRAWS_TO_SEARCH, _MOST_DRAWS = 30, 20_000  # a round of draws is so much cheaper, and at most this
 _POINTS_PER_COORDINATE, _TRUST_IN_SHARES, _SEEDS_SHARE = 6, 0.75, 0.05
+_CHAINS, _SAMPLES = 48, 16  # that mend a law which its own draws do not improve
 _PILOT_SHARE = 0.1  # of the fit at least, beside regrown modes
 
 
@@ -82,6 +84,17 @@ def _refitted(law: Law, seeds: Table, draws: Draws, random: np.random.Generator)
     )
 
 
+def _moved(workers: Workers, draws: Draws, schedule: Schedule) -> Table:
+    """Samples from chains that start at draws chosen by weight, and so at any that the law lacks."""
+    is_whole = draws.traces["length"] <= room_of(draws.traces)
+    weights = normalised(np.where(is_whole, draws.log_weights, -1e300))
+    starts = draws.traces[workers.new_generator().choice(len(weights), _CHAINS, p=weights)]
+    job = Tempering(workers.new_run(), _CHAINS, _SAMPLES, kept=0, trace_room=room_of(starts))
+    done = workers.do(replace(job, schedule=schedule, starts=starts))
+    assert done.traces is not None
+    return done.traces
+
+
 def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitted:
     """The law of a pilot's samples, improved by rounds of `count` draws with these particles."""
     if pilot.traces is None or pilot.schedule is None:
@@ -97,6 +110,7 @@ def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitt
     seeds = _seeds_of(traces, modes)
     law, progress = fitted_law(*seeds, random), []
     enough = _GOOD_EFFICIENCY / (2 if particles else 1)
+    may_move = not modes and not particles
     while law is not None:
         draws = ImportanceSampler(workers, [law]).draw(count, particles, kept=0)
         if not (efficiency := ess_of(draws.log_weights) / count):
@@ -104,7 +118,13 @@ def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitt
         # Without its largest weights, the ESS is steady enough to show a trend.
         progress.append(ess_of(_clipped(draws.log_weights, count // 100 + 1)))
         is_stuck = len(progress) > 1 and progress[-1] < _LEAST_PROGRESS * progress[-2]
-        if efficiency >= enough or is_stuck or len(progress) > _REFITS:
+        if efficiency >= enough or len(progress) > _REFITS or (is_stuck and not may_move):
             return Fitted(law, efficiency, bool(modes))
-        law = _refitted(law, seeds.traces, draws, random)
+        if is_stuck:
+            moved = _moved(workers, draws, pilot.schedule)
+            weights = np.append(seeds.weights / 4, np.full(len(moved), 1 / len(moved)))
+            seeds, progress, may_move = Seeds(joined([seeds.traces, moved]), weights), [], False
+            law = fitted_law(*seeds, random)
+        else:
+            law = _refitted(law, seeds.traces, draws, random)
     return Fitted(None)

@@ -11,14 +11,14 @@ higher, and it has been looked for by tempering from the prior.
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from corepl.errors import CompileError, Interrupted, ModelFault, OutOfMemory
 from corepl.inference.by_filters import by_filters, exact_trial
 from corepl.inference.methods import ALIVE, BOOTSTRAP, TEMPERED
-from corepl.inference.trials import Approach, Demands, Offer, Trial
+from corepl.inference.trials import Approach, Bound, Demands, Offer, Trial
 from corepl.inference.workers import OutOfTime, Workers
 from corepl.options import CompileOptions, Goal
 from corepl.results import text
@@ -28,6 +28,8 @@ from corepl.results.verdict import Outcome, Step, Stop, Verdict
 from corepl.runtime.image import History, RawRun
 
 _FILTER_PASS = 0.5  # what a particle's pass costs, beside that of a trace
+_SUSPICIOUS = 1.0  # an excess of log Z; twice this if its error is unknown
+_HEARING = 4  # how much more an approach may work, to bear out a suspicious estimate
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 _SECOND_CHOICE = 16  # how much dearer it is taken to be to start on the less likely way to delay
 
@@ -39,7 +41,7 @@ def _by_tempering(workers: Workers, demands: Demands) -> Approach:
     return by_tempering(workers, demands)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Contender:
     """An approach, with what it has spent and promises."""
 
@@ -51,12 +53,24 @@ class _Contender:
     workers: Workers | None = None
     offers: Approach | None = None
     last: Offer | None = None
+    claims: list[tuple[Bound, int]] = field(default_factory=list)  # and the passes spent by each
 
     @property
     def price(self) -> float:
         if self.workers is None or self.last is None:
             return self.entry
+        if self.last.goes_on:
+            return 0.0
         return self.handicap * self.last.promise.value * (self.workers.passes + self.last.cost)
+
+    def challenges(self, log_z: float) -> bool:
+        """Whether it has found a Z that is suspiciously higher, and not yet worked on much since."""
+        spent = self.workers.passes if self.workers else 0
+        return any(
+            claim.log_z > log_z + _SUSPICIOUS * (1 + (claim.error is None))
+            and spent < _HEARING * passes
+            for claim, passes in self.claims
+        )
 
 
 def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[_Contender]:
@@ -83,6 +97,7 @@ class _Portfolio:
     ) -> None:
         self._workers_for, self._demands, self._first = workers_for, Demands(goal), first
         self._deadline = first.deadline = time.monotonic() + goal.max_seconds
+        self._contenders: list[_Contender] = []
         self.steps: list[Step] = []
         self.best: Trial | None = None
         self._best_rank = (False, -math.inf)
@@ -102,20 +117,23 @@ class _Portfolio:
             return by_filters(workers, demands, particles, runs)
 
         plain = _Contender(options, filtering, _FILTER_PASS, workers=first)
-        contenders = [plain, *_tempered_forms(options, first.image.sizes)]
-        alive = _Contender(options._replace(method=ALIVE.name), filtering, 1)
-        check, contender = contenders[1], plain
-        while True:
-            offer = self._advance(contender, contenders)
-            if offer is not None and self._judge(offer.trial, contender, check, contenders):
-                return True
-            is_dying = offer is not None and offer.trial.doubt is Outcome.DIED
-            if is_dying and contender is plain and first.image.method == BOOTSTRAP.name:
-                if alive.workers is None and alive not in contenders and first.passes > _COMPILING:
-                    contenders.append(alive)
-            if not self._has_hope(contenders):
-                return False
-            contender = min(contenders, key=lambda each: each.price)
+        self._contenders = [plain, *_tempered_forms(options, first.image.sizes)]
+        self._check = self._contenders[1]
+        alive: _Contender | None = _Contender(options._replace(method=ALIVE.name), filtering, 1)
+        contender = plain
+        while self._has_hope():
+            offer, challenger = self._advance(contender), None
+            if offer is not None:
+                outcome, challenger = self._judge(offer.trial, contender)
+                self._note(offer.trial, outcome, contender.rewrites)
+                if outcome is Outcome.SETTLED:
+                    return True
+                is_dying = outcome is Outcome.DIED and contender is plain
+                if alive and is_dying and first.image.method == BOOTSTRAP.name:
+                    self._contenders.append(alive)
+                    alive = None
+            contender = challenger or min(self._contenders, key=lambda c: c.price, default=plain)
+        return False
 
     def _seems_exact(self, options: CompileOptions) -> bool:
         """Whether no weight depends on a draw. Equal weights would not show that."""
@@ -129,12 +147,12 @@ class _Portfolio:
         traced.deadline = self._deadline
         return not probe(traced)[0].any()
 
-    def _has_hope(self, contenders: list[_Contender]) -> bool:
+    def _has_hope(self) -> bool:
         """Where nothing has ever lived, the less likely forms are not tried."""
         has_lived = any(step.log_z > -math.inf for step in self.steps)
-        return any(has_lived or each.entry <= _COMPILING for each in contenders)
+        return any(has_lived or each.entry <= _COMPILING for each in self._contenders)
 
-    def _advance(self, contender: _Contender, contenders: list[_Contender]) -> Offer | None:
+    def _advance(self, contender: _Contender) -> Offer | None:
         """Lets a contender do one round. One that can do no more leaves the list."""
         offer = None
         try:
@@ -149,29 +167,29 @@ class _Portfolio:
             if not self.steps or not (is_limit or contender.options.method == ALIVE.name):
                 raise
         if offer is None:
-            contenders.remove(contender)
+            self._contenders.remove(contender)
             return None
         contender.last = offer
+        contender.claims.append((offer.trial.estimate, offer.trial.workers.passes))
         self._demands.bounds += offer.trial.bounds
         return offer
 
-    def _judge(
-        self, trial: Trial, contender: _Contender, check: _Contender, contenders: list[_Contender]
-    ) -> bool:
-        """Notes what came of a trial, and gives whether it has settled."""
-        demands = self._demands
-        if not trial.doubt and contender.options.method != TEMPERED.name and check.offers is None:
+    def _judge(self, trial: Trial, contender: _Contender) -> tuple[Outcome, _Contender | None]:
+        """What has come of a trial, and any other contender that must be heard before it settles."""
+        check, demands = self._check, self._demands
+        if not trial.doubt and check.offers is None and check in self._contenders:
             self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)
-            while (offer := self._advance(check, contenders)) is not None:
+            while (offer := self._advance(check)) is not None:
                 self._note(offer.trial, Outcome.CHECK, check.rewrites)
-                if offer.cost:
+                if not offer.goes_on:
                     break
-        outcome = trial.doubt
-        if outcome is not Outcome.DIED and demands.rule_out(trial):
-            outcome = Outcome.CONTRADICTED
-        outcome = outcome or trial.shortfall(demands.goal)[0] or Outcome.SETTLED
-        self._note(trial, outcome, contender.rewrites)
-        return outcome is Outcome.SETTLED
+        if trial.doubt is not Outcome.DIED and demands.rule_out(trial):
+            return Outcome.CONTRADICTED, None
+        if outcome := trial.doubt or trial.shortfall(demands.goal)[0]:
+            return outcome, None
+        others = (each for each in self._contenders if each is not contender)
+        challenger = next((each for each in others if each.challenges(trial.estimate.log_z)), None)
+        return Outcome.UNCONFIRMED if challenger else Outcome.SETTLED, challenger
 
     def _note(self, trial: Trial, outcome: Outcome, rewrites: str) -> None:
         """Records a step, and keeps the trial if it is the best answer so far."""

@@ -51,7 +51,12 @@ class Trial:
     def estimate(self) -> Bound:
         errors = [run.diagnostics.get("log_z_se") for run in self.runs]
         log_z, error = pooled_log_z([run.log_z or 0.0 for run in self.runs], errors)
-        return Bound(log_z, None if error is None else math.hypot(error, self.unseen_error))
+        if error is None:
+            return Bound(log_z)
+        # An error from a few replicas is itself uncertain, by the sd of Student's t.
+        count = len(self.runs)
+        doubt = math.sqrt((count - 1) / (count - 3)) if count > 3 else 1.0
+        return Bound(log_z, math.hypot(doubt * error, self.unseen_error))
 
     @property
     def bounds(self) -> list[Bound]:
@@ -82,12 +87,13 @@ def spread(runs: list[RawRun]) -> float:
 
 def runs_to_add(present: int, factor: float) -> int:
     """A round grows only so much, as the need that a few runs show is rough."""
-    return math.ceil(present * (min(factor, _MOST_GROWTH) - 1))
+    return max(1, math.ceil(present * (min(factor, _MOST_GROWTH) - 1)))
 
 
 class Promise(Enum):
     """How likely an approach is to settle, as a handicap on its work."""
 
+    BELIEVED = 1 / 24
     SURE = 1 / 8
     FAIR = 1.0
     POOR = 16.0
@@ -99,6 +105,7 @@ class Offer(NamedTuple):
     trial: Trial
     cost: float  # in passes: of getting to the goal if that is in sight, or else of the next round
     promise: Promise
+    goes_on: bool = False  # whether its next round is a cheap part of this one
 
 
 Approach = Iterator[Offer]

@@ -19,7 +19,7 @@ LONG = 100  # checkpoints
 SEVERAL_REPLICAS = 8
 MIXED_R_HAT = 1.05
 MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
-MOST_UNCOVERED = 0.02  # of the posterior, which all the searches of a nested run may have missed
+MOST_UNSEEN = 0.015  # of the posterior, which all the searches of a nested run may have missed
 
 # Those that say where a run went wrong, and so add to the reason that an answer has not settled.
 _LOCATED = (Kind.DIED, Kind.COLLAPSED)
@@ -91,7 +91,7 @@ def _few_samples(result: Estimates) -> Iterator[Finding]:
 
 def _uncovered(result: Estimates) -> Iterator[Finding]:
     share = max((run.diagnostics.get("uncovered", 0.0) for run in _living(result)), default=0.0)
-    if share > MOST_UNCOVERED:
+    if share > MOST_UNSEEN:
         yield Finding(Kind.UNCOVERED, {"share": share})
 
 

@@ -194,12 +194,14 @@ let tuneToLevel = lam run : Tempering. lam survey. lam distinct. lam before : Ar
     mix (rounds + 1) (taken + run.stage.steps)
   in mix 0 0
 
+let enoughAtADepth = 24.0
+
 -- Where few runs reach the next depth, the stage is tried again with more steps.
 let moveUntilEnoughReach = lam run : Tempering.
   let order = run.order in
   recursive let attempt = lam.
     let found = moveAndReweight run in
-    if run.stage.next.power > 0.0 || 8.0 * found.ess >= int2float order.chains ||
+    if run.stage.next.power > 0.0 || found.ess >= between 1.0 enoughAtADepth (int2float order.chains / 8.0) ||
       run.stage.steps >= order.mostSteps then found
     else run.stage.steps := lesser order.mostSteps (4 * run.stage.steps); attempt ()
   in attempt ()

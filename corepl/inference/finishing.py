@@ -1,0 +1,86 @@
+"""The two ways from searches to an answer. Each adds runs to one trial, and judges it."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from corepl.inference.importance import ImportanceSampler
+from corepl.inference.laws import Law
+from corepl.inference.tempering import SAMPLES_PER_CHAIN, replicas
+from corepl.inference.trials import REPLICAS, Trial, spread
+from corepl.inference.workers import Workers
+from corepl.results.diagnostics import MOST_UNSEEN
+from corepl.results.verdict import Outcome
+from corepl.runtime.image import RawRun
+from corepl.runtime.jobs import Done, Tempering
+
+LEAST_SEARCHES = 3
+LEAST_EFFICIENCY = 0.002  # the ESS of one draw from a law
+_FEW_ESS, _LEAST_ESS, _MOST_DRAWS = 30, 200, 2_000_000
+_SAMPLES_PER_FILTER = 8
+_BELIEVED_SPREAD, _HOPELESS_SPREAD, _SCOUTS = 0.4, 1.0, 4
+
+
+class Finish(Protocol):
+    def extended(self, count: int) -> Trial:
+        """The trial with so many more runs, or with as many as it first needs."""
+
+
+class FromLaws:
+    """Importance sampling from the laws of independent searches, believed if those agree."""
+
+    def __init__(
+        self, workers: Workers, laws: list[Law], draws: int, particles: int, ceiling: float
+    ) -> None:
+        """A run is so many `draws`. A log Z above `ceiling` shows that the pilots do not mix."""
+        self._workers, self._draws, self._particles = workers, draws, particles
+        self._sampler, self._ceiling = ImportanceSampler(workers, laws), ceiling
+        self._has_enough_laws = len(laws) >= LEAST_SEARCHES
+        self._runs: list[RawRun] = []
+
+    @property
+    def unseen(self) -> float:
+        return self._sampler.unseen().by_all
+
+    def extended(self, count: int) -> Trial:
+        kept = min(max(self._particles, 1), _SAMPLES_PER_FILTER)
+        for _ in range(count):
+            self._runs.append(self._sampler.draw(self._draws, self._particles, kept).as_run())
+        unseen, ess, draws = self._sampler.unseen(), self._sampler.ess(), self._sampler.draws
+        trial = Trial(self._workers, self._particles or self._draws, list(self._runs), None)
+        trial.manner = "draws from a fitted law"
+        if ess >= _FEW_ESS:
+            trial.unseen_error = unseen.by_one / 4
+        is_near = unseen.by_all < 2 * MOST_UNSEEN
+        if ess < LEAST_EFFICIENCY * draws or draws > _MOST_DRAWS:
+            trial.doubt = Outcome.SCATTERED
+        elif self._has_enough_laws and ess < _LEAST_ESS and (ess < _FEW_ESS or is_near):
+            return self.extended(len(self._runs))
+        elif not self._has_enough_laws or unseen.by_all > MOST_UNSEEN:
+            trial.doubt = Outcome.UNCONFIRMED
+        elif trial.estimate.log_z > self._ceiling:
+            trial.doubt = Outcome.UNCONFIRMED
+        return trial
+
+
+class FromReplicas:
+    """Replicas of a pilot, believed if they agree closely."""
+
+    def __init__(self, workers: Workers, job: Tempering, pilot: Done, floor: float) -> None:
+        """A log Z below `floor` shows that they miss what the pilots' laws have found."""
+        self._workers, self._pilot, self._floor = workers, pilot, floor
+        self._job = replace(job, samples_per_chain=SAMPLES_PER_CHAIN, trace_room=0)
+        self._runs: list[RawRun] = []
+
+    def extended(self, count: int) -> Trial:
+        # A few go first, so that little is lost on a hopeless schedule.
+        for size in (count,) if self._runs else (_SCOUTS, REPLICAS - _SCOUTS):
+            found = replicas(self._workers, self._job, self._pilot, size)
+            self._runs += [done.run for done in found]
+            if spread(self._runs) > _HOPELESS_SPREAD:
+                break
+        trial = Trial(self._workers, self._job.chains, list(self._runs), None)
+        if spread(self._runs) > _BELIEVED_SPREAD:
+            trial.doubt = Outcome.SCATTERED
+        elif trial.estimate.log_z < self._floor:
+            trial.doubt = Outcome.CONTRADICTED
+        return trial
