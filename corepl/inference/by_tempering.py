@@ -12,11 +12,11 @@ import numpy as np
 
 from corepl.inference.finishing import (
     LEAST_EFFICIENCY,
-    LEAST_SEARCHES,
     Finish,
     FromLaws,
     FromReplicas,
 )
+from corepl.inference.importance import LEAST_SEARCHES
 from corepl.inference.laws import Law
 from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe
@@ -31,11 +31,12 @@ _GLANCE = 5e8  # the first search, which also checks filters
 _LEAST_SEARCH = 1e9  # any later one, as a narrow peak is found only by many tries
 _PATIENCE = 1e10  # a stage that hardly any run survives
 _FIRST_CHAINS, _MOST_CHAINS, _CHAINS_PER_PARAMETER, _MOST_EFFORT = 64, 2**17, 4, 8.0
+_SLOW_GROWTH = 1.25
 _STAGES, _STEPS_PER_CHOICE = 25, 3  # that a pilot typically has
 _FEWEST_STEPS = 16  # at a stage of a glance
 _SAMPLES = 4096  # that a pilot need give
 _DRAWS, _DRAWS_WITH_FILTERS = 4000, 200
-_DEAD_SEARCHES, _MOST_LAWS, _SURE_EFFICIENCY = 3, 6, 0.03
+_DEAD_SEARCHES, _MOST_LAWS, _SURE_EFFICIENCY = 3, 8, 0.03
 _AGREEING, _MIXED = 1.5, 3.0  # the most by which pilots differ in log Z, and fall short of it
 
 
@@ -46,6 +47,8 @@ class _Sizes:
         lengths, self._pass_cost = probe(workers)
         chains, self._length = _FIRST_CHAINS, float(np.median(lengths))
         steps = max(_FEWEST_STEPS, int(_GLANCE / (self._pass_cost * chains * _STAGES)))
+        # Regrowing cannot add or drop a choice.
+        self.has_one_shape = lengths.min() == lengths.max() and not workers.has_filter_inside
         self.particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
         if workers.has_filter_inside:
             longest = int(lengths.max())
@@ -56,16 +59,21 @@ class _Sizes:
         self.job = Tempering(0, chains, SAMPLES_PER_CHAIN, 1.0, -(-self.particles // 3), 1, room)
         self.job, self._searches, self._deaths = replace(self.job, most_steps=steps), 0, 0
 
-    def grow(self, pilot: Done, is_regrown: bool) -> float:
-        """Sizes the search after this one, and gives about how many passes its pilot will take."""
+    def grow(self, pilot: Done, is_adequate: bool) -> float:
+        """Sizes the search after this one, and gives about how many passes its pilot will take.
+
+        Once searches are adequate, more of them do more good than larger ones.
+        """
         job, passes, room = self.job, float(pilot.passes), self.job.trace_room
         self._searches += 1
         self._deaths += pilot.schedule is None
         if self._searches == 1 and job.most_steps < _STEPS_PER_CHOICE * self._length:
             passes = job.chains * _STAGES * _STEPS_PER_CHOICE * self._length
-        # Where regrowing finds the modes, more searches do more good than larger ones.
-        growth = 1.0 if is_regrown and self._searches <= _MOST_LAWS else 2.0
-        effort = job.effort * (1 if self._searches == 1 or job.particles else math.sqrt(growth))
+        growth, effort = 2.0, job.effort
+        if is_adequate and self._searches <= _MOST_LAWS:
+            growth = _SLOW_GROWTH
+        elif self._searches > 1 and not job.particles:
+            effort *= math.sqrt(2)
         if pilot.schedule is not None and not job.particles:
             growth = max(growth, _LEAST_SEARCH / (passes * self._pass_cost))
         chains = min(math.ceil(growth * job.chains), _MOST_CHAINS)
@@ -98,8 +106,10 @@ class _Searcher:
             pilot = workers.do(job)
             self._log_zs.append(pilot.run.log_z or 0.0)
             before = workers.passes
-            fit = fitted_to(workers, pilot, self._draws, sizes.particles)
-            next_cost = sizes.grow(pilot, fit.is_regrown) + workers.passes - before
+            fit = fitted_to(workers, pilot, self._draws, sizes.particles, sizes.has_one_shape)
+            has_mixed = abs(fit.log_z - self._log_zs[-1]) < _AGREEING
+            is_adequate = fit.is_regrown or (has_mixed and fit.efficiency >= _SURE_EFFICIENCY)
+            next_cost = sizes.grow(pilot, is_adequate) + workers.passes - before
             yield from self._conclusions(job, pilot, fit, next_cost)
 
     @property
@@ -130,10 +140,13 @@ class _Searcher:
                 self._laws = laws = [*self._laws, fit.law][-_MOST_LAWS:]
             else:
                 laws = [fit.law]  # its draws may still show that another estimate is too low
-            ceiling = math.inf if fit.is_regrown else self._log_zs[-1] + _MIXED
+            # Pilots that fall far short have lost most of the posterior on the way, and may all
+            # have lost a mode. Regrowing makes up for that.
+            ceiling = min(self._log_zs[-1] + _AGREEING, min(self._log_zs[-2:]) + _MIXED)
+            ceiling = math.inf if fit.is_regrown else ceiling
             finish = FromLaws(workers, laws, self._draws, self._sizes.particles, ceiling)
             log_z, error = (yield from self._finish(finish, otherwise)).estimate
-            unseen, floor = finish.unseen, log_z - min(1.0, 0.2 + 3 * (error or 1.0))
+            unseen, floor = finish.unseen, log_z - 0.2 - 3 * (error or 1.0)
         # One more search is cheaper than replicas, if it may well be enough.
         is_close = unseen < 8 * MOST_UNSEEN and LEAST_SEARCHES <= len(self._laws) < _MOST_LAWS
         if self._pilots_agree and not is_close and not self._demands.rule_out(own):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Protocol
 
-from corepl.inference.importance import ImportanceSampler
+from corepl.inference.importance import LEAST_SEARCHES, ImportanceSampler
 from corepl.inference.laws import Law
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, replicas
 from corepl.inference.trials import REPLICAS, Trial, spread
@@ -13,7 +13,6 @@ from corepl.results.verdict import Outcome
 from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Done, Tempering
 
-LEAST_SEARCHES = 3
 LEAST_EFFICIENCY = 0.002  # the ESS of one draw from a law
 _FEW_ESS, _LEAST_ESS, _MOST_DRAWS = 30, 200, 2_000_000
 _SAMPLES_PER_FILTER = 8

@@ -19,6 +19,7 @@ from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Batch
 from corepl.runtime.tables import Table, blank_traces
 
+LEAST_SEARCHES = 3
 PRIOR_SHARE = 0.05  # of the draws, which bounds their weights
 # A law covers a point if its log density there is within this of the highest of any law.
 _COVERING = 5.0
@@ -74,7 +75,7 @@ class ImportanceSampler:
     def __init__(self, workers: Workers, laws: Sequence[Law] = ()) -> None:
         self._workers, self._laws, self._random = workers, laws, workers.new_generator()
         self._log_weights = np.zeros(0)  # of all its draws
-        self._coverings = np.zeros(0)  # the share of the laws that cover each
+        self._coverings = np.zeros((len(laws), 0), bool)  # whether each law covers each draw
 
     def _proposals(self, count: int) -> tuple[Table, Floats]:
         """Traces, and jitters for them. One with no choices will be drawn from the prior."""
@@ -116,8 +117,8 @@ class ImportanceSampler:
                 log_weights += np.fmax(needed - traces["logPrior"], 0)
                 log_weights -= np.logaddexp(math.log(PRIOR_SHARE), ratios)
             log_weights[traces["logWeight"] == -math.inf] = -math.inf
-            covering = (densities > densities.max(axis=0) - _COVERING).mean(axis=0)
-            self._coverings = np.append(self._coverings, covering)
+            covering = densities > densities.max(axis=0) - _COVERING
+            self._coverings = np.hstack([self._coverings, covering])
         self._log_weights = np.append(self._log_weights, log_weights)
         return Draws(traces, log_weights, done.run)
 
@@ -130,9 +131,16 @@ class ImportanceSampler:
         return ess_of(self._log_weights)
 
     def unseen(self) -> Unseen:
-        """What a share p of k independent searches found, all would miss with chance (1 - p)^k."""
+        """What a share p of k independent searches found, all would miss with chance (1 - p)^k.
+
+        Later searches are larger, so the last few are also judged alone.
+        """
         if not self._laws or self.ess() < _LEAST_TELLING_ESS:
             return Unseen(1.0, 1.0)
-        weights, misses = normalised(self._log_weights), 1 - self._coverings
-        by_all, by_one = weights * misses ** len(self._laws), weights * misses
-        return Unseen(float(by_all.sum()), float(by_one.sum()))
+        weights, count = normalised(self._log_weights), len(self._laws)
+
+        def by_last(laws: int) -> Unseen:
+            misses = 1 - self._coverings[-laws:].mean(axis=0)
+            return Unseen(float((weights * misses**laws).sum()), float((weights * misses).sum()))
+
+        return min(map(by_last, range(min(count, LEAST_SEARCHES), count + 1)))

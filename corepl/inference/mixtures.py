@@ -53,7 +53,8 @@ def _bends(gaps: Floats, masses: Floats) -> Floats:
     sds = np.sqrt(masses @ gaps**2 / count) + 1e-150
     scaled = gaps / sds
     skews = masses @ (scaled * scaled * scaled) / (count + _PRIOR_SKEW)
-    return np.copysign(np.abs(skews / 3).clip(1e-9, _MOST_BEND), -skews) / sds
+    bends: Floats = np.copysign(np.abs(skews / 3).clip(1e-9, _MOST_BEND), -skews) / sds
+    return bends
 
 
 @dataclass

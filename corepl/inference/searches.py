@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corepl.inference.importance import Draws, ImportanceSampler, ess_of, normalised
+from corepl.inference.importance import Draws, ImportanceSampler, ess_of, log_mean, normalised
 from corepl.inference.laws import Law, fitted_law
 from corepl.inference.mixtures import Floats
 from corepl.inference.regrowing import Mode, log_densities, regrown_modes
@@ -37,6 +37,7 @@ class Seeds(NamedTuple):
 class Fitted(NamedTuple):
     law: Law | None
     efficiency: float = 0.0  # the ESS of a draw from it
+    log_z: float = -math.inf  # by its last draws
     is_regrown: bool = False
 
 
@@ -58,7 +59,7 @@ def _seeds_of(traces: Table, modes: list[Mode]) -> Seeds:
 
 def _clipped(weights: Floats, most_at_the_top: int) -> Floats:
     """Weights of which so many of the largest are made equal."""
-    return np.minimum(weights, np.sort(weights)[-min(len(weights), most_at_the_top)])
+    return weights.clip(max=float(np.sort(weights)[-min(len(weights), most_at_the_top)]))
 
 
 def _refitted(law: Law, seeds: Table, draws: Draws, random: np.random.Generator) -> Law | None:
@@ -95,7 +96,9 @@ def _moved(workers: Workers, draws: Draws, schedule: Schedule) -> Table:
     return done.traces
 
 
-def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitted:
+def fitted_to(
+    workers: Workers, pilot: Done, count: int, particles: int, regrows: bool = False
+) -> Fitted:
     """The law of a pilot's samples, improved by rounds of `count` draws with these particles."""
     if pilot.traces is None or pilot.schedule is None:
         return Fitted(None)
@@ -103,7 +106,7 @@ def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitt
     if np.median(lengths) > min(room, LONGEST_FITTED):
         return Fitted(None)
     before, traces = workers.passes, with_room(pilot.traces, min(room, int(lengths.max())))
-    modes = [] if particles else regrown_modes(workers, traces, pilot.schedule)
+    modes = regrown_modes(workers, traces, pilot.schedule) if regrows else []
     if not particles:
         spent = pilot.passes * (len(traces) < count) + workers.passes - before
         count = min(max(count, spent // _DRAWS_TO_SEARCH), _MOST_DRAWS)
@@ -119,7 +122,7 @@ def fitted_to(workers: Workers, pilot: Done, count: int, particles: int) -> Fitt
         progress.append(ess_of(_clipped(draws.log_weights, count // 100 + 1)))
         is_stuck = len(progress) > 1 and progress[-1] < _LEAST_PROGRESS * progress[-2]
         if efficiency >= enough or len(progress) > _REFITS or (is_stuck and not may_move):
-            return Fitted(law, efficiency, bool(modes))
+            return Fitted(law, efficiency, log_mean(draws.log_weights), bool(modes))
         if is_stuck:
             moved = _moved(workers, draws, pilot.schedule)
             weights = np.append(seeds.weights / 4, np.full(len(moved), 1 / len(moved)))

@@ -30,6 +30,7 @@ from corepl.runtime.image import History, RawRun
 _FILTER_PASS = 0.5  # what a particle's pass costs, beside that of a trace
 _SUSPICIOUS = 1.0  # an excess of log Z; twice this if its error is unknown
 _HEARING = 4  # how much more an approach may work, to bear out a suspicious estimate
+_FILTER_HEARING = 400_000  # passes
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 _SECOND_CHOICE = 16  # how much dearer it is taken to be to start on the less likely way to delay
 
@@ -100,7 +101,6 @@ class _Portfolio:
         self._contenders: list[_Contender] = []
         self.steps: list[Step] = []
         self.best: Trial | None = None
-        self._best_rank = (False, -math.inf)
 
     def solve(self, options: CompileOptions, particles: int | None, runs: int) -> bool:
         """Gives whether `best` has settled."""
@@ -118,7 +118,7 @@ class _Portfolio:
 
         plain = _Contender(options, filtering, _FILTER_PASS, workers=first)
         self._contenders = [plain, *_tempered_forms(options, first.image.sizes)]
-        self._check = self._contenders[1]
+        self._plain, self._check = self._contenders[:2]
         alive: _Contender | None = _Contender(options._replace(method=ALIVE.name), filtering, 1)
         contender = plain
         while self._has_hope():
@@ -176,7 +176,7 @@ class _Portfolio:
 
     def _judge(self, trial: Trial, contender: _Contender) -> tuple[Outcome, _Contender | None]:
         """What has come of a trial, and any other contender that must be heard before it settles."""
-        check, demands = self._check, self._demands
+        plain, check, demands = self._plain, self._check, self._demands
         if not trial.doubt and check.offers is None and check in self._contenders:
             self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)
             while (offer := self._advance(check)) is not None:
@@ -189,7 +189,18 @@ class _Portfolio:
             return outcome, None
         others = (each for each in self._contenders if each is not contender)
         challenger = next((each for each in others if each.challenges(trial.estimate.log_z)), None)
+        # The filter is the most unlike estimator, so it always gets a share of the work.
+        due = min(trial.workers.passes / _HEARING, _FILTER_HEARING)
+        if contender is not plain and plain in self._contenders and plain.last is not None:
+            challenger = plain if self._first.passes + plain.last.cost <= due else challenger
         return Outcome.UNCONFIRMED if challenger else Outcome.SETTLED, challenger
+
+    def _improves(self, trial: Trial) -> bool:
+        """Whether a trial is the most precise of those that are not ruled out, or the highest."""
+        best, rule_out = self.best, self._demands.rule_out
+        if best is None or rule_out(best):
+            return best is None or trial.estimate.log_z > best.estimate.log_z
+        return not rule_out(trial) and (trial.estimate.error or 1.0) <= (best.estimate.error or 1.0)
 
     def _note(self, trial: Trial, outcome: Outcome, rewrites: str) -> None:
         """Records a step, and keeps the trial if it is the best answer so far."""
@@ -199,12 +210,8 @@ class _Portfolio:
         words = " and ".join(filter(None, [rewrites, trial.manner]))
         method, runs = trial.workers.image.method, len(trial.runs)
         self.steps.append(Step(method, words, trial.particles, runs, log_z, error, ess, outcome))
-        # Estimates err by being too low, so the highest is best, less a margin for its noise.
-        rank = (is_final, log_z - (2.0 if error is None else min(2 * error, 2.0)))
-        is_replaced = self.best is None or self._demands.rule_out(self.best)
-        is_own = self.best is not None and self.best.workers is trial.workers and not trial.doubt
-        if is_replaced or is_own or rank >= self._best_rank:
-            self.best, self._best_rank = trial, rank
+        if is_final or self._improves(trial):
+            self.best = trial
             self._first.bar.heading = f"log Z {text.estimate(Estimate(log_z, None))} so far"
 
 
