@@ -1,7 +1,7 @@
 """The approach of `auto` by ever larger searches from the prior; see `searches.py`.
 
 If the searches' laws fit well and agree on where the posterior lies, importance sampling from them
-gives the answer cheaply. If not, but the pilots agree on Z, replicas follow the last one's schedule.
+gives the answer cheaply. If not, but the pilots agree on Z, replicas follow the last schedule.
 """
 
 import math

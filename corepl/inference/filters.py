@@ -7,7 +7,7 @@ from corepl.runtime.jobs import Filter
 
 
 def filters(workers: Workers, count: int, particles: int, kept: int | None = None) -> list[RawRun]:
-    """Independent runs of the filter that the model was compiled for, with at most `kept` samples."""
+    """Independent runs of the filter that the model was compiled for. Each keeps `kept` samples."""
     method = method_named(workers.image.method)
     jobs = [
         Filter(workers.new_run(), particles, method.has_checkpoints, method.is_alive, kept)

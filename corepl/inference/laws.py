@@ -25,7 +25,7 @@ _RAREST_SHAPE = 0.002
 _LEAST_COVERAGE = 0.98  # of the traces, by the shapes that are fitted
 _MOST_COUNTS = 16  # values, beyond which a count is spread by its jitter
 _MOST_LABELS = 64
-# How far below the usual a log prior may lie: at least a fixed amount, and a multiple of its spread.
+# How far below the usual a log prior may lie: a fixed amount, or a multiple of its spread.
 _LEAST_SHORTFALL, _SHORTFALL_SPREADS = 15.0, 6.0
 
 
@@ -117,7 +117,7 @@ class Law:
         return max(int(part.mixture.means.shape[1]) for part in self.parts)
 
     def fill(self, traces: Table, jitters: Floats, random: np.random.Generator) -> None:
-        """Writes draws into blank traces, sorted by component, and sets the jitters that it uses."""
+        """Writes draws into blank traces, sorted by component, and sets the jitters it uses."""
         shares = [part.share for part in self.parts]
         ends = np.cumsum(random.multinomial(len(traces), shares)).tolist()
         for part, start, end in zip(self.parts, [0, *ends], ends, strict=False):

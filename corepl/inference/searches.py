@@ -86,7 +86,7 @@ def _refitted(law: Law, seeds: Table, draws: Draws, random: np.random.Generator)
 
 
 def _moved(workers: Workers, draws: Draws, schedule: Schedule) -> Table:
-    """Samples from chains that start at draws chosen by weight, and so at any that the law lacks."""
+    """Samples of chains that start at draws chosen by weight, and so where the law is thin."""
     is_whole = draws.traces["length"] <= room_of(draws.traces)
     weights = normalised(np.where(is_whole, draws.log_weights, -1e300))
     starts = draws.traces[workers.new_generator().choice(len(weights), _CHAINS, p=weights)]

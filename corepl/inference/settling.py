@@ -65,7 +65,7 @@ class _Contender:
         return self.handicap * self.last.promise.value * (self.workers.passes + self.last.cost)
 
     def challenges(self, log_z: float) -> bool:
-        """Whether it has found a Z that is suspiciously higher, and not yet worked on much since."""
+        """Whether it has found a suspiciously higher Z, and has not done much more work since."""
         spent = self.workers.passes if self.workers else 0
         return any(
             claim.log_z > log_z + _SUSPICIOUS * (1 + (claim.error is None))
@@ -175,7 +175,7 @@ class _Portfolio:
         return offer
 
     def _judge(self, trial: Trial, contender: _Contender) -> tuple[Outcome, _Contender | None]:
-        """What has come of a trial, and any other contender that must be heard before it settles."""
+        """What has come of a trial, and any contender that must be heard before it settles."""
         plain, check, demands = self._plain, self._check, self._demands
         if not trial.doubt and check.offers is None and check in self._contenders:
             self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)
