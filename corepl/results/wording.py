@@ -1,6 +1,5 @@
 """The words for findings and verdicts: what is wrong, what would help, and what was done."""
 
-import itertools
 import math
 
 from corepl.results import text
@@ -158,9 +157,11 @@ def standing(verdict: Verdict) -> str:
 
 
 def account(steps: list[Step]) -> str:
-    """What was done, with one phrase for the consecutive steps of each method."""
-    stages = itertools.groupby(steps, lambda step: (step.method, step.rewrites))
-    return ", then ".join(_stage(list(stage)) for _, stage in stages)
+    """What was done, with one phrase for each method, in the order in which they ended."""
+    by_method: dict[str, list[Step]] = {}
+    for step in steps:
+        by_method[step.method] = [*by_method.pop(step.method, []), step]
+    return ", then ".join(map(_stage, by_method.values()))
 
 
 def _stage(steps: list[Step]) -> str:

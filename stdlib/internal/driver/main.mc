@@ -1,5 +1,6 @@
 -- The driver: compiled once, it runs any model. `corepl/runtime/engine.py` fills in its request.
 include "../inference/batch.mc"
+include "../inference/pilot.mc"
 include "../inference/services.mc"
 
 let doJob = lam unused : Int.

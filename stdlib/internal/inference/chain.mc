@@ -1,6 +1,6 @@
 -- One Markov chain with a warm-up: `mcmc-lightweight`, and with a filter inside `pmcmc-pmmh`.
 include "./starting.mc"
-include "./tempering.mc"
+include "./tuning.mc"
 
 let windows = 10
 let stepsPerRetuning = 50
@@ -53,8 +53,8 @@ let chainJob = lam team : Team. lam order : ChainOrder. lam key.
   let walker = newWalker (targetFor team sampling) in
   let cursor = at (exportCursors team) 0 in
   walker.stream.position := key;
-  (if order.start == 0 then startChain walker 1.0 (greater shortestWarmUp (order.steps / 8))
-   else resumeChain walker (traceAt order.start) (stageAt order.stage) (order.steps / 20));
+  (if isNull order.start then startChain walker 1.0 (greater shortestWarmUp (order.steps / 8))
+   else resumeChain walker order.start order.stage (order.steps / 20));
   times order.steps (lam i.
     (if step walker then order.accepted := order.accepted + 1 else ());
     team.request.progress := i;

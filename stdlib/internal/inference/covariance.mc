@@ -1,19 +1,7 @@
 -- A Gaussian fitted to the first real choices of some traces, along which they move together.
 include "../driver/streams.mc"
+include "./schedules.mc"
 include "./trace.mc"
-
-let widestFit = 64
-
--- It is followed by its mean, and by the rows of a lower triangle: the covariance's Cholesky factor
--- in a fitted Gaussian, and sums of products in the moments that are being gathered for one.
-type Fit = Struct {
-  size : Int, seen : Float,
-  leastKind : Int  -- `alignedKind`, or `realKind` if all the traces make the same choices
-}
-
-let fitBytes = sizeOf "Fit" + 8 * (widestFit + widestFit * (widestFit + 1) / 2)
-let meanOf : Fit -> Array Float = lam fit. arrayAt "Float" (address fit + sizeOf "Fit")
-let rowOf = lam fit. lam i. itemsFrom (meanOf fit) (widestFit + i * (i + 1) / 2)
 
 -- Gives how many of the fit's choices the trace has, and calls `action` on each.
 let eachFitted = lam fit : Fit. lam trace : Trace. lam action : Int -> Choice -> ().
@@ -27,7 +15,7 @@ let countFitted = lam fit. lam trace. eachFitted fit trace (lam. lam. ())
 
 -- Empties the moments, which will be of as many choices as this trace has of these kinds.
 let forgetMoments = lam moments : Fit. lam leastKind. lam trace.
-  zeroBytes (address moments) fitBytes;
+  clearFit moments;
   moments.leastKind := leastKind;
   moments.size := widestFit;
   moments.size := countFitted moments trace

@@ -155,13 +155,18 @@ let exportResults = outlined (lam evaluator : Evaluator. lam samples. lam kept. 
 -- Where an order wants the results, and the trace, of its sample of this number.
 let samplesAt = lam team : Team. lam sampling : Sampling. lam index.
   sampling.samples + index * sampling.kept * 8 * team.request.stateWords
-let orderedTrace = lam sampling : Sampling. lam index.
-  traceAt (sampling.traces + index * bytesForChoices sampling.traceRoom)
+let traceInTable = lam sampling : Sampling. lam table. lam index.
+  traceAt (table + index * bytesForChoices sampling.traceRoom)
+let orderedTrace = lam sampling : Sampling. traceInTable sampling sampling.traces
+
+-- Gives a sample the results of the one before.
+let repeatResults = lam team. lam sampling. lam index.
+  match (samplesAt team sampling (index - 1), samplesAt team sampling index) with (before, samples) in
+  copyBytes samples before (samples - before)
 
 -- One that is too long keeps its length, and only its first choices.
 let exportTrace = lam sampling : Sampling. lam index. lam trace : Trace.
-  copyBytes (address (orderedTrace sampling index)) (address trace)
-    (bytesForChoices (lesser trace.length sampling.traceRoom))
+  copyFirstChoices (orderedTrace sampling index) trace (lesser trace.length sampling.traceRoom)
 
 let reportWork = lam sampling : Sampling. lam evaluator : Evaluator.
   sampling.evaluations := sampling.evaluations + evaluator.evaluations;

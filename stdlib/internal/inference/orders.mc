@@ -1,5 +1,6 @@
 -- What Python asks for in each job, and after a blank line what it gets back.
-include "../abi.mc"
+include "./schedules.mc"
+include "./trace.mc"
 
 -- What a filter found at one checkpoint.
 type Checkpoint = Struct {place : Int, ess : Float, increment : Float, survivors : Int}
@@ -32,7 +33,7 @@ type BatchOrder = Struct {
 
 type ChainOrder = Struct {
   sampling : Inline Sampling, steps : Int,
-  start : Int, stage : Int,  -- a trace and a stage of a schedule to start from, or 0
+  start : Trace, stage : Stage,  -- to go on from, if they are not null
 
   accepted : Int
 }
@@ -42,10 +43,10 @@ type TemperingOrder = Struct {
   sampling : Inline Sampling, chains : Int, samplesPerChain : Int,
   effort : Float,  -- how many times a chain is to renew its state at each stage
   mostSteps : Int,  -- of a chain at one stage, or between two samples
-  schedule : Int, scheduleBytes : Int,
+  schedule : Stage, scheduleBytes : Int,
   starts : Int,     -- a trace for each chain, like those of `sampling`; or 0 to draw from the prior
 
-  stages : Int, lastStage : Int,
+  stages : Int, lastStage : Stage,
   steps : Int, accepted : Int,  -- in sampling the posterior
   logZ : Float,
   logZByJump : Float,  -- the highest estimate made in one jump from a state of some stage

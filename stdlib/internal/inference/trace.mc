@@ -38,8 +38,9 @@ let traceAt : Int -> Trace = structAt "Trace"
 let choicesOf : Trace -> Array Choice = lam trace. arrayAt "Choice" (address trace + sizeOf "Trace")
 let choiceAt = lam trace. at (choicesOf trace)
 let bytesForChoices = lam count. sizeOf "Trace" + count * sizeOf "Choice"
-let copyTrace = lam target : Trace. lam source : Trace.
-  copyBytes (address target) (address source) (bytesForChoices source.length)
+let copyFirstChoices = lam target : Trace. lam source : Trace. lam count.
+  copyBytes (address target) (address source) (bytesForChoices count)
+let copyTrace = lam target. lam source : Trace. copyFirstChoices target source source.length
 
 let valueOf = lam choice : Choice. bitsFloat choice.word
 let setValue = lam choice : Choice. lam value. choice.word := floatBits value

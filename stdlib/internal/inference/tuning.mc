@@ -25,8 +25,7 @@ let slotsFor = lam choices. lam least. lam most.
   loop 16 least (lam slots. lam. if slots < most && slots < 8 * choices then 2 * slots else slots)
 
 let newKernel = outlined (lam team : Team. lam slots. lam scale.
-  let kernel : Kernel = structAt "Kernel" (reserve team (kernelBytes slots)) in
-  kernel.slots := slots;
+  let kernel = blankKernel team slots in
   kernel.scale := scale;
   times (length moves) (lam i. (tunerAt kernel i).rate := 0.1);
   kernel)
@@ -36,7 +35,7 @@ type Survey = Struct {moments : Fit, traces : Float, choices : Float, discrete :
 
 let newSurvey = lam team.
   let survey : Survey = newStruct team "Survey" in
-  survey.moments := structAt "Fit" (reserve team fitBytes);
+  survey.moments := newFit team;
   survey
 
 let restartSurvey = lam survey : Survey. lam leastKind. lam example.

@@ -2,41 +2,12 @@
 include "./covariance.mc"
 include "./evaluate.mc"
 
--- What a walker samples: the prior times the weight to some power. Runs that died count too, with
--- weight 1, if their reach was at least `depth`.
-type Level = Struct {power : Float, depth : Int}
-
 let onlyLiving = slli 1 62
 
 let logWeightAt = lam level : Level. lam trace : Trace.
   if trace.logWeight > minusInfinity then level.power * trace.logWeight
   else if trace.reach >= level.depth && trace.logPrior > minusInfinity then 0.0
   else minusInfinity
-
--- What has been learnt about one kind of step.
-type Tuner = Struct {
-  logScale : Float,
-  rate : Float,    -- how often it has changed the state
-  seen : Int,      -- tries that went into these
-  largest : Int    -- of the labels seen
-}
-type Tally = Struct {tries : Int, changes : Int}
-
--- All that is tuned. It holds no pointers, so it can be saved: a `Fit` follows it, then the share
--- of steps of each move, then a tuner for each move and two for each slot of addresses.
-type Kernel = Struct {
-  slots : Int, scale : Float,
-  variesScale : Bool,  -- whether some walks are far shorter or longer, for targets of many scales
-  choices : Float, discrete : Float  -- how many a trace has on average
-}
-
-let mostMoves = 16
-let fitOf : Kernel -> Fit = lam kernel. structAt "Fit" (address kernel + sizeOf "Kernel")
-let sharesOf : Kernel -> Array Float = lam kernel. arrayAt "Float" (address (fitOf kernel) + fitBytes)
-let tunerAt : Kernel -> Int -> Tuner = lam kernel.
-  at (arrayAt "Tuner" (address (itemsFrom (sharesOf kernel) mostMoves)))
-let tunersFor = lam slots. mostMoves + 2 * slots
-let kernelBytes = lam slots. sizeOf "Kernel" + fitBytes + 8 * mostMoves + tunersFor slots * sizeOf "Tuner"
 
 -- The number of the tuner of a choice's random walk. The next is that of drawing it afresh.
 let walkTunerOf = lam kernel : Kernel. lam choice : Choice.
@@ -74,7 +45,7 @@ let startFrom = lam walker : Walker. lam trace.
 -- A copy of the first `kept` choices of the current trace, for a move to edit.
 let proposeFirst = lam walker : Walker. lam kept.
   let proposed = walker.proposed in
-  copyBytes (address proposed) (address walker.current) (bytesForChoices kept);
+  copyFirstChoices proposed walker.current kept;
   proposed.length := kept;
   proposed.key := newKey walker.stream;
   proposed
@@ -131,12 +102,10 @@ let recoverResults = lam walker : Walker.
 -- unless it has since been started afresh.
 let recordSample = outlined (lam walker : Walker. lam sampling : Sampling. lam index. lam cursor : Cursor.
   let team = walker.evaluator.target.team in
-  let samples = samplesAt team sampling index in
-  let before = samplesAt team sampling (index - 1) in
   (if sampling.traces != 0 then exportTrace sampling index walker.current else ());
   if sampling.samples == 0 then ()
-  else if walker.isExported then copyBytes samples before (samples - before)
+  else if walker.isExported then repeatResults team sampling index
   else
     recoverResults walker;
-    exportResults walker.evaluator samples sampling.kept cursor;
+    exportResults walker.evaluator (samplesAt team sampling index) sampling.kept cursor;
     walker.isExported := true)

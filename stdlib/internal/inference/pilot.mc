@@ -1,0 +1,129 @@
+-- A pilot: a tempered run that chooses each level and kernel from its own population, and saves
+-- them as a schedule.
+include "./tempering.mc"
+
+let mostStages = 3000
+
+let fitToMembers = lam run : Tempering. lam survey. lam distinct.
+  let walker = (at run.crews 0).walker in
+  let trace = lam i. (at run.members i).trace in
+  let length = lam i. (trace i).length in
+  let shortest = loop run.order.chains 0 (lam best. lam i. if length i < length best then i else best) in
+  let areAlike = loop run.order.chains true (lam alike. lam i. alike && length i == length shortest) in
+  restartSurvey survey (if areAlike then realKind else alignedKind) (trace shortest);
+  times run.order.chains (lam i. survey.moments.size := countFitted survey.moments (trace i));
+  times run.order.chains (lam i. addToSurvey survey walker (trace i));
+  refit walker.kernel survey distinct
+
+let retuneAll = lam run : Tempering.
+  let first = (at run.crews 0).walker in
+  times (run.team.size - 1) (lam i. poolTallies first (at run.crews (i + 1)).walker);
+  retune first false
+
+let mixChain = lam run : Tempering. lam chain.
+  let walker = walkerFor run chain in
+  startFrom walker (at run.members chain).trace;
+  times run.stage.steps (lam. step walker; ());
+  dropResults walker.evaluator;
+  (at run.members chain).trace := stored run.store walker.current
+
+-- The correlation of the members' log-weights with those that they had before, among the living.
+let correlationWith = lam run : Tempering. lam before : Array Float.
+  let sum = lam term. loop run.order.chains 0.0 (lam sum. lam i.
+    match (at before i, (at run.members i).trace.logWeight) with (x, y) in
+    if x + y > minusInfinity then sum + term x y else sum) in
+  let count = sum (lam. lam. 1.0) in
+  match (sum (lam x. lam. x) / count, sum (lam. lam y. y) / count) with (meanX, meanY) in
+  sum (lam x. lam y. (x - meanX) * (y - meanY))
+    / sqrt (sum (lam x. lam. (x - meanX) * (x - meanX)) * sum (lam. lam y. (y - meanY) * (y - meanY)))
+
+let halfForgotten = 0.6
+let mostStepsToMix = lam kernel : Kernel. between 80.0 1e18 (2.0 * kernel.choices)
+
+-- Short moves at the present level, which spread out copies and show how each move fares there.
+-- They go on while the weights remember where they began. Gives how many steps renew a state.
+let tuneToLevel = lam run : Tempering. lam survey. lam distinct. lam before : Array Float.
+  let kernel = kernelOf run.stage in
+  let order = run.order in
+  let leastRounds = if 5.0 * distinct < int2float order.chains then 4 else 1 in
+  times order.chains (lam i. put before i (at run.members i).trace.logWeight);
+  recursive let mix = lam rounds. lam taken.
+    fitToMembers run survey distinct;
+    let isSlow = rounds > 0 && order.sampling.particles == 0 && 2 * taken < order.mostSteps &&
+      int2float taken < mostStepsToMix kernel && correlationWith run before > halfForgotten in
+    if rounds >= leastRounds && !isSlow then between (stepsToRenew kernel) 1e18 (2.0 * int2float taken) else
+    let wanted = greater (taken / 2) (ceilfi (0.25 * stepsToRenew kernel)) in
+    run.stage.steps := lesser (1 + order.mostSteps / 4) wanted;
+    forAllChains run mixChain;
+    turnStore run.store;
+    retuneAll run;
+    mix (rounds + 1) (taken + run.stage.steps)
+  in mix 0 0
+
+let enoughAtADepth = 24.0
+
+-- Where few runs reach the next depth, the stage is tried again with more steps.
+let moveUntilEnoughReach = lam run : Tempering.
+  let order = run.order in
+  recursive let attempt = lam.
+    let found = moveAndReweight run in
+    if run.stage.next.power > 0.0 || found.ess >= between 1.0 enoughAtADepth (int2float order.chains / 8.0) ||
+      run.stage.steps >= order.mostSteps then found
+    else run.stage.steps := lesser order.mostSteps (4 * run.stage.steps); attempt ()
+  in attempt ()
+
+let makeSchedule = lam run : Tempering.
+  let order = run.order in
+  let team = run.team in
+  let longest = loop order.chains 0 (lam longest. lam i. greater longest (at run.members i).trace.length) in
+  let initial = newKernel team (slotsFor longest 512 4096) 1.0 in
+  let bytes = stageBytes initial.slots in
+  initial.variesScale := order.sampling.particles == 0;
+  let survey = newSurvey team in
+  let scratch = newArray team "Float" order.chains in
+  eachWalker run (lam walker. useKernel walker initial);
+  recursive let from = lam previous : Kernel. lam distinct.
+    let stage = newStage team previous in
+    let kernel = kernelOf stage in
+    (if isNull order.schedule then order.schedule := stage else ());
+    useStage run stage;
+    order.scheduleBytes := order.stages * bytes;
+    let renewal = tuneToLevel run survey distinct scratch in
+    stage.isLast := run.level.power == 1.0;
+    stage.steps := lesser order.mostSteps (ceilfi (renewal * (if stage.isLast then 1.0 else order.effort)));
+    if stage.isLast then () else
+    chooseLevel stage.next run.level run.members order.chains scratch;
+    (if order.stages >= mostStages then stage.next.power := 1.0; stage.next.depth := onlyLiving else ());
+    let found = moveUntilEnoughReach run in
+    resampleChains run found;
+    if order.logZ == minusInfinity then () else from kernel found.ess
+  in from initial (int2float order.chains)
+
+-- Follows the order's schedule, or else makes one.
+let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
+  let target = targetFor team order.sampling in
+  let run : Tempering = newStruct team "Tempering" in
+  let chains = order.chains in
+  run.team := team; run.order := order; run.key := key;
+  run.exports := exportCursors team;
+  run.crews := newArray team "Crew" team.size;
+  times team.size (lam thread.
+    let crew = at run.crews thread in
+    crew.walker := newWalker target;
+    crew.chosen := newTrace crew.walker.evaluator);
+  run.members := newArray team "Member" chains;
+  run.offspring := newArray team "Member" chains;
+  run.weights := newWeights team chains (newArray team "Float" chains);
+  run.ancestors := newArray team "Int" (chains + 1);
+  run.store := newTraceStore team;
+  order.logZByJump := minusInfinity;
+  order.leastEss := int2float chains;
+
+  forAllChains run startChainOf;
+  turnStore run.store;
+  (if order.starts == 0 then () else run.level.power := 1.0; run.level.depth := onlyLiving);
+  (if isNull order.schedule then makeSchedule run else followSchedule run);
+  (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
+  order.steps := chains * order.samplesPerChain * stepsPerSample run;
+  times team.size (lam thread. order.accepted := order.accepted + (at run.crews thread).accepted);
+  eachWalker run (lam walker. reportWork order.sampling walker.evaluator)

@@ -1,0 +1,158 @@
+"""A run with no method works until its answer is right, and says so only then."""
+
+import math
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+
+import corepl
+from corepl.inference.trials import Bound
+from corepl.results.verdict import Outcome, Stop
+
+
+def run(source, **settings):
+    return corepl.compile_source(source).run(**{"seed": 1, "threads": 1, **settings})
+
+
+def assert_settled_on(result, log_z):
+    assert result.settled
+    assert 0 < result.log_z_se <= 0.2
+    assert result.ess >= 1000
+    assert abs(result.log_z - log_z) <= 4 * result.log_z_se
+
+
+def assert_mean(result, mean, sd):
+    assert abs(result.summary()["result"]["mean"] - mean) <= 4 * sd / math.sqrt(result.ess)
+
+
+EASY = "mexpr let x = assume (Gaussian 0.0 1.0) in observe 0.5 (Laplace x 1.0); x"
+EASY_LOG_Z = math.log(
+    integrate.quad(lambda x: stats.norm.pdf(x) * stats.laplace.pdf(0.5, x), -9, 9, points=[0.5])[0]
+)
+# The data pin x to within a millionth of its prior's width.
+NARROW = """mexpr let x = assume (Uniform -1000.0 1000.0) in
+weight (-0.5 * pow ((x - 3.0) / 0.001) 2.0); x"""
+NARROW_LOG_Z = math.log(0.001 * math.sqrt(2 * math.pi) / 2000)
+
+
+def test_an_exact_model_takes_one_step():
+    result = run("mexpr let p = assume (Beta 2.0 3.0) in observe true (Bernoulli p); p")
+    assert [step.outcome for step in result.steps] == [Outcome.EXACT]
+    assert (result.log_z, result.log_z_se) == (pytest.approx(math.log(0.4)), 0)
+
+
+def test_an_easy_model_settles_by_weighting_after_a_check():
+    result = run(EASY)
+    assert_settled_on(result, EASY_LOG_Z)
+    assert result.method == "is-lw"
+    assert any(step.outcome is Outcome.CHECK for step in result.steps)
+
+
+def test_a_narrow_posterior_is_found_by_tempering():
+    result = run(NARROW)
+    assert_settled_on(result, NARROW_LOG_Z)
+    assert result.method == "smc-tempered"
+    assert_mean(result, 3.0, 0.001)
+
+
+def test_equal_weights_do_not_hide_a_rare_alternative():
+    result = run(
+        """mexpr let rare = assume (Bernoulli 1e-8) in
+        let x = assume (Uniform 0.0 1.0) in
+        weight (if rare then 22.0 + log x else 0.0); rare"""
+    )
+    assert result.settled
+    assert abs(result.log_z - math.log(1 + 0.5e-8 * math.exp(22))) <= 4 * result.log_z_se + 1e-6
+
+
+def test_a_delayed_variable_that_is_drawn_for_a_rare_constraint_is_not_exact():
+    result = run(
+        """mexpr let p = assume (Beta 1.0 1.0) in
+        observe true (Bernoulli p);
+        weight (if p < 0.002 then 0.0 else negf inf); p"""
+    )
+    assert_settled_on(result, math.log(0.002**2 / 2))
+
+
+def test_sorted_data_do_not_mislead_a_delayed_parameter():
+    tests = [True] * 40 + [False] * 120
+    source = """external tests : [Bool]
+    mexpr let p = assume (Beta 1.0 1.0) in
+    iter (lam t. observe t (Bernoulli (if assume (Bernoulli p) then 0.8 else 0.1))) tests; p"""
+    grid = np.linspace(0, 1, 4001)
+    logs = 40 * np.log(0.1 + 0.7 * grid) + 120 * np.log(0.9 - 0.7 * grid)
+    weights = special.softmax(logs)
+    mean = weights @ grid
+    result = run(source, data={"tests": tests})
+    assert_settled_on(result, special.logsumexp(logs) - math.log(4000))
+    assert_mean(result, mean, math.sqrt(weights @ (grid - mean) ** 2))
+
+
+def test_modes_of_unequal_mass_are_all_weighed():
+    result = run(
+        """mexpr let xs = create 2 (lam. assume (Gaussian 0.5 2.0)) in
+        iter (lam x. weight (-0.5 * pow ((absf x - 3.0) / 0.01) 2.0)) xs; head xs"""
+    )
+    masses = stats.norm.pdf([3, -3], 0.5, math.hypot(2, 0.01)) * 0.01 * math.sqrt(2 * math.pi)
+    assert_settled_on(result, 2 * math.log(masses.sum()))
+    assert_mean(result, masses @ [3, -3] / masses.sum(), 3.0)
+
+
+def test_picks_from_a_pool_are_regrown():
+    """Each pick changes what later ones mean. The weight favours one order of seven items."""
+    source = """mexpr
+    recursive let pick = lam pool. lam rank.
+      if null pool then () else
+      let i = assume (UniformDiscrete 0 (length pool - 1)) in
+      weight (-8.0 * absf (int2float (get pool i - rank)));
+      pick (concat (subsequence pool 0 i) (subsequence pool (i + 1) (length pool))) (rank + 1)
+    in pick [3, 6, 0, 5, 1, 4, 2] 0"""
+    logs = [-8.0 * np.abs(np.subtract(order, range(7))).sum() for order in permutations(range(7))]
+    result = run(source)
+    assert result.settled
+    truth = special.logsumexp(logs) - math.log(len(logs))
+    assert abs(result.log_z - truth) <= 4 * result.log_z_se + 1e-4
+
+
+def test_one_seed_gives_one_answer_on_any_threads():
+    one, two = (run(NARROW, threads=threads) for threads in (1, 2))
+    assert (one.log_z, one.summary()) == (two.log_z, two.summary())
+
+
+def test_a_stricter_goal_is_met():
+    result = run(EASY, accuracy=0.0008, ess=30_000)
+    assert result.log_z_se <= 0.0008
+    assert result.ess >= 30_000
+    assert_settled_on(result, EASY_LOG_Z)
+
+
+@pytest.mark.parametrize("seconds", [1e-9, 0.5])
+def test_running_out_of_time_gives_no_error_bar(seconds):
+    result = run(EASY, accuracy=1e-9, max_seconds=seconds)
+    assert (result.settled, result.log_z_se, result.verdict.stopped) == (False, None, Stop.TIME)
+    assert "--max-seconds" in result.warnings[-1]
+    assert "not settled" in str(result)
+
+
+def test_impossible_data_end_the_run_and_name_the_line():
+    result = run("mexpr let x = assume (Uniform 0.0 1.0) in\nobserve 2.0 (Uniform 0.0 x); x")
+    assert (result.log_z, result.settled) == (-math.inf, False)
+    assert result.verdict.stopped is Stop.EXHAUSTED
+    assert ":2:" in result.warnings[0]
+
+
+def test_a_fault_far_in_the_tail_of_the_prior_does_not_end_the_run():
+    result = run(
+        "mexpr let x = assume (Gaussian 0.0 1.0) in observe 0.0 (Gaussian 0.0 (1.0 + 0.1 * x)); x"
+    )
+    z = integrate.quad(lambda x: stats.norm.pdf(x) * stats.norm.pdf(0, 0, 1 + 0.1 * x), -8, 8)[0]
+    assert_settled_on(result, math.log(z))
+
+
+def test_only_a_clearly_higher_estimate_contradicts():
+    assert Bound(-10.0, 0.1).contradicts(-10.7, 0.1)
+    assert not Bound(-10.0, 0.1).contradicts(-10.4, 0.1)
+    assert not Bound(-10.0).contradicts(-14.0, 0.1)
+    assert not Bound(-20.0, 0.1).contradicts(-10.0, 0.1)
