@@ -14,7 +14,7 @@ from pathlib import Path
 
 from datasets import EXAMPLES
 from worker import Timing
-from workloads import Workload
+from workloads import Workload, on_few_primates
 
 WORKER = Path(__file__).with_name("worker.py")
 COREPL = sys.executable, "-m", "corepl"
@@ -105,6 +105,9 @@ class Bench:
         if "corepl" in row.timings:
             self._time_command(row, path)
             row.problems += disagreements(row)
+        if workload.tolerance is None:
+            check = self.measure(on_few_primates(workload, self._folder))
+            row.problems += [f"on little data, {problem}" for problem in check.problems]
         return row
 
     def _time(self, job: str, data: str) -> Timing:
@@ -124,6 +127,8 @@ class Bench:
 def disagreements(row: Row) -> list[str]:
     """The tolerance follows the standard error when there are fewer particles."""
     workload, ours = row.workload, row.timings["corepl"].log_z
+    if workload.tolerance is None:
+        return []
     tolerance = workload.tolerance * math.sqrt(max(1, workload.particles / row.particles))
     return [
         f"log Z is {ours:.2f}, but {peer}'s is {timing.log_z:.2f}"

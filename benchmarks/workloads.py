@@ -1,5 +1,6 @@
 """What is timed: each row's model, options, size and peers."""
 
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,9 @@ class Workload(NamedTuple):
     model: Path
     options: dict[str, str]
     particles: int
-    tolerance: float  # how far two engines' median log Z may differ, with these particles
+    # How far two engines' median log Z may differ, with these particles. It is None where that is
+    # too noisy to show anything, and the engines are compared `on_few_primates` instead.
+    tolerance: float | None
     program: str  # the function that is this model and method in each peer's module
     peers: tuple[str, ...]
     data: Callable[[], dict]
@@ -56,8 +59,8 @@ _EXAMPLES = {
         ("outbreak-nd", _filter(), 200_000, 0.2, "outbreak_plain", BOTH),
         ("outbreak-sd", _filter("static"), 200_000, 0.2, "outbreak_collapsed", JAX),
     ],
-    ("phylogeny", "primates"): [("phylogeny-ap", PRUNED, 3_000, 1500, "phylogeny", JAX)],
-    ("phylogeny_by_hand", "primates"): [("phylogeny-hcp", PRUNED, 3_000, 1500, "phylogeny", JAX)],
+    ("phylogeny", "primates"): [("phylogeny-ap", PRUNED, 3_000, None, "phylogeny", JAX)],
+    ("phylogeny_by_hand", "primates"): [("phylogeny-hcp", PRUNED, 3_000, None, "phylogeny", JAX)],
 }
 
 # model, options, particles, peers, data, and the tolerance at each size of the data
@@ -68,6 +71,19 @@ _FURTHER = [
     ("rate_shift", _filter(), 10_000, NUMBA, datasets.dated_tree, {30: 0.6, 300: 8}),
     ("amino_acids", PRUNED, 1_000, JAX, datasets.proteins, {40: 40, 400: 500}),
 ]
+
+
+def on_few_primates(workload: Workload, folder: Path) -> Workload:
+    """A primate row on so little of the alignment that one pass gives an accurate log Z."""
+    alignment = [row[4:10] for row in example("primates")["alignment"][:4]]
+    examples = shutil.copytree(EXAMPLES, folder / "few_primates", dirs_exist_ok=True)
+    (examples / "data/primates.mc").write_text(f"let alignment = {alignment}\n", "utf-8")
+    return workload._replace(
+        model=examples / workload.model.name,
+        particles=20_000,
+        tolerance=0.4,  # five times the sd of a difference between two runs
+        data=lambda: {"alignment": alignment},
+    )
 
 
 def _all() -> list[Workload]:

@@ -15,25 +15,38 @@ def importable_benchmarks(monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
 
 
-@pytest.mark.parametrize(
-    ("program", "size"),
-    [("logistic", 20), ("mixture", 4), ("bearings", 10), ("rate_shift", 6), ("amino_acids", 1)],
-)
-def test_a_model_agrees_with_its_peer_on_little_data(program, size):
+def assert_agrees_with_peer(workload, data):
     from worker import prepare
-    from workloads import WORKLOADS
 
-    workload = next(workload for workload in WORKLOADS if workload.program == program)
-    peer, data, runs = workload.peers[0], workload.data.func(size), 16
+    peer, runs = workload.peers[0], 16
     pytest.importorskip(peer)
     engines = (
         prepare("corepl", str(workload.model), 2000, data, workload.options, 1),
-        prepare(peer, program, 2000, data, {}, None),
+        prepare(peer, workload.program, 2000, data, {}, None),
     )
     log_zs = np.array([[run(seed) for seed in range(runs)] for run in engines])
     error = np.sqrt(log_zs.var(axis=1, ddof=1).sum() / runs)
     assert error < 0.1
     assert log_zs[0].mean() == pytest.approx(log_zs[1].mean(), abs=5 * error)
+
+
+@pytest.mark.parametrize(
+    ("program", "size"),
+    [("logistic", 20), ("mixture", 4), ("bearings", 10), ("rate_shift", 6), ("amino_acids", 1)],
+)
+def test_a_model_agrees_with_its_peer_on_little_data(program, size):
+    from workloads import WORKLOADS
+
+    workload = next(workload for workload in WORKLOADS if workload.program == program)
+    assert_agrees_with_peer(workload, workload.data.func(size))
+
+
+@pytest.mark.parametrize("name", ["phylogeny-ap", "phylogeny-hcp"])
+def test_a_primate_model_agrees_with_its_peer_on_little_data(name, tmp_path):
+    from workloads import WORKLOADS, on_few_primates
+
+    workload = on_few_primates(next(each for each in WORKLOADS if each.name == name), tmp_path)
+    assert_agrees_with_peer(workload, workload.data())
 
 
 @pytest.mark.parametrize(("theirs", "problems"), [(-10.05, 0), (-11.0, 1), (np.nan, 1)])
