@@ -1,4 +1,4 @@
--- Infers a tree from an alignment by MCMC. It gives no log Z, but sounder support than a filter.
+-- Infers a tree from an alignment by MCMC. That gives no log Z, which tree_jc.mc does.
 --   corepl run tree_mcmc.mc --data ../data/primates.nex -m mcmc-lightweight -p 20000 --runs 4 \
 --     --consensus primates.nwk
 include "phylo/clade.mc"
