@@ -28,7 +28,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PLACEHOLDER = re.compile(r"\b[A-Z]{4,}\b")
 SLOW = re.compile(r"phylogeny|tree|ancest|topics|--scheduler")
-SMALL = {"--particles": 100, "--iterations": 20, "--runs": 2}
+SMALL = {"--particles": 100, "--iterations": 20, "--runs": 2, "--accuracy": 1, "--ess": 20}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
