@@ -7,7 +7,7 @@ import numpy as np
 
 from corepl.inference.importance import ImportanceSampler
 from corepl.inference.nested import samples_per_filter
-from corepl.inference.tempering import first_pilot, probe
+from corepl.inference.tempering import first_pilot, probe, with_whole_traces
 from corepl.inference.workers import Workers
 from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Chain, Tempering
@@ -59,7 +59,9 @@ def run_pmmh(workers: Workers, runs: int) -> list[RawRun]:
     if workers.has_filter_inside:
         particles = settings.particles or first_pilot(workers, chains // 2, room)[1]
     workers.settings = settings._replace(particles=max(particles, 1))
-    pilot = workers.do(Tempering(workers.new_run(), chains, 1, 1.0, particles, 1, room))
+    pilot = with_whole_traces(
+        workers, Tempering(workers.new_run(), chains, 1, 1.0, particles, 1, room)
+    )
     if pilot.schedule is None or pilot.traces is None:
         return [pilot.run]
     starts = pilot.traces[np.linspace(0, chains - 1, runs).astype(int)]

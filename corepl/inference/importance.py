@@ -37,7 +37,7 @@ def ess_of(log_weights: Floats) -> float:
 
 
 def log_mean(log_weights: Floats) -> float:
-    return float(np.logaddexp.reduce(log_weights)) - math.log(len(log_weights))
+    return float(log_sum(log_weights, 0)) - math.log(len(log_weights))
 
 
 class Draws(NamedTuple):

@@ -45,10 +45,11 @@ class Shape:
     spread: NDArray[np.intp]
     discrete: NDArray[np.intp]
     values: list[NDArray[np.int64]]  # those that each discrete choice may take
+    usual_densities: Floats  # of each choice; a fault far below these only rejects the draw
 
     @classmethod
-    def of(cls, kinds: NDArray[np.int64], words: NDArray[np.int64]) -> "Shape":
-        spread, discrete, values = [], [], []
+    def of(cls, kinds: NDArray[np.int64], choices: Table) -> "Shape":
+        spread, discrete, values, words = [], [], [], choices["word"]
         for place in np.flatnonzero((kinds == Kind.LABEL) | (kinds == Kind.COUNT)).tolist():
             seen = np.unique(words[:, place])
             if kinds[place] == Kind.COUNT and len(seen) > _MOST_COUNTS:
@@ -57,11 +58,13 @@ class Shape:
             if kinds[place] == Kind.COUNT:
                 seen = np.unique(seen[:, None] + np.arange(-1, 2))
             elif seen[-1] < _MOST_LABELS:
-                seen = np.arange(max(seen[-1] + 1, 2))
+                seen = np.union1d(seen, np.arange(max(seen[-1] + 1, 2)))
             discrete.append(place)
             values.append(seen)
         reals = np.flatnonzero(kinds >= Kind.REAL)
-        return cls(kinds, reals, np.array(spread, np.intp), np.array(discrete, np.intp), values)
+        places = np.array(spread, np.intp), np.array(discrete, np.intp)
+        usual = np.median(choices["logDensity"][:, : len(kinds)], axis=0)
+        return cls(kinds, reals, *places, values, usual)
 
     def matches(self, traces: Table) -> NDArray[np.bool_]:
         length = len(self.kinds)
@@ -84,6 +87,7 @@ class Shape:
         choices, split = traces["choices"], len(self.reals)
         traces["length"] = len(self.kinds)
         choices["kind"][:, : len(self.kinds)] = self.kinds
+        choices["logDensity"][:, : len(self.kinds)] = self.usual_densities
         choices["word"][:, self.reals] = np.ascontiguousarray(points.reals[:, :split]).view(
             np.int64
         )
@@ -157,7 +161,7 @@ def _common_shapes(traces: Table, weights: Floats) -> Iterator[tuple[Shape, NDAr
     for index in np.argsort(-masses, kind="stable")[:_MOST_SHAPES].tolist():
         row, rows = kinds[examples[index]], owners == index
         if masses[index] >= _RAREST_SHAPE and row.size and row[0] >= 0:
-            yield Shape.of(row[row >= 0], traces["choices"]["word"][rows]), rows
+            yield Shape.of(row[row >= 0], traces["choices"][rows]), rows
 
 
 def fitted_law(

@@ -38,7 +38,8 @@ class Points(NamedTuple):
 def log_sum(logs: Floats, axis: int) -> Floats:
     """The logarithm of the sum of the exponentials, along an axis."""
     top = np.nan_to_num(logs.max(axis, keepdims=True), neginf=0.0)
-    sums: Floats = np.log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
+    with np.errstate(divide="ignore"):
+        sums: Floats = np.log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
     return sums
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from corepl.inference.importance import ImportanceSampler
 from corepl.inference.laws import Law
 from corepl.inference.searches import fitted_to
-from corepl.inference.tempering import probe
+from corepl.inference.tempering import probe, with_whole_traces
 from corepl.inference.workers import Workers
 from corepl.results.diagnostics import MOST_UNSEEN
 from corepl.runtime.image import Overflowed, RawRun
@@ -45,7 +45,10 @@ def _nested_run(workers: Workers) -> RawRun:
     overflows = []
     searches, trial = 0, max(count // 5, 200)
     while parameters and searches < _MOST_SEARCHES:
-        pilot, searches = workers.do(replace(job, run=workers.new_run())), searches + 1
+        pilot, searches = (
+            with_whole_traces(workers, replace(job, run=workers.new_run())),
+            searches + 1,
+        )
         overflows.append(pilot.run.overflowed)
         if law := fitted_to(workers, pilot, trial, fraction(8)).law:
             laws.append(law)

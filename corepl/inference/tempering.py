@@ -63,13 +63,20 @@ def particles_for_noise(workers: Workers, traces: Table, particles: int, wanted:
         particles = min(needed, 8 * particles, MOST_PARTICLES)
 
 
+def with_whole_traces(workers: Workers, job: Tempering) -> Done:
+    """Does a job, and does it again with more room if its traces turn out not to fit."""
+    done = workers.do(job)
+    if done.traces is not None and (longest := int(done.traces["length"].max())) > job.trace_room:
+        return workers.do(replace(job, trace_room=longest))
+    return done
+
+
 def first_pilot(workers: Workers, chains: int, trace_room: int) -> tuple[Done, int]:
     """A small pilot with a filter inside, and the particles that hold its noise to an sd of 1."""
     particles = FIRST_PARTICLES
     while True:
-        pilot = workers.do(
-            Tempering(workers.new_run(), chains, 2, 1.0, particles, 0, max(trace_room, 1))
-        )
+        job = Tempering(workers.new_run(), chains, 2, 1.0, particles, 0, max(trace_room, 1))
+        pilot = with_whole_traces(workers, job)
         assert pilot.traces is not None
         if pilot.run.log_z == -math.inf:
             if particles >= MOST_PARTICLES // 16:

@@ -15,7 +15,7 @@ from corepl.core import abi
 from corepl.runtime.engine import Call, Driven
 from corepl.runtime.image import History, RawRun
 from corepl.runtime.native import Fields
-from corepl.runtime.tables import Table, blank_traces, room_of, table_at
+from corepl.runtime.tables import Table, blank_traces, room_of, sendable, table_at, with_room
 
 Floats = NDArray[np.float64]
 
@@ -170,7 +170,7 @@ class Batch:
         return replace(self, traces=self.traces[rows], least_priors=self.least_priors[rows])
 
     def perform(self, call: Call) -> Done:
-        traces, least_priors = self.traces.copy(), np.ascontiguousarray(self.least_priors)
+        traces, least_priors = sendable(self.traces), np.ascontiguousarray(self.least_priors)
         order = Fields.new(
             "BatchOrder",
             count=len(traces),
@@ -201,7 +201,8 @@ class Chain:
         order = Fields.new("ChainOrder", steps=self.steps)
         if self.start is not None and self.schedule is not None:
             stage = np.frombuffer(self.schedule.stages, np.int64, offset=self.schedule.last)
-            order.update(start=self.start.ctypes.data, stage=stage.ctypes.data)
+            start = sendable(self.start)
+            order.update(start=start.ctypes.data, stage=stage.ctypes.data)
         sampling = _Sampling(call, order, self.particles, self.steps, self.kept, None)
         with call.drive(
             abi.Job.CHAIN, order, sampling.room, {"run": self.run}, is_serial=True
@@ -230,13 +231,14 @@ class Tempering:
 
     def perform(self, call: Call) -> Done:
         count = self.chains * self.samples_per_chain
+        starts = None if self.starts is None else sendable(with_room(self.starts, self.trace_room))
         order = Fields.new(
             "TemperingOrder",
             chains=self.chains,
             samplesPerChain=self.samples_per_chain,
             effort=self.effort,
             mostSteps=self.most_steps,
-            starts=0 if self.starts is None else self.starts.ctypes.data,
+            starts=0 if starts is None else starts.ctypes.data,
         )
         if schedule := self.schedule:
             first = 0 if self.starts is None else schedule.last

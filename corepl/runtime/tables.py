@@ -40,6 +40,13 @@ def with_room(traces: Table, room: int) -> Table:
     return resized
 
 
+def sendable(traces: Table) -> Table:
+    """A copy for the driver to read. A trace that was cut short becomes just its first choices."""
+    copy = traces.copy()
+    copy["length"] = copy["length"].clip(max=room_of(copy))
+    return copy
+
+
 def joined(tables: list[Table]) -> Table:
     """The traces of several tables in one."""
     room = max(map(room_of, tables))

@@ -78,7 +78,7 @@ def _infer_library(name: str) -> Global:
 
 
 def trace_library(name: str) -> Global:
-    return Global("internal/inference/choices.mc", name)
+    return Global("internal/inference/traced_draws.mc", name)
 
 
 def _flag(value: Value | None) -> bool | None:

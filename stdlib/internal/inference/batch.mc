@@ -1,13 +1,13 @@
 -- Evaluates a batch of traces on all threads, for importance sampling and for `pmcmc-pimh`.
 include "./evaluate.mc"
 
-type Worker = Struct {evaluator : Evaluator, trace : Trace}
-type Batch = Struct {order : BatchOrder, workers : Array Worker, exports : Array Cursor}
+type BatchThread = Struct {evaluator : Evaluator, trace : Trace}
+type Batch = Struct {order : BatchOrder, threads : Array BatchThread, exports : Array Cursor}
 
 let evaluateRow = lam batch : Batch. lam row.
   let thread = (own ()).thread in
   let sampling = batch.order.sampling in
-  match at batch.workers thread with {evaluator = evaluator, trace = trace} in
+  match at batch.threads thread with {evaluator = evaluator, trace = trace} in
   let team = evaluator.target.team in
   copyTrace trace (orderedTrace sampling row);
   let offered = if batch.order.areEdits then 0 else trace.length in
@@ -27,10 +27,10 @@ let batchJob = lam team : Team. lam order : BatchOrder.
   let batch : Batch = newStruct team "Batch" in
   batch.order := order;
   batch.exports := exportCursors team;
-  batch.workers := newArray team "Worker" team.size;
+  batch.threads := newArray team "BatchThread" team.size;
   times team.size (lam thread.
-    let worker = at batch.workers thread in
-    worker.evaluator := newEvaluator target;
-    worker.trace := newTrace worker.evaluator);
+    let part = at batch.threads thread in
+    part.evaluator := newEvaluator target;
+    part.trace := newTrace part.evaluator);
   share team "Batch" evaluateRow batch order.count 0;
-  times team.size (lam thread. reportWork order.sampling (at batch.workers thread).evaluator)
+  times team.size (lam thread. reportWork order.sampling (at batch.threads thread).evaluator)

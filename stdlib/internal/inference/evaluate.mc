@@ -4,7 +4,7 @@
 -- weight is a filter's estimate of their likelihood.
 include "../driver/teams.mc"
 include "./filter.mc"
-include "./trace.mc"
+include "./sample_store.mc"
 
 type Target = Struct {
   team : Team, sites : Int,
@@ -78,13 +78,12 @@ let runWhole = lam evaluator : Evaluator. lam trace : Trace.
   trace.logWeight := target.start.logWeight;
   startStream trace.key;
   thread.statements := 0;
-  thread.isFarFetched := evaluator.tracer.matching == byPosition;
   advance target.runner target.start.state target.runner.inPlace evaluator.state
     (arrayAt "Float" (fieldAddress trace "logWeight")) 1;
   thread.tracer := 0;
   thread.isFarFetched := false;
   evaluator.statements := evaluator.statements + thread.statements;
-  evaluator.diedAt := thread.diedAt
+  evaluator.diedAt := greater evaluator.diedAt thread.diedAt
 
 -- Runs as the leader of a borrowed team. The parameters are drawn while the model is set up.
 let filterParameters = lam evaluator : Evaluator.
@@ -92,9 +91,9 @@ let filterParameters = lam evaluator : Evaluator.
   let team = evaluator.loan.team in
   let trace = evaluator.tracer.trace in
   (own ()).tracer := address evaluator.tracer;
-  (own ()).isFarFetched := evaluator.tracer.matching == byPosition;
   let start = setUp team (sharedKey target.team) in
   (own ()).tracer := 0;
+  eachMember team (lam member. member.isFarFetched := (own ()).isFarFetched);
   (if start.logWeight == minusInfinity || trace.logPrior < evaluator.leastPrior then () else
    let population = temporaryPopulation team start.model target.particles in
    evaluator.population := population;
@@ -117,7 +116,7 @@ let runWithFilter = outlined (lam evaluator : Evaluator. lam trace : Trace.
   trace.logWeight := minusInfinity;
   let failed = lead loan "Evaluator" filterParameters evaluator < 0 in
   disband loan.team;
-  evaluator.diedAt := leader.diedAt;
+  evaluator.diedAt := greater evaluator.diedAt leader.diedAt;
   -- Parameters that are impossible, or too unlikely to be tried, have no errors.
   let isUnwanted = leader.fault < abi "fault.memory" && trace.logPrior < evaluator.leastPrior in
   if !failed || (leader.tracer != 0 && (isForgiven leader || isUnwanted)) then ()
@@ -134,7 +133,7 @@ let evaluate = outlined (lam evaluator : Evaluator. lam trace : Trace.
   tracer.inStepUntil := (if tracer.matching == byPosition then 0 else trace.length);
   tracer.hasDiverged := false;
   tracer.made := 0; tracer.stretch := 0; tracer.logRatio := 0.0;
-  trace.logPrior := 0.0; trace.shownPrior := 0.0; trace.reach := 0;
+  trace.logPrior := 0.0; trace.shownPrior := 0.0; trace.reach := 0; trace.digest := 0;
   (if hasFilter evaluator.target then runWithFilter evaluator trace else runWhole evaluator trace);
   trace.length := tracer.made;
   tracer.matching := byStretch; tracer.driftAt := -1;
@@ -151,22 +150,6 @@ let exportResults = outlined (lam evaluator : Evaluator. lam samples. lam kept. 
   else
     copyBytes samples evaluator.state (bytesOf target.start.model.state);
     exportStates target.team target.start.model samples 1 cursor)
-
--- Where an order wants the results, and the trace, of its sample of this number.
-let samplesAt = lam team : Team. lam sampling : Sampling. lam index.
-  sampling.samples + index * sampling.kept * 8 * team.request.stateWords
-let traceInTable = lam sampling : Sampling. lam table. lam index.
-  traceAt (table + index * bytesForChoices sampling.traceRoom)
-let orderedTrace = lam sampling : Sampling. traceInTable sampling sampling.traces
-
--- Gives a sample the results of the one before.
-let repeatResults = lam team. lam sampling. lam index.
-  match (samplesAt team sampling (index - 1), samplesAt team sampling index) with (before, samples) in
-  copyBytes samples before (samples - before)
-
--- One that is too long keeps its length, and only its first choices.
-let exportTrace = lam sampling : Sampling. lam index. lam trace : Trace.
-  copyFirstChoices (orderedTrace sampling index) trace (lesser trace.length sampling.traceRoom)
 
 let reportWork = lam sampling : Sampling. lam evaluator : Evaluator.
   sampling.evaluations := sampling.evaluations + evaluator.evaluations;

@@ -4,18 +4,19 @@ include "./walker.mc"
 let tallied = lam walker : Walker. lam tuner.
   let tally = at walker.tallies tuner in
   tally.tries := tally.tries + 1;
+  (if walker.hasProposed then tally.proposals := tally.proposals + 1 else ());
   if walker.hasChanged then tally.changes := tally.changes + 1 else ()
 
-let randomPlace = lam walker : Walker. uniformBelow walker.stream walker.current.length
+let randomIndex = lam walker : Walker. uniformBelow walker.stream walker.current.length
 
--- The proposal ratio of a move that starts at a random place, if it can be undone from there.
-let logPlaceRatio = lam walker : Walker. lam isReversible.
+-- The proposal ratio of a move that starts at a random index, if it can be undone from there.
+let logIndexRatio = lam walker : Walker. lam isReversible.
   if !isReversible then minusInfinity
   else if walker.current.length == walker.proposed.length then 0.0
   else log (int2float walker.current.length / int2float walker.proposed.length)
 
--- Whether both traces have the same choices at these places.
-let stayInPlace = lam walker : Walker. lam first. lam count.
+-- Whether both traces have the same choices at these indices.
+let keepsChoices = lam walker : Walker. lam first. lam count.
   first + count <= walker.proposed.length &&
   loop count true (lam same. lam i.
     same && isSameChoice (choiceAt walker.current (first + i)) (choiceAt walker.proposed (first + i)))
@@ -26,11 +27,11 @@ let redrawAll = outlined (lam walker : Walker. lam tuner : Tuner.
 
 -- Keeps the choices before a uniform cut.
 let redrawRest = lam walker : Walker.
-  let cut = randomPlace walker in
+  let cut = randomIndex walker in
   proposeFirst walker cut;
   metropolisHastings walker (lam.
     if walker.current.length == 0 then (if walker.proposed.length == 0 then 0.0 else minusInfinity)
-    else logPlaceRatio walker (stayInPlace walker cut 1))
+    else logIndexRatio walker (keepsChoices walker cut 1))
 
 -- A factor on the scale of one walk. The usual is 1.
 let scaleFactor = lam walker : Walker.
@@ -43,7 +44,7 @@ let takeRandomStep = lam walker : Walker. lam choice : Choice. lam tuner : Tuner
   let stream = walker.stream in
   if choice.kind == labelKind then
     let other = uniformBelow stream tuner.largest in
-    let hasOthers = tuner.largest > 0 && choice.word <= tuner.largest in
+    let hasOthers = tuner.largest > 0 && choice.word >= 0 && choice.word <= tuner.largest in
     choice.word := (if other < choice.word then other else other + 1);
     hasOthers
   else
@@ -64,12 +65,12 @@ let redrawShare = lam choice : Choice. lam walks : Tuner. lam redraws : Tuner.
 -- The step of lightweight Metropolis-Hastings (Wingate et al., 2011).
 let changeOne = outlined (lam walker : Walker. lam unused : Tuner.
   let kernel = walker.kernel in
-  let place = randomPlace walker in
+  let index = randomIndex walker in
   let proposed = propose walker in
-  let choice = choiceAt proposed place in
-  let decide = lam. metropolisHastings walker (lam. logPlaceRatio walker (stayInPlace walker place 1)) in
+  let choice = choiceAt proposed index in
+  let decide = lam. metropolisHastings walker (lam. logIndexRatio walker (keepsChoices walker index 1)) in
   if proposed.length == 0 || choice.kind == itemKind then false
-  else if choice.kind == driftingKind then walker.evaluator.tracer.driftAt := place; decide ()
+  else if choice.kind == driftingKind then walker.evaluator.tracer.driftAt := index; decide ()
   else
     let walks = walkTunerOf kernel choice in
     let redraws = uniform walker.stream < redrawShare choice (tunerAt kernel walks) (tunerAt kernel (walks + 1)) in
@@ -83,7 +84,7 @@ let changeOne = outlined (lam walker : Walker. lam unused : Tuner.
 
 -- Draws afresh the discrete choices in a short run, such as the two that pick a pair.
 let redrawNeighbours = outlined (lam walker : Walker. lam unused : Tuner.
-  let first = randomPlace walker in
+  let first = randomIndex walker in
   let count = 2 + floorfi (-1.0 * log (1.0 - uniform walker.stream)) in
   if first + count > walker.current.length || !(isDiscrete (choiceAt walker.current first)) ||
     !(isDiscrete (choiceAt walker.current (first + count - 1))) then false
@@ -92,19 +93,19 @@ let redrawNeighbours = outlined (lam walker : Walker. lam unused : Tuner.
     times count (lam i.
       let choice = choiceAt proposed (first + i) in
       if isDiscrete choice then markForRedraw proposed choice else ());
-    metropolisHastings walker (lam. logPlaceRatio walker (stayInPlace walker first count)))
+    metropolisHastings walker (lam. logIndexRatio walker (keepsChoices walker first count)))
 
--- The place of the next choice of the same site, or else of the very next choice.
-let successorOf = lam trace : Trace. lam place.
-  let site = (choiceAt trace place).site in
+-- The index of the next choice of the same site, or else of the very next choice.
+let successorOf = lam trace : Trace. lam index.
+  let site = (choiceAt trace index).site in
   recursive let from = lam i.
-    if i >= trace.length then place + 1 else if (choiceAt trace i).site == site then i else from (i + 1)
-  in from (place + 1)
+    if i >= trace.length then index + 1 else if (choiceAt trace i).site == site then i else from (i + 1)
+  in from (index + 1)
 
 -- Swaps the values of two successive choices. That moves an event by one step, and matching by site
 -- lets whatever the event draws go with it. Or it relabels two parts of a mixture.
 let swapSuccessive = outlined (lam walker : Walker. lam unused : Tuner.
-  let first = randomPlace walker in
+  let first = randomIndex walker in
   let partnerIn = lam trace : Trace.
     let second = if first < trace.length then successorOf trace first else first in
     let kind = (choiceAt trace first).kind in
@@ -119,7 +120,7 @@ let swapSuccessive = outlined (lam walker : Walker. lam unused : Tuner.
   walker.evaluator.tracer.matching := bySite;
   metropolisHastings walker (lam.
     let back = partnerIn proposed in
-    logPlaceRatio walker (stayInPlace walker first 1 && back >= 0 &&
+    logIndexRatio walker (keepsChoices walker first 1 && back >= 0 &&
       (choiceAt proposed back).site == (choiceAt walker.current second).site &&
       (choiceAt proposed back).word == a)))
 
@@ -130,7 +131,7 @@ let hasFitted = lam fit : Fit. lam trace : Trace.
 -- Whether a move of the fitted choices can be undone by another.
 let keepsFitted = lam walker : Walker. lam fit : Fit.
   if fit.leastKind == alignedKind then hasFitted fit walker.proposed
-  else walker.proposed.length == walker.current.length && stayInPlace walker 0 walker.current.length
+  else walker.proposed.length == walker.current.length && keepsChoices walker 0 walker.current.length
 
 -- A random walk along the fitted covariance (Haario et al., 2001).
 let walkJointly = outlined (lam walker : Walker. lam tuner : Tuner.
@@ -181,7 +182,7 @@ let step = outlined (lam walker : Walker.
     if left < at shares i || i == length moves - 1 then i else pick (i + 1) (left - at shares i)
   in
   let chosen = pick 0 (0.999999999 * uniform walker.stream) in
-  walker.hasChanged := false;
+  walker.hasProposed := false; walker.hasChanged := false;
   let accepted = (get moves chosen).run walker (tunerAt walker.kernel chosen) in
   tallied walker chosen;
   accepted)

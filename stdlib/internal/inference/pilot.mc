@@ -5,7 +5,7 @@ include "./tempering.mc"
 let mostStages = 3000
 
 let fitToMembers = lam run : Tempering. lam survey. lam distinct.
-  let walker = (at run.crews 0).walker in
+  let walker = (at run.threads 0).walker in
   let trace = lam i. (at run.members i).trace in
   let length = lam i. (trace i).length in
   let shortest = loop run.order.chains 0 (lam best. lam i. if length i < length best then i else best) in
@@ -16,8 +16,8 @@ let fitToMembers = lam run : Tempering. lam survey. lam distinct.
   refit walker.kernel survey distinct
 
 let retuneAll = lam run : Tempering.
-  let first = (at run.crews 0).walker in
-  times (run.team.size - 1) (lam i. poolTallies first (at run.crews (i + 1)).walker);
+  let first = (at run.threads 0).walker in
+  times (run.team.size - 1) (lam i. poolTallies first (at run.threads (i + 1)).walker);
   retune first false
 
 let mixChain = lam run : Tempering. lam chain.
@@ -106,11 +106,11 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   let chains = order.chains in
   run.team := team; run.order := order; run.key := key;
   run.exports := exportCursors team;
-  run.crews := newArray team "Crew" team.size;
+  run.threads := newArray team "TemperingThread" team.size;
   times team.size (lam thread.
-    let crew = at run.crews thread in
-    crew.walker := newWalker target;
-    crew.chosen := newTrace crew.walker.evaluator);
+    let part = at run.threads thread in
+    part.walker := newWalker target;
+    part.chosen := newTrace part.walker.evaluator);
   run.members := newArray team "Member" chains;
   run.offspring := newArray team "Member" chains;
   run.weights := newWeights team chains (newArray team "Float" chains);
@@ -125,5 +125,5 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   (if isNull order.schedule then makeSchedule run else followSchedule run);
   (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
   order.steps := chains * order.samplesPerChain * stepsPerSample run;
-  times team.size (lam thread. order.accepted := order.accepted + (at run.crews thread).accepted);
+  times team.size (lam thread. order.accepted := order.accepted + (at run.threads thread).accepted);
   eachWalker run (lam walker. reportWork order.sampling walker.evaluator)

@@ -25,7 +25,8 @@ type Tuner = Struct {
   seen : Int,      -- tries that went into these
   largest : Int    -- of the labels seen
 }
-type Tally = Struct {tries : Int, changes : Int}
+-- A try that finds nothing to edit makes no proposal.
+type Tally = Struct {tries : Int, proposals : Int, changes : Int}
 
 -- A mixture of moves. A `Fit` follows it, then the share of steps of each move,
 -- then a tuner for each move and two for each slot of addresses.

@@ -21,7 +21,7 @@ let shorten = lam walker : Walker.
     let length = walker.current.length in
     if failures >= 3 * length then () else
     let proposed = propose walker in
-    markForRedraw proposed (choiceAt proposed (randomPlace walker));
+    markForRedraw proposed (choiceAt proposed (randomIndex walker));
     if lives walker && proposed.length < length then adopt walker; go 0 else go (failures + 1)
   in go 0
 

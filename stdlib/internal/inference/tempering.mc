@@ -9,10 +9,10 @@ include "./levels.mc"
 include "./trace_store.mc"
 include "./tuning.mc"
 
-type Crew = Struct {walker : Walker, chosen : Trace, accepted : Int}
+type TemperingThread = Struct {walker : Walker, chosen : Trace, accepted : Int}
 
 type Tempering = Struct {
-  team : Team, order : TemperingOrder, crews : Array Crew, exports : Array Cursor,
+  team : Team, order : TemperingOrder, threads : Array TemperingThread, exports : Array Cursor,
   level : Inline Level, stage : Stage, key : Int,
   members : Array Member, offspring : Array Member, weights : Weights, ancestors : Array Int,
   store : TraceStore
@@ -20,7 +20,7 @@ type Tempering = Struct {
 
 -- This thread's walker, with the stream of one chain.
 let walkerFor = lam run : Tempering. lam chain.
-  let walker = (at run.crews (own ()).thread).walker in
+  let walker = (at run.threads (own ()).thread).walker in
   walker.stream.position := subkey run.key chain;
   walker.level.power := run.level.power;
   walker.level.depth := run.level.depth;
@@ -37,7 +37,7 @@ let startChainOf = lam run : Tempering. lam chain.
 
 let moveChain = lam run : Tempering. lam chain.
   let walker = walkerFor run chain in
-  let chosen = (at run.crews (own ()).thread).chosen in
+  let chosen = (at run.threads (own ()).thread).chosen in
   let stage = run.stage in
   startFrom walker (at run.members chain).trace;
   chosen.length := 0;
@@ -66,13 +66,13 @@ let sampleChain = lam run : Tempering. lam chain.
   let order = run.order in
   startFrom walker (at run.members chain).trace;
   times order.samplesPerChain (lam i.
-    let crew = at run.crews (own ()).thread in
-    times (stepsPerSample run) (lam. if step walker then crew.accepted := crew.accepted + 1 else ());
+    let part = at run.threads (own ()).thread in
+    times (stepsPerSample run) (lam. if step walker then part.accepted := part.accepted + 1 else ());
     recordSample walker order.sampling (chain * order.samplesPerChain + i) (at run.exports (own ()).thread));
   dropResults walker.evaluator
 
 let eachWalker = lam run : Tempering. lam action : Walker -> ().
-  times run.team.size (lam thread. action (at run.crews thread).walker)
+  times run.team.size (lam thread. action (at run.threads thread).walker)
 
 let forAllChains = lam run : Tempering. lam job.
   run.key := subkey run.key -1;

@@ -22,6 +22,7 @@ type Trace = Struct {
   key : Int,           -- of the run's random stream; the same trace and key give the same run
   logPrior : Float,    -- of the choices
   logWeight : Float,
+  digest : Int,        -- a hash of the values
   reach : Int,         -- how many steps that all runs take were passed alive
   shownPrior : Float   -- of the draws on their own scale, if `infer` shows that
 }
@@ -42,14 +43,18 @@ let copyFirstChoices = lam target : Trace. lam source : Trace. lam count.
   copyBytes (address target) (address source) (bytesForChoices count)
 let copyTrace = lam target. lam source : Trace. copyFirstChoices target source source.length
 
+let addToDigest = lam trace : Trace. lam word. trace.digest := 1000003 * trace.digest + word
+
 let valueOf = lam choice : Choice. bitsFloat choice.word
 let setValue = lam choice : Choice. lam value. choice.word := floatBits value
 let isDiscrete = lam choice : Choice. choice.kind == labelKind || choice.kind == countKind
+let hasDrifting = lam trace : Trace.
+  loop trace.length false (lam found. lam i. found || (choiceAt trace i).kind == driftingKind)
 let isSameChoice = lam a : Choice. lam b : Choice.
   a.site == b.site && a.stretch == b.stretch && a.address == b.address
 
 -- How a run finds the offered value of a choice: by what it is known by, by its count among all of
--- its site's, or by its place in the trace.
+-- its site's, or by its index in the trace.
 let byStretch = 0
 let bySite = 1
 let byPosition = 2
@@ -59,7 +64,7 @@ type Site = Struct {unused : Int, lastStretch : Int, lastAddress : Int}
 -- The state of a run under way. The context's `tracer` is the address of one, or 0.
 type Tracer = Struct {
   trace : Trace, room : Int, offered : Int, matching : Int,
-  driftAt : Int,        -- the place of the choice that is to take its own kernel's step, or -1
+  driftAt : Int,        -- the index of the choice that is to take its own kernel's step, or -1
   made : Int, stretch : Int,
   logRatio : Float,     -- of the reused choices' densities, now to before
   -- While a run makes the offered choices in order, it updates them in place. From the first
@@ -105,10 +110,22 @@ let appendChoice = lam tracer : Tracer. lam site. lam kind.
   choice.site := site; choice.stretch := tracer.stretch; choice.kind := kind;
   choice
 
+-- Appends a choice of a run that has diverged, and gives it its address.
+let appendAddressed = lam tracer : Tracer. lam number. lam kind.
+  let site = at tracer.sites number in
+  site.lastAddress :=
+    (if site.lastStretch == tracer.stretch then site.lastAddress + 1
+     else 1031 * number + 7919 * tracer.stretch);
+  site.lastStretch := tracer.stretch;
+  let choice = appendChoice tracer number kind in
+  choice.address := site.lastAddress;
+  choice
+
 let choiceByPosition = lam tracer : Tracer. lam site. lam kind.
+  diverge tracer;
   (if tracer.made >= tracer.offered || (choiceAt tracer.trace tracer.made).kind != kind
    then refuseTrace tracer else ());
-  appendChoice tracer site kind
+  appendAddressed tracer site kind
 
 let choiceBySearch = lam tracer : Tracer. lam number. lam kind.
   diverge tracer;
@@ -123,11 +140,7 @@ let choiceBySearch = lam tracer : Tracer. lam number. lam kind.
   let isFound = found >= 0 && (!heedsStretch || (at tracer.aside found).stretch == stretch) in
   site.unused := (if isFound then at tracer.links found else found);
   tracer.matched := (if isFound && (at tracer.aside found).kind == kind then found else -1);
-  site.lastAddress :=
-    (if site.lastStretch == stretch then site.lastAddress + 1 else 1031 * number + 7919 * stretch);
-  site.lastStretch := stretch;
-  let choice = appendChoice tracer number kind in
-  choice.address := site.lastAddress;
+  let choice = appendAddressed tracer number kind in
   (if tracer.matched < 0 then choice.drawnUnder := tracer.trace.key else
    let earlier = at tracer.aside found in
    choice.word := earlier.word;
@@ -162,5 +175,6 @@ let settleChoice = lam tracer : Tracer. lam choice : Choice. lam wasFresh. lam w
    tracer.logRatio := tracer.logRatio + (logDensity - choice.logDensity);
    if logDensity < choice.logDensity - farFetchedFall then (own ()).isFarFetched := true else ());
   tracer.trace.logPrior := tracer.trace.logPrior + logDensity;
+  addToDigest tracer.trace word;
   choice.word := word;
   choice.logDensity := logDensity

@@ -61,12 +61,15 @@ let refit = lam kernel : Kernel. lam survey : Survey. lam distinct.
     (if distinct < 3.0 * int2float survey.moments.size then 0.5 else 1.0);
   setShares kernel
 
+let clearTally = lam tally : Tally. tally.tries := 0; tally.proposals := 0; tally.changes := 0
+
 -- Adds one walker's tallies to another's, and empties them.
 let poolTallies = lam into : Walker. lam from : Walker.
   times (tunersFor into.kernel.slots) (lam i.
     match (at into.tallies i, at from.tallies i) with (sum, part) in
     sum.tries := sum.tries + part.tries; sum.changes := sum.changes + part.changes;
-    part.tries := 0; part.changes := 0)
+    sum.proposals := sum.proposals + part.proposals;
+    clearTally part)
 
 -- On a Gaussian, a walk of scale s is accepted at the rate (2 / pi) atan (2 sd / s).
 let logScaleChange = lam rate. lam wanted.
@@ -82,11 +85,11 @@ let retune = outlined (lam walker : Walker. lam targetStays.
     if tally.tries < 8 + (if targetStays then tuner.seen / 4 else 0) then () else
     let tries = int2float tally.tries in
     let wanted = (if i < mostMoves then 0.28 else 0.44) * (if isNoisy then 0.4 else 1.0) in
-    let smoothed = (int2float tally.changes + wanted) / (tries + 1.0) in
+    let smoothed = (int2float tally.changes + wanted) / (int2float tally.proposals + 1.0) in
     tuner.logScale :=
       between (if isNoisy && i < mostMoves then -1.5 else -700.0) 700.0
         (tuner.logScale + logScaleChange smoothed wanted);
     tuner.rate := int2float tally.changes / tries;
     tuner.seen := tuner.seen + tally.tries;
-    tally.tries := 0; tally.changes := 0);
+    clearTally tally);
   setShares kernel)

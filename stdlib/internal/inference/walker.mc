@@ -17,7 +17,7 @@ type Walker = Struct {
   evaluator : Evaluator, stream : Inline Stream, level : Inline Level,
   current : Trace, proposed : Trace,
   kernel : Kernel, tallies : Array Tally, scratch : Array Float,
-  hasChanged : Bool,   -- in the latest step
+  hasProposed : Bool, hasChanged : Bool,  -- in the latest step
   hasResults : Bool,   -- whether the evaluator's latest run was of the current trace
   isExported : Bool    -- whether the current trace's results were
 }
@@ -56,8 +56,7 @@ let markForRedraw = lam trace : Trace. lam choice : Choice. choice.drawnUnder :=
 
 let adopt = lam walker : Walker.
   let proposed = walker.proposed in
-  walker.hasChanged :=
-    proposed.logWeight != walker.current.logWeight || proposed.logPrior != walker.current.logPrior;
+  walker.hasChanged := proposed.digest != walker.current.digest;
   walker.proposed := walker.current;
   walker.current := proposed;
   walker.hasResults := true;
@@ -76,6 +75,7 @@ let logTargetRatio = outlined (lam walker : Walker.
    then evaluator.leastPrior := current.logPrior - steepestFall + log (uniform walker.stream) else ());
   let reused = evaluate evaluator proposed in
   let fall = current.logPrior - proposed.logPrior in
+  walker.hasProposed := true;
   walker.hasResults := false;
   if !isGuarded then logWeightAt walker.level proposed - logWeightAt walker.level current + reused
   else if proposed.logPrior < evaluator.leastPrior then minusInfinity
@@ -95,6 +95,8 @@ let recoverResults = lam walker : Walker.
   if walker.hasResults then () else
   walker.evaluator.leastPrior := minusInfinity;
   copyTrace walker.proposed walker.current;
+  -- A kernel's step took numbers from the run's stream, so the same key would draw other choices.
+  (if hasDrifting walker.current then walker.proposed.key := newKey walker.stream else ());
   evaluate walker.evaluator walker.proposed;
   walker.hasResults := true
 

@@ -56,7 +56,8 @@ let asSequence = lam item. {
     iter (lam x.
       let choice = appendChoice tracer site itemKind in
       choice.address := last.lastAddress;
-      choice.word := item.store x) xs;
+      choice.word := item.store x;
+      addToDigest tracer.trace choice.word) xs;
     length xs,
   load = lam tracer : Tracer. lam count.
     create count (lam i. item.load (at tracer.aside (tracer.matched + 1 + i)).word)
