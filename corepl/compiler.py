@@ -9,7 +9,7 @@ from corepl import pipeline
 from corepl.backend import Lowered, lower
 from corepl.core.ir import type_of, walk
 from corepl.core.types import Type
-from corepl.fates import DELAYED, SAMPLED, Fate
+from corepl.fates import DELAYED, Fate
 from corepl.frontend import Loaded, deep_call
 from corepl.inference.methods import Traced
 from corepl.linking import driver_code, link, optimised_ir
@@ -75,7 +75,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "sites": compilation.sites,
                 "hasFilterInside": int(compilation.traced is not Traced.ALL),
                 "weighsDraws": int(compilation.weighs_draws),
-                "samples": int(any(fate.fate == SAMPLED for fate in compilation.fates)),
+                "samples": int(compilation.samples),
                 "samplesLabels": int(compilation.samples_labels),
                 "delays": int(any(fate.fate in DELAYED for fate in compilation.fates)),
                 "hasParameters": int(compilation.has_parameters),

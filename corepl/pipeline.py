@@ -1,8 +1,9 @@
 """The list of passes, and the methods that each is for. `passes/manager.py` runs them."""
 
 from corepl.core.families import FAMILIES
-from corepl.core.ir import Program
+from corepl.core.ir import DRAWS, Program
 from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
+from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
 from corepl.holders import Holders
 from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, WEIGHTING, Traced
@@ -112,7 +113,10 @@ def _choose_method(compilation: Compilation) -> bool:
         compilation.method = BOOTSTRAP if filtering_helps(program) else WEIGHTING
         drawn = weighed_draws(program)
         compilation.weighs_draws = bool(drawn)
-        compilation.samples_labels = any(FAMILIES[stmt.attr].finite for stmt in drawn)
+        compilation.samples = any(fate.fate == SAMPLED for fate in compilation.fates) or any(
+            stmt.op not in DRAWS for stmt in drawn
+        )
+        compilation.samples_labels = any(s.op in DRAWS and FAMILIES[s.attr].finite for s in drawn)
     return False
 
 

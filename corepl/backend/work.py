@@ -4,6 +4,7 @@ The count is rough. Both arms of a branch are counted, and a vector instruction 
 """
 
 from corepl.backend.writer import Operand, Writer, integer
+from corepl.core.abi import Fault
 from corepl.core.ir import Block, Const, Stmt
 
 _LOOPS = ("for", "create")
@@ -27,7 +28,11 @@ def count_block(out: Writer, block: Block, repeats: Operand | None = None) -> No
     if out.module.counts_work:
         size = integer(_size(block))
         added = size if repeats is None else out.binary("mul", repeats, size)
-        out.set("statements", out.binary("add", out.get("statements"), added))
+        total = out.binary("add", out.get("statements"), added)
+        out.set("statements", total)
+        # Unsigned, so that a limit of 0 is none.
+        most = out.binary("sub", out.get("mostStatements"), 1)
+        out.fault_if(out.binary("icmp ugt", total, most), Fault.NONE)
 
 
 def count_loop(out: Writer, loop: Stmt, repeats: Operand) -> None:

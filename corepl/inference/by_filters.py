@@ -28,14 +28,19 @@ FIRST_PARTICLES, _GROWTH = 250, 4
 _BELIEVED_SPREAD = 0.3
 _LEAST_FALL = 2.2  # of the spread over two rounds, in which a healthy filter's falls fourfold
 _NEAR_SPREAD, _HOPEFUL_SPREAD, _HOPEFUL_FALL = 1.0, 3.0, 1.5
+_FLAT = 0.2  # the sd of a weight over their mean
 _DEAD_PARTICLES = 16_000  # if all replicas of this size die, more will not be tried
 _MOST_REPLICAS = 2048
 _SAMPLES_PER_ESS = 16  # so many are kept that dropping the others costs little
 
 
+def _ess(demands: Demands) -> float:
+    return min(demands.goal.ess, 1e9)
+
+
 def exact_trial(workers: Workers, demands: Demands, particles: int | None, runs: int) -> Trial:
     """Runs a model whose weight seems not to depend on any draw, and sees whether that is so."""
-    particles = particles or max(workers.settings.particles, math.ceil(2 * demands.goal.ess))
+    particles = particles or max(workers.settings.particles, math.ceil(2 * _ess(demands)))
     found = filters(workers, runs, particles)
     least = min(float(np.min(run.history.ess, initial=run.ess)) for run in found)
     is_dead = all(run.log_z == -math.inf for run in found)
@@ -60,10 +65,15 @@ def _promise(spreads: list[float]) -> Promise:
     return Promise.FAIR if is_falling and spreads[-1] < _HOPEFUL_SPREAD else Promise.POOR
 
 
+def is_short(workers: Workers, trial: Trial, demands: Demands) -> bool:
+    """Whether another round is due, however well the runs agree."""
+    return workers.passes + _GROWTH * trial.particles * REPLICAS <= demands.least_particles
+
+
 def by_filters(workers: Workers, demands: Demands, first: int | None, runs: int) -> Approach:
     """`first` and `runs` are the particles and replicas that the user asked to start with."""
     particles, runs, spreads = first or FIRST_PARTICLES, max(runs, REPLICAS), []
-    samples = math.ceil(_SAMPLES_PER_ESS * demands.goal.ess)
+    samples = math.ceil(_SAMPLES_PER_ESS * _ess(demands))
 
     def more(count: int, total: int) -> list[RawRun]:
         return filters(workers, count, particles, kept=max(first or 16, samples // total))
@@ -75,6 +85,7 @@ def by_filters(workers: Workers, demands: Demands, first: int | None, runs: int)
     while True:
         found = more(runs, runs)
         spreads.append(spread(found))
+        demands.is_flat |= spreads[-1] * math.sqrt(particles) < _FLAT
         while True:
             # Equal weights in a model that weighs its draws only bound how often they differ.
             trial = Trial(workers, particles, found, _doubt(spreads))
@@ -84,6 +95,9 @@ def by_filters(workers: Workers, demands: Demands, first: int | None, runs: int)
             factor = trial.shortfall(demands.goal)[1]
             yield Offer(trial, (factor - 1) * particles * len(found), Promise.BELIEVED)
             if len(found) >= _MOST_REPLICAS or demands.rule_out(trial):
+                break
+            if is_short(workers, trial, demands):
+                trial.doubt = Outcome.UNCONFIRMED
                 break
             added = runs_to_add(len(found), factor)
             found = found + more(added, len(found) + added)

@@ -18,7 +18,7 @@ from corepl.inference.finishing import (
 )
 from corepl.inference.importance import LEAST_SEARCHES
 from corepl.inference.laws import Law
-from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
+from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to, with_far_modes
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe
 from corepl.inference.trials import Approach, Demands, Offer, Promise, Trial, runs_to_add
 from corepl.inference.workers import Workers
@@ -31,6 +31,9 @@ _GLANCE = 5e8  # the first search, which also checks filters
 _LEAST_SEARCH = 1e9  # any later one, as a narrow peak is found only by many tries
 _PATIENCE = 1e10  # a stage that hardly any run survives
 _FIRST_CHAINS, _MOST_CHAINS, _CHAINS_PER_PARAMETER, _MOST_EFFORT = 64, 2**17, 4, 8.0
+_MOST_FLATTENED_CHAINS, _WILDEST = 512, 30  # and how much longer than usual its runs may be
+# So many laws that agree outweigh pilots that fall short. Chains change shape less readily.
+_INSISTENT, _INSISTENT_ON_SHAPE = 4, 7
 _SLOW_GROWTH = 1.25
 _STAGES, _STEPS_PER_CHOICE = 25, 3  # that a pilot typically has
 _FEWEST_STEPS = 16  # at a stage of a glance
@@ -44,9 +47,9 @@ class _Sizes:
     """How large the next search is."""
 
     def __init__(self, workers: Workers) -> None:
-        lengths, self._pass_cost = probe(workers)
+        lengths, self.pass_cost = probe(workers)
         chains, self._length = _FIRST_CHAINS, float(np.median(lengths))
-        steps = max(_FEWEST_STEPS, int(_GLANCE / (self._pass_cost * chains * _STAGES)))
+        steps = max(_FEWEST_STEPS, int(_GLANCE / (self.pass_cost * chains * _STAGES)))
         # Regrowing cannot add or drop a choice.
         self.has_one_shape = lengths.min() == lengths.max() and not workers.has_filter_inside
         self.particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
@@ -59,6 +62,19 @@ class _Sizes:
         self.job = Tempering(0, chains, SAMPLES_PER_CHAIN, 1.0, -(-self.particles // 3), 1, room)
         self.job, self._searches, self._deaths = replace(self.job, most_steps=steps), 0, 0
 
+    def flattened(self) -> Tempering:
+        """The pilot from a flattened prior that goes with this search. It is never costly."""
+        steps = _GLANCE * min(1 + self._searches, _MOST_LAWS) / (self.pass_cost * _STAGES)
+        chains = int(np.clip(steps / (2 * _FEWEST_STEPS), _FIRST_CHAINS, _MOST_FLATTENED_CHAINS))
+        return replace(
+            self.job,
+            chains=chains,
+            samples_per_chain=SAMPLES_PER_CHAIN,
+            effort=1.0,
+            most_steps=max(_FEWEST_STEPS, int(steps / chains)),
+            most_statements=math.ceil(_WILDEST * self.pass_cost),
+        )
+
     def grow(self, pilot: Done, is_adequate: bool) -> float:
         """Sizes the search after this one, and gives about how many passes its pilot will take.
 
@@ -66,7 +82,7 @@ class _Sizes:
         """
         job, passes, room = self.job, float(pilot.passes), self.job.trace_room
         self._searches += 1
-        self._deaths += pilot.schedule is None
+        self._deaths += pilot.schedule is None and not is_adequate
         if self._searches == 1 and job.most_steps < _STEPS_PER_CHOICE * self._length:
             passes = job.chains * _STAGES * _STEPS_PER_CHOICE * self._length
         growth, effort = 2.0, job.effort
@@ -75,9 +91,10 @@ class _Sizes:
         elif self._searches > 1 and not job.particles:
             effort *= math.sqrt(2)
         if pilot.schedule is not None and not job.particles:
-            growth = max(growth, _LEAST_SEARCH / (passes * self._pass_cost))
+            growth = max(growth, _LEAST_SEARCH / (passes * self.pass_cost))
         chains = min(math.ceil(growth * job.chains), _MOST_CHAINS)
-        patience = _PATIENCE * 3 ** max(self._deaths - 1, 0) / (self._pass_cost * chains)
+        patience = _PATIENCE * 3 ** max(self._deaths - 1, 0) / (self.pass_cost * chains)
+        patience = 0.0 if pilot.schedule is None and is_adequate else patience
         if pilot.traces is not None and pilot.schedule is not None:
             room = min(2 * LONGEST_FITTED, 2 * int(pilot.traces["length"].max()) + 8)
         self.job = replace(
@@ -95,20 +112,24 @@ class _Searcher:
     def __init__(self, workers: Workers, demands: Demands) -> None:
         self._workers, self._demands, self._sizes = workers, demands, _Sizes(workers)
         self._draws = _DRAWS_WITH_FILTERS if workers.has_filter_inside else _DRAWS
+        if not workers.has_filter_inside:
+            demands.pass_cost = demands.pass_cost or self._sizes.pass_cost
         self._laws: list[Law] = []
         self._log_zs: list[float] = []  # of the pilots
         self._replica_chains = _FIRST_CHAINS
 
     def offers(self) -> Approach:
         workers, sizes = self._workers, self._sizes
-        while self._log_zs[:_DEAD_SEARCHES] != [-math.inf] * _DEAD_SEARCHES:
+        while self._laws or self._log_zs[:_DEAD_SEARCHES] != [-math.inf] * _DEAD_SEARCHES:
             job = replace(sizes.job, run=workers.new_run())
             pilot = workers.do(job)
             self._log_zs.append(pilot.run.log_z or 0.0)
             before = workers.passes
             fit = fitted_to(workers, pilot, self._draws, sizes.particles, sizes.has_one_shape)
+            if job.trace_room and not job.particles:
+                fit = with_far_modes(workers, fit, sizes.flattened(), self._draws)
             has_mixed = abs(fit.log_z - self._log_zs[-1]) < _AGREEING
-            is_adequate = fit.is_regrown or (has_mixed and fit.efficiency >= _SURE_EFFICIENCY)
+            is_adequate = fit.is_helped or (has_mixed and fit.efficiency >= _SURE_EFFICIENCY)
             next_cost = sizes.grow(pilot, is_adequate) + workers.passes - before
             yield from self._conclusions(job, pilot, fit, next_cost)
 
@@ -121,7 +142,7 @@ class _Searcher:
         searches = len(self._log_zs)
         if fit.efficiency >= _SURE_EFFICIENCY and searches < _MOST_LAWS:
             return Promise.SURE
-        if fit.efficiency >= LEAST_EFFICIENCY or fit.is_regrown or searches == 1:
+        if fit.efficiency >= LEAST_EFFICIENCY or fit.is_helped or searches == 1:
             return Promise.FAIR
         is_on_its_way = self._pilots_agree or searches < LEAST_SEARCHES
         return Promise.FAIR if is_on_its_way and not self._demands.rule_out(pilot) else Promise.POOR
@@ -141,9 +162,10 @@ class _Searcher:
             else:
                 laws = [fit.law]  # its draws may still show that another estimate is too low
             # Pilots that fall far short have lost most of the posterior on the way, and may all
-            # have lost a mode. Regrowing makes up for that.
+            # have lost a mode. A second kind of search makes up for that, or many searches.
             ceiling = min(self._log_zs[-1] + _AGREEING, min(self._log_zs[-2:]) + _MIXED)
-            ceiling = math.inf if fit.is_regrown else ceiling
+            enough = _INSISTENT if self._sizes.has_one_shape else _INSISTENT_ON_SHAPE
+            ceiling = math.inf if fit.is_helped or len(laws) >= enough else ceiling
             finish = FromLaws(workers, laws, self._draws, self._sizes.particles, ceiling)
             log_z, error = (yield from self._finish(finish, otherwise)).estimate
             unseen, floor = finish.unseen, log_z - 0.2 - 3 * (error or 1.0)

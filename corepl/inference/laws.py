@@ -120,6 +120,12 @@ class Law:
         """The most real coordinates of any shape."""
         return max(int(part.mixture.means.shape[1]) for part in self.parts)
 
+    def mixed_with(self, other: "Law", share: float) -> "Law":
+        """The mixture in which the other law has this share."""
+        parts = [part._replace(share=part.share * (1 - share)) for part in self.parts]
+        parts += [part._replace(share=part.share * share) for part in other.parts]
+        return Law(parts, min(self.least_prior, other.least_prior))
+
     def fill(self, traces: Table, jitters: Floats, random: np.random.Generator) -> None:
         """Writes draws into blank traces, sorted by component, and sets the jitters it uses."""
         shares = [part.share for part in self.parts]
@@ -139,7 +145,8 @@ class Law:
     def log_density(self, traces: Table, jitters: Floats) -> Floats:
         densities = np.full(len(traces), -math.inf)
         for part, rows, points in self._points(traces, jitters):
-            densities[rows] = math.log(part.share) + part.mixture.log_density(points)
+            own = math.log(part.share) + part.mixture.log_density(points)
+            densities[rows] = np.logaddexp(densities[rows], own)
         return densities
 
     def components_of(self, traces: Table) -> NDArray[np.intp]:

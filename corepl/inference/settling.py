@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corepl.errors import CompileError, Interrupted, ModelFault, OutOfMemory
-from corepl.inference.by_filters import by_filters, exact_trial
+from corepl.inference.by_filters import by_filters, exact_trial, is_short
 from corepl.inference.methods import ALIVE, BOOTSTRAP, TEMPERED
 from corepl.inference.trials import Approach, Bound, Demands, Offer, Trial
 from corepl.inference.workers import OutOfTime, Workers
@@ -30,7 +30,7 @@ from corepl.runtime.image import History, RawRun
 _FILTER_PASS = 0.5  # what a particle's pass costs, beside that of a trace
 _SUSPICIOUS = 1.0  # an excess of log Z; twice this if its error is unknown
 _HEARING = 4  # how much more an approach may work, to bear out a suspicious estimate
-_FILTER_HEARING = 400_000  # passes
+_FILTER_HEARING, _GROWN = 400_000, 4  # passes, and by how much a round multiplies them
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 _SECOND_CHOICE = 16  # how much dearer it is taken to be to start on the less likely way to delay
 
@@ -171,7 +171,7 @@ class _Portfolio:
             return None
         contender.last = offer
         contender.claims.append((offer.trial.estimate, offer.trial.workers.passes))
-        self._demands.bounds += offer.trial.bounds
+        self._demands.note(offer.trial)
         return offer
 
     def _judge(self, trial: Trial, contender: _Contender) -> tuple[Outcome, _Contender | None]:
@@ -185,14 +185,16 @@ class _Portfolio:
                     break
         if trial.doubt is not Outcome.DIED and demands.rule_out(trial):
             return Outcome.CONTRADICTED, None
+        if contender is plain and not trial.doubt and is_short(self._first, trial, demands):
+            return Outcome.UNCONFIRMED, plain
         if outcome := trial.doubt or trial.shortfall(demands.goal)[0]:
             return outcome, None
         others = (each for each in self._contenders if each is not contender)
         challenger = next((each for each in others if each.challenges(trial.estimate.log_z)), None)
         # The filter is the most unlike estimator, so it always gets a share of the work.
-        due = min(trial.workers.passes / _HEARING, _FILTER_HEARING)
+        due = max(min(trial.workers.passes / _HEARING, _FILTER_HEARING), demands.least_particles)
         if contender is not plain and plain in self._contenders and plain.last is not None:
-            challenger = plain if self._first.passes + plain.last.cost <= due else challenger
+            challenger = plain if _GROWN * self._first.passes <= due else challenger
         return Outcome.UNCONFIRMED if challenger else Outcome.SETTLED, challenger
 
     def _improves(self, trial: Trial) -> bool:

@@ -17,7 +17,8 @@ from corepl.runtime.image import RawRun
 REPLICAS = 16  # fewer give an error that is too often too small
 # An unbiased estimate of Z is too high by this many nats with a chance below exp(-this).
 _SUREST_EXCESS = 5.0
-_CLEAR_ERRORS = 4.0
+_CLEAR_ERRORS, _PRECISE = 4.0, 0.3
+_PLATEAU_SEARCH = 5e10  # statements
 _SURPLUS = 1.2  # on the work that seems to be needed, so that one more round usually suffices
 _MOST_GROWTH = 4
 
@@ -73,7 +74,8 @@ class Trial:
     def shortfall(self, goal: Goal) -> tuple[Outcome | None, float]:
         """What it lacks, if anything, and by what factor more runs would make that good."""
         error = self.estimate.error or 0.0
-        for_log_z, for_samples = (error / goal.accuracy) ** 2, goal.ess / max(self.result.ess, 1)
+        for_log_z = min(error / goal.accuracy, 1e9) ** 2
+        for_samples = min(goal.ess / max(self.result.ess, 1), 1e18)
         if max(for_log_z, for_samples) <= 1:
             return None, 1.0
         lack = Outcome.IMPRECISE if for_log_z > for_samples else Outcome.FEW_SAMPLES
@@ -111,16 +113,41 @@ class Offer(NamedTuple):
 Approach = Iterator[Offer]
 
 
+class Claim(NamedTuple):
+    """A bound, with the workers that found it and the passes that they had made by then."""
+
+    bound: Bound
+    workers: Workers
+    passes: int
+
+    @property
+    def diluted(self) -> Bound:
+        """The bound, pooled with later work as if that had found 0, since it may be luck."""
+        log_z, error = self.bound
+        if error is not None and error < _PRECISE:
+            return self.bound
+        return Bound(log_z - math.log((1 + self.workers.passes) / (1 + self.passes)), error)
+
+
 @dataclass
 class Demands:
     """What an answer must meet: the user's goal, and every estimate made so far."""
 
     goal: Goal
-    bounds: list[Bound] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    pass_cost: float = 0.0  # in statements, once it is known
+    is_flat: bool = False  # whether a filter has found nearly equal weights
+
+    def note(self, trial: Trial) -> None:
+        self.claims += [Claim(bound, trial.workers, trial.workers.passes) for bound in trial.bounds]
 
     def rule_out(self, trial: Trial) -> bool:
         """Whether some estimate is so much higher that this one must have missed something."""
         log_z, error = trial.estimate
-        return any(
-            bound.contradicts(log_z, 1.0 if error is None else error) for bound in self.bounds
-        )
+        error = 1.0 if error is None else error
+        return any(claim.diluted.contradicts(log_z, error) for claim in self.claims)
+
+    @property
+    def least_particles(self) -> float:
+        """How many must be tried, since weights that hardly vary may be a plateau round a peak."""
+        return _PLATEAU_SEARCH / self.pass_cost if self.is_flat and self.pass_cost else 0.0

@@ -4,7 +4,7 @@ from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES
 from corepl.core.graph import FreeVariables, begin_of, reached_from
 from corepl.core.ir import DRAWS, Block, Program, Stmt, Var
-from corepl.core.primitives import READ, WEIGHT, WRITE
+from corepl.core.primitives import DRAW, READ, WEIGHT, WRITE
 
 
 def is_continuous(stmt: Stmt) -> bool:
@@ -30,8 +30,9 @@ def bearing_on_weight(block: Block, effects: Effects) -> set[Stmt]:
 
 
 def weighed_draws(program: Program) -> list[Stmt]:
-    """The model's draws that a weight may depend on."""
-    main = program.main
-    bearing = bearing_on_weight(main, Effects(program))
+    """The draws that a weight may depend on, by `assume` or by a function such as `randIntU`."""
+    main, effects = program.main, Effects(program)
+    bearing = bearing_on_weight(main, effects)
     own = [stmt for stmt in main.stmts[begin_of(main) + 1 :] if stmt in bearing]
-    return [stmt for stmt in reached_from(own, program) if stmt.op in DRAWS]
+    reached = reached_from(own, program)
+    return [stmt for stmt in reached if effects.of(stmt) & DRAW and not inner_blocks(stmt)]

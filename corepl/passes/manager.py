@@ -45,6 +45,7 @@ class Compilation:
     delays_statically: bool = False
     has_parameters: bool = False
     has_written_parameters: bool = False
+    samples: bool = False  # whether any draw is left that is neither delayed nor pruned
     simulates_from_parameters: bool = False
     weighs_draws: bool = False
     samples_labels: bool = False

@@ -226,6 +226,8 @@ class Tempering:
     trace_room: int = 0  # if there is any, the samples' traces come back too
     schedule: Schedule | None = None
     most_steps: int = 20_000  # of a chain at one stage, or between two samples
+    flattening: float = 0.0  # of the prior that a pilot starts from; see `orders.mc`
+    most_statements: int = 0
     starts: Table | None = None  # if there are any, it only samples the posterior from them
     is_narrow = False
 
@@ -237,6 +239,8 @@ class Tempering:
             chains=self.chains,
             samplesPerChain=self.samples_per_chain,
             effort=self.effort,
+            flattening=self.flattening,
+            mostStatements=self.most_statements,
             mostSteps=self.most_steps,
             starts=0 if starts is None else starts.ctypes.data,
         )

@@ -31,6 +31,7 @@ type Context = Struct {
   tracer : Int,                     -- see `inference/trace.mc`
   isFarFetched : Bool,              -- whether the run is a proposal whose faults do not count
   statements : Int,                 -- about how many a traced model has run; see `backend/work.py`
+  mostStatements : Int,             -- beyond which it faults, unless this is 0
   isCrowded : Bool, isFiltered : Bool,  -- see `machine.mc`
   prefixRandom : Int,               -- `random0` before a step of the common prefix, or else 0
   overflows : Int, overflowedAt : Int,  -- how many runs overflow has ended, and a place where

@@ -22,7 +22,7 @@ import one_pass
 
 RECIPE = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
 COINS = re.search(r'include "../choices.mc".*?\n   }', RECIPE, re.DOTALL)[0]
-COINS_ROW = eval(re.search(r'(Family\("Coins".*\)),', RECIPE)[1])
+COINS_ROW = eval(re.search(r'(Family\("Coins".*\))\n', RECIPE)[1])
 
 RAMP = """include "../choices.mc"
 let family = {

@@ -51,3 +51,15 @@ def test_threads_change_nothing(walk):
     case, model = walk
     alone, shared = (model.run(iterations=100, seed=2, data=case.data, threads=n) for n in (1, 2))
     assert alone.particles == shared.particles and np.array_equal(alone.samples, shared.samples)
+
+
+def test_chains_start_from_whole_traces_when_most_prior_runs_die_early():
+    text = """mexpr
+    let a = assume (Uniform 0.0 1.0) in
+    weight (if a < 0.002 then 0.0 else negf inf);
+    let parts = create 90 (lam. assume (Gaussian 0.0 0.1)) in
+    observe 1.0 (Gaussian (foldl addf 0.0 parts) 1.0);
+    foldl addf 0.0 parts"""
+    model = corepl.compile_source(text, method="pmcmc-pmmh", delay="none")
+    result, variance = model.run(iterations=20_000, seed=1), 0.9 / 1.9
+    assert abs(result.summary()["result"]["mean"] - variance) < 4 * (variance / result.ess) ** 0.5

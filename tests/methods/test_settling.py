@@ -116,6 +116,42 @@ def test_picks_from_a_pool_are_regrown():
     assert abs(result.log_z - truth) <= 4 * result.log_z_se + 1e-4
 
 
+@pytest.mark.parametrize("level", [8.0, -7.0])
+def test_a_mode_far_out_in_the_prior_is_found_though_noise_explains_the_data(level):
+    readings = math.exp(abs(level)) * (1 + 0.05 * np.sin(np.arange(12)))
+    source = f"""external readings : [Float]
+    mexpr let m = assume (Gaussian 0.0 1.0) in
+    let noise = exp (assume (Gaussian 5.0 2.0)) in
+    iter (lam y. observe y (Gaussian (exp ({np.sign(level)} * m)) noise)) readings; m"""
+    m, log_noise = np.meshgrid(np.arange(-6, 10, 0.002), np.arange(1, 12, 0.02))
+    logs = stats.norm.logpdf(m) + stats.norm.logpdf(log_noise, 5, 2)
+    logs += sum(stats.norm.logpdf(y, np.exp(m), np.exp(log_noise)) for y in readings)
+    log_z = special.logsumexp(logs) + math.log(0.002 * 0.02)
+    assert_settled_on(run(source, data={"readings": readings}), log_z)
+
+
+def test_a_constraint_far_in_the_tail_is_reached():
+    result = run(
+        "mexpr let x = assume (Gaussian 0.0 1.0) in weight (if x > 6.5 then 0.0 else negf inf); x"
+    )
+    assert_settled_on(result, stats.norm.logsf(6.5))
+
+
+def test_a_plateau_is_searched_for_a_peak():
+    result = run(
+        """mexpr let x = assume (Uniform 0.0 1.0) in
+        weight (if absf (x - 0.3) < 1e-6 then 14.0 else 0.0); x""",
+        ess=50,
+    )
+    assert result.settled
+    assert abs(result.log_z - math.log1p(2e-6 * math.expm1(14))) <= 4 * result.log_z_se
+
+
+def test_a_draw_without_assume_is_not_taken_for_exact():
+    result = run("mexpr let i = randIntU 0 50000 in weight (if i == 7 then 12.0 else 0.0); i == 7")
+    assert_settled_on(result, math.log1p(math.expm1(12) / 50_000))
+
+
 def test_one_seed_gives_one_answer_on_any_threads():
     one, two = (run(NARROW, threads=threads) for threads in (1, 2))
     assert (one.log_z, one.summary()) == (two.log_z, two.summary())

@@ -46,6 +46,7 @@ let targetFor = outlined (lam team : Team. lam sampling : Sampling.
 type Evaluator = Struct {
   target : Target, tracer : Inline Tracer,
   leastPrior : Float,  -- no filter is run below this, as a simulation there might never end
+  mostStatements : Int,  -- if it is not 0, a run that takes more, or that faults, has weight zero
   evaluations : Int, statements : Int, diedAt : Int,
   -- What the latest run left, until the next: its last state, or its filter.
   state : Int, loan : Loan, population : Population
@@ -78,10 +79,12 @@ let runWhole = lam evaluator : Evaluator. lam trace : Trace.
   trace.logWeight := target.start.logWeight;
   startStream trace.key;
   thread.statements := 0;
+  thread.mostStatements := evaluator.mostStatements;
+  thread.isFarFetched := evaluator.mostStatements > 0;
   advance target.runner target.start.state target.runner.inPlace evaluator.state
     (arrayAt "Float" (fieldAddress trace "logWeight")) 1;
   thread.tracer := 0;
-  thread.isFarFetched := false;
+  thread.isFarFetched := false; thread.mostStatements := 0;
   evaluator.statements := evaluator.statements + thread.statements;
   evaluator.diedAt := greater evaluator.diedAt thread.diedAt
 
@@ -133,7 +136,8 @@ let evaluate = outlined (lam evaluator : Evaluator. lam trace : Trace.
   tracer.inStepUntil := (if tracer.matching == byPosition then 0 else trace.length);
   tracer.hasDiverged := false;
   tracer.made := 0; tracer.stretch := 0; tracer.logRatio := 0.0;
-  trace.logPrior := 0.0; trace.shownPrior := 0.0; trace.reach := 0; trace.digest := 0;
+  trace.logPrior := 0.0; trace.leadingPrior := 0.0; trace.shownPrior := 0.0;
+  trace.reach := 0; trace.digest := 0;
   (if hasFilter evaluator.target then runWithFilter evaluator trace else runWhole evaluator trace);
   trace.length := tracer.made;
   tracer.matching := byStretch; tracer.driftAt := -1;

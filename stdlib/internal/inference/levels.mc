@@ -45,6 +45,7 @@ let riseInPower = lam members : Array Member. lam count. lam most. lam gaps : Ar
 
 let chooseLevel = lam next : Level. lam level : Level. lam members. lam count. lam scratch.
   let isEnough = lam depth. shareReaching members count depth >= keptAtADepth in
+  next.flattening := level.flattening;
   if isEnough onlyLiving then
     let rise = riseInPower members count (1.0 - level.power) scratch in
     next.depth := onlyLiving;

@@ -43,6 +43,9 @@ type TemperingOrder = Struct {
   sampling : Inline Sampling, chains : Int, samplesPerChain : Int,
   effort : Float,  -- how many times a chain is to renew its state at each stage
   mostSteps : Int,  -- of a chain at one stage, or between two samples
+  -- A pilot may temper under a flattened prior. It then gives samples but no Z, and since it tries
+  -- wild values, it limits each run.
+  flattening : Float, mostStatements : Int,
   schedule : Stage, scheduleBytes : Int,
   starts : Int,     -- a trace for each chain, like those of `sampling`; or 0 to draw from the prior
 

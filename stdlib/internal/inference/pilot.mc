@@ -37,6 +37,7 @@ let correlationWith = lam run : Tempering. lam before : Array Float.
   sum (lam x. lam y. (x - meanX) * (y - meanY))
     / sqrt (sum (lam x. lam. (x - meanX) * (x - meanX)) * sum (lam. lam y. (y - meanY) * (y - meanY)))
 
+let roundsToSpread = 10  -- from the prior to a flattened one, or back
 let halfForgotten = 0.6
 let mostStepsToMix = lam kernel : Kernel. between 80.0 1e18 (2.0 * kernel.choices)
 
@@ -45,7 +46,9 @@ let mostStepsToMix = lam kernel : Kernel. between 80.0 1e18 (2.0 * kernel.choice
 let tuneToLevel = lam run : Tempering. lam survey. lam distinct. lam before : Array Float.
   let kernel = kernelOf run.stage in
   let order = run.order in
-  let leastRounds = if 5.0 * distinct < int2float order.chains then 4 else 1 in
+  let leastRounds =
+    if order.flattening > 0.0 && (order.stages == 1 || run.level.power == 1.0) then roundsToSpread
+    else if 5.0 * distinct < int2float order.chains then 4 else 1 in
   times order.chains (lam i. put before i (at run.members i).trace.logWeight);
   recursive let mix = lam rounds. lam taken.
     fitToMembers run survey distinct;
@@ -88,6 +91,8 @@ let makeSchedule = lam run : Tempering.
     (if isNull order.schedule then order.schedule := stage else ());
     useStage run stage;
     order.scheduleBytes := order.stages * bytes;
+    -- Chains go back to the true prior without being resampled, so each keeps its mode.
+    (if run.level.power == 1.0 then run.level.flattening := 0.0 else ());
     let renewal = tuneToLevel run survey distinct scratch in
     stage.isLast := run.level.power == 1.0;
     stage.steps := lesser order.mostSteps (ceilfi (renewal * (if stage.isLast then 1.0 else order.effort)));
@@ -104,6 +109,7 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   let target = targetFor team order.sampling in
   let run : Tempering = newStruct team "Tempering" in
   let chains = order.chains in
+  run.level.flattening := order.flattening;
   run.team := team; run.order := order; run.key := key;
   run.exports := exportCursors team;
   run.threads := newArray team "TemperingThread" team.size;

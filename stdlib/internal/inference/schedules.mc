@@ -51,7 +51,10 @@ let blankKernel = lam team. lam slots.
 
 -- What a walker samples: the prior times the weight to some power. Runs that died count too, with
 -- weight 1, if their reach was at least `depth`.
-type Level = Struct {power : Float, depth : Int}
+type Level = Struct {
+  power : Float, depth : Int,
+  flattening : Float  -- the share of the leading choices' log prior that is left out
+}
 
 -- One entry of a schedule. Its kernel follows it. The last only samples the posterior.
 type Stage = Struct {next : Inline Level, steps : Int, isLast : Bool}

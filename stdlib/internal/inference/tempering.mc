@@ -24,6 +24,9 @@ let walkerFor = lam run : Tempering. lam chain.
   walker.stream.position := subkey run.key chain;
   walker.level.power := run.level.power;
   walker.level.depth := run.level.depth;
+  walker.level.flattening := run.level.flattening;
+  -- The first runs may have work to do once for all.
+  (if run.order.stages > 0 then walker.evaluator.mostStatements := run.order.mostStatements else ());
   walker
 
 let startChainOf = lam run : Tempering. lam chain.

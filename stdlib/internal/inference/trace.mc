@@ -21,6 +21,7 @@ type Trace = Struct {
   length : Int,
   key : Int,           -- of the run's random stream; the same trace and key give the same run
   logPrior : Float,    -- of the choices
+  leadingPrior : Float,  -- the part of that from aligned reals among the first few: the parameters
   logWeight : Float,
   digest : Int,        -- a hash of the values
   reach : Int,         -- how many steps that all runs take were passed alive
@@ -34,6 +35,8 @@ let labelKind = abi "kind.label"
 let countKind = abi "kind.count"
 let realKind = abi "kind.real"
 let alignedKind = abi "kind.aligned"
+
+let leadingChoices = 16
 
 let traceAt : Int -> Trace = structAt "Trace"
 let choicesOf : Trace -> Array Choice = lam trace. arrayAt "Choice" (address trace + sizeOf "Trace")
@@ -175,6 +178,8 @@ let settleChoice = lam tracer : Tracer. lam choice : Choice. lam wasFresh. lam w
    tracer.logRatio := tracer.logRatio + (logDensity - choice.logDensity);
    if logDensity < choice.logDensity - farFetchedFall then (own ()).isFarFetched := true else ());
   tracer.trace.logPrior := tracer.trace.logPrior + logDensity;
+  (if tracer.made <= leadingChoices && choice.kind == alignedKind
+   then tracer.trace.leadingPrior := tracer.trace.leadingPrior + logDensity else ());
   addToDigest tracer.trace word;
   choice.word := word;
   choice.logDensity := logDensity

@@ -4,9 +4,11 @@ include "./evaluate.mc"
 
 let onlyLiving = slli 1 62
 
+-- The log of a level's density over the prior's.
 let logWeightAt = lam level : Level. lam trace : Trace.
-  if trace.logWeight > minusInfinity then level.power * trace.logWeight
-  else if trace.reach >= level.depth && trace.logPrior > minusInfinity then 0.0
+  let flattened = negf level.flattening * trace.leadingPrior in
+  if trace.logWeight > minusInfinity then flattened + level.power * trace.logWeight
+  else if trace.reach >= level.depth && trace.logPrior > minusInfinity then flattened
   else minusInfinity
 
 -- The number of the tuner of a choice's random walk. The next is that of drawing it afresh.
