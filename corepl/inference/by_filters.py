@@ -59,7 +59,10 @@ def _doubt(spreads: list[float]) -> Outcome | None:
 
 
 def _promise(spreads: list[float]) -> Promise:
-    is_falling = len(spreads) < 3 or _HOPEFUL_FALL * spreads[-1] < spreads[-3]
+    # Replicas that once were equal had not yet met the rare runs that matter.
+    is_falling = (
+        len(spreads) < 3 or min(spreads) < ROUNDING or _HOPEFUL_FALL * spreads[-1] < spreads[-3]
+    )
     if len(spreads) == 1 or (is_falling and spreads[-1] < _NEAR_SPREAD):
         return Promise.SURE
     return Promise.FAIR if is_falling and spreads[-1] < _HOPEFUL_SPREAD else Promise.POOR

@@ -76,9 +76,12 @@ def test_wrong_arguments(walk):
 
 
 def test_the_manuals_example(examples, capsys):
-    [code] = re.findall(r"```python\n(.*?)```", (examples / "../docs/python.md").read_text(), re.S)
-    exec(code, {})
+    page, names = (examples / "../docs/python.md").read_text(), {}
+    first, settling = re.findall(r"```python\n(.*?)```", page, re.S)
+    exec(first, names)
     assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(2.3 / 3.01, abs=0.06)
+    exec(settling, names)
+    assert capsys.readouterr().out.startswith("True ")
 
 
 def test_an_error_shows_a_safe_and_short_stretch_of_its_line():
