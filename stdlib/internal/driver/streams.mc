@@ -34,5 +34,12 @@ let newKey = lam stream : Stream.
 
 let uniform = lam stream. unitOfKey (newKey stream)
 let uniformBelow = lam stream. lam count. floorfi (uniform stream * int2float count)
-let gaussian = lam stream.
-  sqrt (-2.0 * log (1.0 - uniform stream)) * cos (6.283185307179586 * uniform stream)
+
+-- The ratio of uniforms, whose quadratic bounds (Leva, 1992) spare nearly every logarithm.
+recursive let gaussian = lam stream : Stream.
+  let u = 1.0 - uniform stream in
+  let v = 1.7156 * (uniform stream - 0.5) in
+  match (u - 0.449871, absf v + 0.386595) with (x, y) in
+  let q = x * x + y * (0.196 * y - 0.25472 * x) in
+  if q < 0.27597 || (q <= 0.27846 && v * v <= -4.0 * u * u * log u) then v / u else gaussian stream
+end
