@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from corepl.inference.far_modes import height, with_far_modes
 from corepl.inference.finishing import (
     LEAST_EFFICIENCY,
     Finish,
@@ -18,7 +19,7 @@ from corepl.inference.finishing import (
 )
 from corepl.inference.importance import LEAST_SEARCHES
 from corepl.inference.laws import Law
-from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to, with_far_modes
+from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe
 from corepl.inference.trials import Approach, Demands, Offer, Promise, Trial, runs_to_add
 from corepl.inference.workers import Workers
@@ -47,7 +48,9 @@ class _Sizes:
     """How large the next search is."""
 
     def __init__(self, workers: Workers) -> None:
-        lengths, self.pass_cost = probe(workers)
+        traces, self.pass_cost = probe(workers)
+        lengths = traces["length"]
+        self.can_flatten = bool(traces["leadingPrior"].any()) and not workers.has_filter_inside
         chains, self._length = _FIRST_CHAINS, float(np.median(lengths))
         steps = max(_FEWEST_STEPS, int(_GLANCE / (self.pass_cost * chains * _STAGES)))
         # Regrowing cannot add or drop a choice.
@@ -126,12 +129,21 @@ class _Searcher:
             self._log_zs.append(pilot.run.log_z or 0.0)
             before = workers.passes
             fit = fitted_to(workers, pilot, self._draws, sizes.particles, sizes.has_one_shape)
-            if job.trace_room and not job.particles:
-                fit = with_far_modes(workers, fit, sizes.flattened(), self._draws)
+            if job.trace_room and sizes.can_flatten:
+                fit = self._with_far_modes(pilot, fit)
             has_mixed = abs(fit.log_z - self._log_zs[-1]) < _AGREEING
             is_adequate = fit.is_helped or (has_mixed and fit.efficiency >= _SURE_EFFICIENCY)
             next_cost = sizes.grow(pilot, is_adequate) + workers.passes - before
             yield from self._conclusions(job, pilot, fit, next_cost)
+
+    def _with_far_modes(self, pilot: Done, fit: Fitted) -> Fitted:
+        """A higher mode that cannot be weighed bars every answer, until some search can do so."""
+        job, demands = self._sizes.flattened(), self._demands
+        fit, far_height = with_far_modes(self._workers, pilot, fit, job, self._draws)
+        demands.unweighed_height = max(demands.unweighed_height, far_height)
+        if fit.is_helped or height(pilot) >= demands.unweighed_height:
+            demands.unweighed_height = -math.inf
+        return fit
 
     @property
     def _pilots_agree(self) -> bool:

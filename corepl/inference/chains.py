@@ -53,7 +53,7 @@ def run_pmmh(workers: Workers, runs: int) -> list[RawRun]:
 
     Unless particles are asked for, there are enough for a log-likelihood with an sd of 1.
     """
-    settings, parameters = workers.settings, int(probe(workers)[0].max())
+    settings, parameters = workers.settings, int(probe(workers)[0]["length"].max())
     steps, room, particles = settings.iterations or PMMH_ITERATIONS, 4 * parameters + 64, 0
     chains = max(_PILOT_CHAINS, _CHAINS_PER_PARAMETER * parameters, runs)
     if workers.has_filter_inside:

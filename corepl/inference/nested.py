@@ -29,7 +29,7 @@ def samples_per_filter(filters: int, particles: int) -> int:
 
 
 def _nested_run(workers: Workers) -> RawRun:
-    parameters, settings = int(probe(workers)[0].max()), workers.settings
+    parameters, settings = int(probe(workers)[0]["length"].max()), workers.settings
     particles = settings.particles if workers.has_filter_inside else 0
     count = settings.iterations or (
         ITERATIONS if particles or not parameters else _EXACT_ITERATIONS

@@ -23,9 +23,6 @@ _REFITS, _GOOD_EFFICIENCY, _LEAST_PROGRESS = 6, 0.3, 1.15
 _DRAWS_TO_SEARCH, _MOST_DRAWS = 30, 20_000  # a round of draws is so much cheaper, and at most this
 _POINTS_PER_COORDINATE, _TRUST_IN_SHARES, _SEEDS_SHARE = 6, 0.75, 0.05
 _CHAINS, _SAMPLES = 48, 16  # that mend a law which its own draws do not improve
-_FLATTENING = 0.99  # makes a Gaussian prior ten times as wide
-_LACKING, _FEW = 6.0, 0.02  # a log-weight beyond log Z, and a share of samples
-_NEGLIGIBLE, _AHEAD = 8.0, 0.5  # differences in log Z
 _PILOT_SHARE = 0.1  # of the fit at least, beside regrown modes
 
 
@@ -68,7 +65,10 @@ def _clipped(weights: Floats, most_at_the_top: int) -> Floats:
 def _refitted(law: Law, seeds: Table, draws: Draws, random: np.random.Generator) -> Law | None:
     """A law fitted to weighted draws. Its seeds keep a share, so that no mode is forgotten."""
     weights = normalised(draws.log_weights)
-    traces, weights = draws.traces[weights > 0], weights[weights > 0]
+    is_usable = (weights > 0) & (draws.traces["length"] <= room_of(draws.traces))
+    if not is_usable.any():
+        return law
+    traces, weights = draws.traces[is_usable], weights[is_usable]
     # A few huge weights show where the law is thin, but must not become all of it.
     weights = _clipped(weights, math.isqrt(len(weights)) // 4 + 1)
     groups, least = law.components_of(traces), _POINTS_PER_COORDINATE * law.width
@@ -134,32 +134,3 @@ def fitted_to(
         else:
             law = _refitted(law, seeds.traces, draws, random)
     return Fitted(None)
-
-
-def _lacks(fit: Fitted, traces: Table) -> bool:
-    """Whether some of these samples have far more posterior than a law gives them."""
-    if fit.law is None:
-        return True
-    with np.errstate(all="ignore"):
-        densities = fit.law.log_density(traces, np.zeros(traces["choices"].shape))
-        return bool(np.mean(log_densities(traces) - densities > fit.log_z + _LACKING) > _FEW)
-
-
-def with_far_modes(workers: Workers, fit: Fitted, job: Tempering, count: int) -> Fitted:
-    """A fit, with what a pilot from a flattened prior adds to it.
-
-    Where prior and data conflict, every path from the prior ends in the same wrong mode, such as
-    the one in which all is noise. On this path the prior's tails are cheap.
-    """
-    pilot = workers.do(replace(job, run=workers.new_run(), flattening=_FLATTENING, kept=0))
-    if pilot.traces is None or pilot.schedule is None or not _lacks(fit, pilot.traces):
-        return fit
-    far = fitted_to(workers, pilot, count, 0)
-    if far.law is None or far.log_z < fit.log_z - _NEGLIGIBLE:
-        return fit
-    if fit.law is None or fit.log_z < far.log_z - _NEGLIGIBLE:
-        return far._replace(is_helped=True)
-    # Each law's own Z is about that of its modes.
-    share = float(normalised(np.array([fit.log_z, far.log_z]))[1].clip(0.1, 0.9))
-    best = far._replace(is_helped=True) if far.log_z > fit.log_z + _AHEAD else fit
-    return best._replace(law=fit.law.mixed_with(far.law, share))

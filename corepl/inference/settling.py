@@ -145,7 +145,7 @@ class _Portfolio:
 
         traced = self._workers_for(options._replace(method=TEMPERED.name, traces_all=True))
         traced.deadline = self._deadline
-        return not probe(traced)[0].any()
+        return not probe(traced)[0]["length"].any()
 
     def _has_hope(self) -> bool:
         """Where nothing has ever lived, the less likely forms are not tried."""

@@ -27,15 +27,15 @@ def keyed(traces: Table, random: np.random.Generator) -> Table:
 
 
 def probe(workers: Workers) -> tuple[Table, float]:
-    """How many choices a few runs from the prior make, and about how many statements one costs.
+    """A few runs from the prior, less their choices, and about how many statements one costs.
 
     No filter is run.
     """
     traces = keyed(blank_traces(_PROBES, 0), workers.new_generator())
     done = workers.do(Batch(traces, np.full(_PROBES, math.inf), int(workers.has_filter_inside), 0))
     assert done.traces is not None
-    lengths: Table = done.traces["length"]
-    return lengths, done.statements / _PROBES + _STEP_COST + _CHOICE_COST * float(lengths.mean())
+    length = float(done.traces["length"].mean())
+    return done.traces, done.statements / _PROBES + _STEP_COST + _CHOICE_COST * length
 
 
 def evaluated(workers: Workers, traces: Table, particles: int) -> Table:
@@ -98,7 +98,7 @@ def replicas(workers: Workers, pilot: Tempering, done: Done, count: int) -> list
 def run_tempered(workers: Workers, runs: int) -> list[RawRun]:
     chains, particles, effort = workers.settings.particles, 0, EFFORT
     if workers.has_filter_inside:
-        room = int(probe(workers)[0].max())
+        room = int(probe(workers)[0]["length"].max())
         particles, effort = first_pilot(workers, min(chains, 64), 4 * room)[1], EFFORT / 2
     job = Tempering(workers.new_run(), chains, SAMPLES_PER_CHAIN, effort, particles)
     pilot = workers.do(job)

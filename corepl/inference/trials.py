@@ -136,13 +136,16 @@ class Demands:
     goal: Goal
     claims: list[Claim] = field(default_factory=list)
     pass_cost: float = 0.0  # in statements, once it is known
+    unweighed_height: float = -math.inf  # of a better mode that was seen; see `far_modes.py`
     is_flat: bool = False  # whether a filter has found nearly equal weights
 
     def note(self, trial: Trial) -> None:
         self.claims += [Claim(bound, trial.workers, trial.workers.passes) for bound in trial.bounds]
 
     def rule_out(self, trial: Trial) -> bool:
-        """Whether some estimate is so much higher that this one must have missed something."""
+        """Whether it must have missed something, as a far higher estimate or mode shows."""
+        if self.unweighed_height > -math.inf:
+            return True
         log_z, error = trial.estimate
         error = 1.0 if error is None else error
         return any(claim.diluted.contradicts(log_z, error) for claim in self.claims)

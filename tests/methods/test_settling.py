@@ -130,6 +130,18 @@ def test_a_mode_far_out_in_the_prior_is_found_though_noise_explains_the_data(lev
     assert_settled_on(run(source, data={"readings": readings}), log_z)
 
 
+def test_a_far_mode_that_cannot_be_weighed_keeps_a_lower_answer_from_settling():
+    readings = math.exp(8) * (1 + 0.05 * np.sin(np.arange(12)))
+    source = """external readings : [Float]
+    mexpr let m = assume (Gaussian 0.0 1.0) in
+    let noise = exp (assume (Gaussian 5.0 2.0)) in
+    let extras = create (assume (Poisson 60.0)) (lam. assume (Uniform 0.0 1.0)) in
+    weight (1e-9 * foldl addf 0.0 extras);
+    iter (lam y. observe y (Gaussian (exp m) noise)) readings; m"""
+    result = run(source, data={"readings": readings}, max_seconds=6)
+    assert not result.settled or result.summary()["result"]["mean"] > 7
+
+
 def test_a_constraint_far_in_the_tail_is_reached():
     result = run(
         "mexpr let x = assume (Gaussian 0.0 1.0) in weight (if x > 6.5 then 0.0 else negf inf); x"

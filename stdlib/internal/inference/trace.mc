@@ -176,7 +176,7 @@ let settleChoice = lam tracer : Tracer. lam choice : Choice. lam wasFresh. lam w
   (if logDensity > minusInfinity then () else refuseTrace tracer);
   (if wasFresh then () else
    tracer.logRatio := tracer.logRatio + (logDensity - choice.logDensity);
-   if logDensity < choice.logDensity - farFetchedFall then (own ()).isFarFetched := true else ());
+   if tracer.logRatio < negf farFetchedFall then (own ()).isFarFetched := true else ());
   tracer.trace.logPrior := tracer.trace.logPrior + logDensity;
   (if tracer.made <= leadingChoices && choice.kind == alignedKind
    then tracer.trace.leadingPrior := tracer.trace.leadingPrior + logDensity else ());
