@@ -10,6 +10,7 @@ has a *jitter*, uniform within a half of zero, and such a count's coordinate inc
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -183,9 +184,10 @@ def fitted_law(
     for shape, rows in _common_shapes(traces, weights):
         points, sizes = shape.points(traces[rows], jitters[rows]), list(map(len, shape.values))
         mass, own = float(weights[rows].sum()), None if groups is None else groups[rows]
-        with np.errstate(all="ignore"):
+        # A shape whose points defy the arithmetic is left out.
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
             mixture = fitted_mixture(points, weights[rows] / mass, own, sizes, random)
-        found.append(_Part(shape, mixture, mass))
+            found.append(_Part(shape, mixture, mass))
     coverage = sum(part.share for part in found)
     if coverage < _LEAST_COVERAGE:
         return None

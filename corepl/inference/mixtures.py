@@ -67,6 +67,7 @@ class Mixture:
     bends: Floats  # of each coordinate about its centre; see `_bent`
     means: Floats  # of the bent coordinates
     factors: Floats  # Cholesky's, of the scale matrices
+    inverses: Floats  # of those
     log_tables: Floats  # the chance of each code given the one before, tables end to end
     sizes: list[int]  # how many values each code has
 
@@ -78,7 +79,7 @@ class Mixture:
         constant -= size / 2 * math.log(_DEGREES * math.pi)
         volumes = np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
         logs = np.empty((count, len(points.reals)))
-        for index, inverse in enumerate(np.linalg.inv(self.factors)):
+        for index, inverse in enumerate(self.inverses):
             gaps, bends = points.reals - self.centres[index], self.bends[index]
             whitened = (_bent(gaps, bends) - self.means[index]) @ inverse.T
             squares = np.einsum("ij,ij->i", whitened, whitened)
@@ -116,13 +117,15 @@ class Mixture:
         return Points(reals, codes)
 
 
-def _factor(covariance: Floats) -> Floats:
-    """Cholesky's factor, with a floor for directions in which the points do not differ."""
+def _factor(covariance: Floats) -> tuple[Floats, Floats]:
+    """Cholesky's factor and its inverse, with a floor for directions in which no points differ."""
     sds = np.sqrt(covariance.diagonal(axis1=-2, axis2=-1))
     correlations = covariance / (sds[..., None] * sds[..., None, :])
     floor = 1e-12 * np.eye(covariance.shape[-1])
-    factor: Floats = sds[..., None] * np.linalg.cholesky(correlations + floor)
-    return factor
+    if not np.isfinite(correlations).all():
+        raise np.linalg.LinAlgError("the points are too far apart, or too close, for Floats")
+    unit = np.linalg.cholesky(correlations + floor)
+    return sds[..., None] * unit, np.linalg.inv(unit) / sds[..., None, :]
 
 
 def _maximised(points: Points, masses: Floats, sizes: list[int]) -> Mixture:
@@ -157,7 +160,7 @@ def _maximised(points: Points, masses: Floats, sizes: list[int]) -> Mixture:
     if len(means) == 1:
         covariances = pooled[None]
     tables = _log_tables(points, masses, sizes)
-    return Mixture(shares, centres, bends, means, _factor(covariances), tables, sizes)
+    return Mixture(shares, centres, bends, means, *_factor(covariances), tables, sizes)
 
 
 def _log_tables(points: Points, masses: Floats, sizes: list[int]) -> Floats:
@@ -235,8 +238,11 @@ def fitted_mixture(
         if failures == 2 or 8 * count > weights.sum():
             break
         masses = _clustered(kept, weights[~is_held], count, random) * weights[~is_held]
-        tried = _improved(_maximised(kept, masses, sizes), kept, weights[~is_held], _ROUNDS)
         failures += 1
+        try:
+            tried = _improved(_maximised(kept, masses, sizes), kept, weights[~is_held], _ROUNDS)
+        except np.linalg.LinAlgError:
+            continue
         if (found := score(tried)) > highest + _LEAST_GAIN:
             best, highest, failures = tried, found, 0
     return _improved(best, points, weights, 2)
