@@ -8,8 +8,8 @@ import pytest
 from corepl.paths import PACKAGE
 
 LAYERS = """version errors options extras files paths resources threads core fates syntax checker
-frontend runtime data results inference specialise passes holders delay prune pipeline backend
-linking compiler networks api __init__ cli __main__""".split()
+frontend runtime data results inference specialise passes gradients holders delay prune pipeline
+backend linking compiler networks api __init__ cli __main__""".split()
 
 
 def module_name(file):

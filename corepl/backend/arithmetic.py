@@ -10,7 +10,7 @@ _INSTRUCTIONS = {
     **{"eqi": "icmp eq", "neqi": "icmp ne", "lti": "icmp slt", "leqi": "icmp sle"},
     **{"gti": "icmp sgt", "geqi": "icmp sge", "eqc": "icmp eq"},
     **{"eqf": "fcmp oeq", "neqf": "fcmp une", "ltf": "fcmp olt", "leqf": "fcmp ole"},
-    **{"gtf": "fcmp ogt", "geqf": "fcmp oge"},
+    **{"gtf": "fcmp ogt", "geqf": "fcmp oge", "happensToEqual": "fcmp oeq"},
     "addInOrder": "fadd contract",
     "addAnyOrder": "fadd reassoc nsz contract",
     "mulAnyOrder": "fmul reassoc nsz contract",

@@ -83,6 +83,7 @@ PRIMITIVES: dict[str, Primitive] = {
         for name, python_name in _COMPARISONS.items()
         for kind in "IF"
     },
+    "happensToEqual": Primitive("FF", "B", 0, operator.eq),
     "addf": Primitive("FF", "F", 0, operator.add),
     "subf": Primitive("FF", "F", 0, operator.sub),
     "mulf": Primitive("FF", "F", 0, operator.mul),

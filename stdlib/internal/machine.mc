@@ -45,6 +45,10 @@ external once : all a. (() -> a) -> a
 -- Whether the compiler knows this number.
 external isConstant : all a. a -> Bool
 
+-- `==`, as the test for a shortcut that has the right value but not the right derivative. It is false
+-- of a number that is being differentiated.
+external happensToEqual : Float -> Float -> Bool
+
 -- Whether the compiler sees that this probability is made from a logit or a logarithm. If so, the
 -- others stand for functions of its `Chance`, as `corepl/passes/links.py` lists them.
 external isLinked : Float -> Bool

@@ -1,0 +1,1 @@
+"""Differentiation of closed Core."""
