@@ -48,6 +48,7 @@ def _lowered(loaded: Loaded, options: CompileOptions) -> tuple[Lowered, Type, Co
     lanes = os.environ.get("COREPL_LANES") != "0"
     with timed("lower"):
         counts_work = compilation.traced is Traced.ALL and compilation.method.gives_log_z
+        counts_work |= compilation.differentiates
         lowered = lower(program, lanes=lanes, splits=True, counts_work=counts_work)
         return lowered, type_of(launch.args[0]), compilation
 
@@ -72,7 +73,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "modelBytes": len(code),
                 "globalWords": lowered.global_words,
                 "stateWords": len(layouts.words(state)),
-                "sites": compilation.sites,
+                "sites": len(compilation.sites),
                 "hasFilterInside": int(compilation.traced is not Traced.ALL),
                 "weighsDraws": int(compilation.weighs_draws),
                 "samples": int(compilation.samples),
@@ -83,6 +84,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "hasWrittenParameters": int(compilation.has_written_parameters),
             },
             holders=compilation.holders,
+            sites=[span.place() if span else None for span in compilation.sites],
         )
 
     return deep_call(make_image)

@@ -3,8 +3,11 @@
 from corepl.core.families import FAMILIES
 from corepl.core.ir import DRAWS, Program
 from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
+from corepl.errors import CompileError
 from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
+from corepl.gradients.reverse import reverse_gradient_run
+from corepl.gradients.slots import assign_slots
 from corepl.holders import Holders
 from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, WEIGHTING, Traced
 from corepl.options import CompileOptions
@@ -17,6 +20,8 @@ from corepl.passes.checkpoints import (
     place_checkpoints,
     remove_checkpoints,
 )
+from corepl.passes.coordinates import obstacles
+from corepl.passes.data_loops import tally_data_loops
 from corepl.passes.distributions import expand_distributions
 from corepl.passes.draws import weighed_draws
 from corepl.passes.excuses import excuse_overflows
@@ -63,11 +68,14 @@ def passes() -> list[Pass]:
         # `explain` and `--emit transformed` stop here.
         Pass(_choose_method, _is_model),
         Pass(weigh_from_logarithms),
+        Pass(_choose_whether_to_differentiate, _is_model),
+        # A gradient run lies in a branch, out of which nothing would be hoisted.
+        Pass(hoist_invariants, _differentiates),
         Pass(trace_draws, lambda c: c.traced is not Traced.NOTHING),
         Pass(_keep_dead_runs, lambda c: not c.settings.stops_early),
         Pass(remove_checkpoints, lambda c: c.method is WEIGHTING),
         Pass(share_paths),
-        Pass(hoist_invariants),
+        Pass(hoist_invariants, lambda c: not _differentiates(c)),
         Pass(pause_before_first_draws, lambda c: _is_model(c) and c.traced is not Traced.ALL),
         Pass(share_cells, _is_filter),
         # From here on a distribution is arithmetic, which the next three improve like any other.
@@ -75,6 +83,9 @@ def passes() -> list[Pass]:
         Pass(update_in_place),
         Pass(flatten_short_sequences),
         Pass(fuse_loops),
+        Pass(tally_data_loops, _differentiates),
+        Pass(assign_slots, _differentiates),
+        Pass(reverse_gradient_run, _differentiates),
         Pass(forbid_lanes, lambda c: not c.method.has_lanes or c.traced is Traced.ALL),
         Pass(_split_and_link, lambda c: not c.is_launched),
         Pass(excuse_overflows, lambda c: not c.is_launched),
@@ -94,6 +105,18 @@ def _is_model(compilation: Compilation) -> bool:
 
 def _is_filter(compilation: Compilation) -> bool:
     return compilation.method.has_checkpoints and compilation.traced is not Traced.ALL
+
+
+def _differentiates(compilation: Compilation) -> bool:
+    return compilation.differentiates
+
+
+def _choose_whether_to_differentiate(compilation: Compilation) -> bool:
+    if compilation.method.needs_gradient:
+        for span, reason in obstacles(compilation.program):
+            raise CompileError(f"this model has no gradient, as {reason}", span)
+        compilation.differentiates = True
+    return False
 
 
 def _note_written_parameters(compilation: Compilation) -> bool:
@@ -190,7 +213,7 @@ def _split_and_link(compilation: Compilation) -> bool:
         compilation.holders += inner.holders
         compilation.fates += inner.fates
         compilation.risks.add(inner.risks)
-        return inner.program, inner.sites
+        return inner.program, len(inner.sites)
 
     split_at_checkpoints(compilation.program)
     if _is_program(compilation):

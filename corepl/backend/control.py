@@ -11,11 +11,11 @@ from corepl.backend.work import count_loop
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
 from corepl.core.ir import Atom, Block, Const, Stmt, type_of, walk
-from corepl.core.primitives import FAULT, READ, WEIGHT
+from corepl.core.primitives import FAULT, READ, TAPE, TAPE_OPS, WEIGHT
 from corepl.core.types import tuple_type
 
 _LOOPING = frozenset({"for", "create", "call", "weighed"})
-_INDEXING = frozenset({"itemAt", "bufferGet"})
+_INDEXING = frozenset({"itemAt", "bufferGet", *TAPE_OPS})
 # A loop this short, or over a sequence, ends soon enough without asking whether to stop.
 _BRIEF = 1_000_000
 
@@ -28,7 +28,7 @@ def _steps_through_items(body: Block) -> bool:
     """Whether each round reads a new item, so that there are no more rounds than fit in memory."""
     stepping: set[Atom] = {body.params[0]}
     for stmt in body.stmts:
-        if stmt.op in _INDEXING and stmt.args[1] in stepping:
+        if stmt.op in _INDEXING and stmt.args[-1] in stepping:
             return True
         if stmt.op in ("addi", "subi", "muli") and len(stepping.intersection(stmt.args)) == 1:
             stepping.update(stmt.results)
@@ -119,7 +119,7 @@ class Control(Statements):
     def _only_weighs(self, body: Block) -> bool:
         found = self.out.module.effects.of_block(body)
         simple = not has_loops(body) and not self.graph.allocates(body)
-        return simple and found | FAULT | READ == WEIGHT | FAULT | READ
+        return simple and found & ~(FAULT | READ | TAPE) == WEIGHT
 
     def op_for(self, stmt: Stmt, count: Value, *initial: Value) -> Value:
         out, start = self.out, [word for value in initial for word in value]

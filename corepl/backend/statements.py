@@ -325,6 +325,23 @@ class Statements:
         self.out.set("fresh", self.out.binary("add", fresh, ABI["context.freshStep"]))
         return [fresh]
 
+    # The tape of a gradient run
+
+    def _on_tape(self, word: Value) -> Operand:
+        out = self.out
+        return out.pointer(out.pointer(out.get("tape")), out.binary("mul nsw", word[0], WORD))
+
+    def op_readTape(self, stmt: Stmt, word: Value) -> Value:
+        return self.out.load(self._on_tape(word), self.word_types(stmt.results), stmt.attr)
+
+    def op_writeTape(self, stmt: Stmt, value: Value, word: Value) -> None:
+        self.out.store(self._on_tape(word), value, stmt.attr)
+
+    def op_columnLength(self, stmt: Stmt) -> Value:
+        return [self.out.get(stmt.op)]
+
+    op_readTapeInt, op_writeTapeInt, op_isLocating = op_readTape, op_writeTape, op_columnLength
+
     # The engine's services
 
     def _ask_host(self, stmt: Stmt, argument: Value) -> None:

@@ -5,10 +5,15 @@ from typing import NamedTuple
 from corepl.backend.arithmetic import ARITHMETIC
 from corepl.core.graph import is_guard
 from corepl.core.ir import Atom, Block, Const, Stmt, walk
-from corepl.core.primitives import LOOSE
+from corepl.core.primitives import LOOSE, TAPE_OPS
 from corepl.core.types import SCALARS
 
 _SAFE_ON_JUNK = (ARITHMETIC - {"divi", "modi"}) | {"if", "project", "length", "getGlobal", "weight"}
+
+
+def _is_safe_on_junk(stmt: Stmt) -> bool:
+    # Of the tape's words, only a slot may be named by what the loop has read.
+    return stmt.op in _SAFE_ON_JUNK or (stmt.op in TAPE_OPS and stmt.attr != "slots")
 
 
 def checks_that_can_wait(body: Block) -> set[Stmt]:
@@ -20,7 +25,7 @@ def checks_that_can_wait(body: Block) -> set[Stmt]:
     for stmt in reversed(body.stmts):
         if is_guard(stmt) or (stmt.op == "get" and stmt.results[0].type.kind in SCALARS):
             found.add(stmt)
-        elif any(inner.op not in _SAFE_ON_JUNK for inner in walk(Block([], [stmt], []))):
+        elif not all(map(_is_safe_on_junk, walk(Block([], [stmt], [])))):
             break
     return found
 

@@ -14,7 +14,8 @@ def _choice(value: str) -> str:
 
 def _field_types(family: Family) -> dict[str, str]:
     given = "".join(f"{type_} -> " for type_ in family.parameters.values())
-    choose = f"real : {_choice('Float')}"
+    located = "Float -> Float -> (() -> Float) -> (Float -> Float -> Float -> Float) -> Float"
+    choose = f"real : {_choice('Float')}, located : {located}"
     if not family.continuous:
         choose += f", count : {_choice('Int')}, label : {_choice('Int')}"
     fields = {

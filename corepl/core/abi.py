@@ -36,6 +36,8 @@ class Job(IntEnum):
     BATCH = 1
     CHAIN = 2
     TEMPERING = 3
+    NUTS = 4
+    GRADIENTS = 5
 
 
 class Kind(IntEnum):

@@ -37,6 +37,7 @@ class Family:
     positive: bool = False  # whether its values are, and so may near the limits of a Float
     vector: bool = False  # whether its value is as long as those parameters that are sequences
     link: Link | None = None
+    centre: str | None = None  # the parameter about which it is symmetric, as one located choice
     has_density: bool = True
     is_label: bool = False  # whether its values name alternatives, and have no order
     is_flat: bool = False  # whether observing it is mostly a test of bounds
@@ -60,6 +61,11 @@ def _floats(*names: str) -> dict[str, str]:
 def _real(name: str, file: str, *parameters: str, positive: bool = False) -> Family:
     """A continuous family of one Float, whose parameters are Floats."""
     return Family(name, file, _floats(*parameters), "Float", continuous=True, positive=positive)
+
+
+def _symmetric(name: str, file: str, *parameters: str) -> Family:
+    """A family whose last two parameters are its centre and its scale."""
+    return replace(_real(name, file, *parameters), centre=parameters[-2])
 
 
 _OF_P = Link("p", CHANCE)
@@ -91,7 +97,7 @@ _OF_MIKING = (
     ),
     replace(_real("Uniform", "uniform.mc", "low", "high"), is_flat=True),
     _real("Reciprocal", "reciprocal.mc", "low", "high", positive=True),
-    _real("Gaussian", "gaussian.mc", "mean", "sd"),
+    _symmetric("Gaussian", "gaussian.mc", "mean", "sd"),
     _real("Exponential", "exponential.mc", "rate", positive=True),
     _real("Gamma", "gamma.mc", "shape", "scale", positive=True),
     _real("Beta", "beta.mc", "a", "b", positive=True),
@@ -121,11 +127,11 @@ _OTHERS = (
         continuous=False, bounds=(0, "n"),
     ),
     _real("Lomax", "lomax.mc", "shape", "scale", positive=True),
-    _real("StudentT", "student_t.mc", "df", "location", "scale"),
+    _symmetric("StudentT", "student_t.mc", "df", "location", "scale"),
     _real("InverseGamma", "inverse_gamma.mc", "shape", "scale", positive=True),
     _real("LogNormal", "log_normal.mc", "mu", "sigma", positive=True),
-    _real("Laplace", "laplace.mc", "location", "scale"),
-    _real("Cauchy", "cauchy.mc", "location", "scale"),
+    _symmetric("Laplace", "laplace.mc", "location", "scale"),
+    _symmetric("Cauchy", "cauchy.mc", "location", "scale"),
     Family(
         "MultivariateGaussian", "multivariate_gaussian.mc",
         {"mean": "[Float]", "covariance": "[[Float]]"}, "[Float]", continuous=True, vector=True,

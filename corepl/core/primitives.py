@@ -15,7 +15,7 @@ CONTAINER_LETTERS = {"s": SEQUENCE, "r": REF, "b": BUFFER}
 SEQUENCE_LETTERS = {"T": CHAR, "N": INT}
 
 # Effects, as bits.
-FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO = (1 << bit for bit in range(8))
+FAULT, READ, WRITE, NEW_CELL, DRAW, WEIGHT, CHECKPOINT, IO, TAPE = (1 << bit for bit in range(9))
 
 
 class Primitive(NamedTuple):
@@ -173,6 +173,20 @@ PRIMITIVES: dict[str, Primitive] = {
     # Constants that `passes/tracing.py` fills in.
     "usesKernels": Primitive("", "B", DRAW),
     "driftSite": Primitive("", "I", DRAW),
+    # What `gradients/` makes of a gradient run, and then removes.
+    "takeCoordinates": Primitive("I", "I", WRITE),
+    "priorWeight": Primitive("F", "", WEIGHT | FAULT),
+    "newSlots": Primitive("I", "I", WRITE),
+    "tieSlot": Primitive("FI", "", TAPE),  # the slot's adjoint is the Float's too
+    "fromSlot": Primitive("FI", "F"),  # the Float, whose adjoint goes to the slot
+    "turnBack": Primitive("", "", IO),
+    # See `inference/tape.mc`.
+    "readTape": Primitive("I", "F", READ),
+    "readTapeInt": Primitive("I", "I", READ),
+    "writeTape": Primitive("FI", "", TAPE),
+    "writeTapeInt": Primitive("II", "", TAPE),
+    "columnLength": Primitive("", "I", READ),
+    "isLocating": Primitive("", "B", READ),
 }
 
 # The library's versions without branches, for loops that are to vectorise and for lanes.
@@ -181,8 +195,9 @@ VECTOR_MATH = {
     for name in ("exp", "log", "log1p", "positiveLgamma")
 }
 
+TAPE_OPS = frozenset({"readTape", "readTapeInt", "writeTape", "writeTapeInt"})
 # Those whose first argument in source is a constant string, which becomes their attr.
-NAMED = frozenset({"host", "pureHost", "hostFloat", "callNamed"})
+NAMED = frozenset({"host", "pureHost", "hostFloat", "callNamed", *TAPE_OPS})
 
 # Float arithmetic with this attr is the library's, and may be simplified as over the reals.
 LOOSE = "loose"

@@ -27,7 +27,9 @@ _BUDGETED = (
     "it is drawn, which --delay static prevents"
 )
 _OPERATIONS = {
-    **dict.fromkeys(("eqf", "neqf", "ltf", "leqf", "gtf", "geqf"), "a comparison"),
+    **dict.fromkeys(
+        ("eqf", "happensToEqual", "neqf", "ltf", "leqf", "gtf", "geqf"), "a comparison"
+    ),
     **dict.fromkeys(("addf", "addAnyOrder"), "a sum"),
     **dict.fromkeys(("mulf", "mulAnyOrder"), "a product"),
     **dict.fromkeys(("host", "pureHost", "hostFloat", "fail"), "text or output"),

@@ -9,6 +9,7 @@ from corepl.inference.importance import ImportanceSampler
 from corepl.inference.nested import samples_per_filter
 from corepl.inference.tempering import first_pilot, probe, with_whole_traces
 from corepl.inference.workers import Workers
+from corepl.runtime.gradient_jobs import Nuts
 from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Chain, Tempering
 
@@ -18,6 +19,11 @@ _PILOT_CHAINS, _CHAINS_PER_PARAMETER = 100, 8
 
 def run_lightweight(workers: Workers, runs: int) -> list[RawRun]:
     jobs = [Chain(workers.new_run(), workers.settings.particles) for _ in range(runs)]
+    return [done.run for done in workers.do_all(jobs)]
+
+
+def run_nuts(workers: Workers, runs: int) -> list[RawRun]:
+    jobs = [Nuts(workers.new_run(), workers.settings.particles) for _ in range(runs)]
     return [done.run for done in workers.do_all(jobs)]
 
 

@@ -28,6 +28,7 @@ class Method:
     is_one_filter: bool = False
     uses_kernels: bool = False  # those of `assumeDrift`
     gives_log_z: bool = True
+    needs_gradient: bool = False
     # What `infer (Default ())` calls in `inference/infer.mc`, and with which fields. Where there
     # is no function it does as under `auto`.
     in_infer: str | None = None
@@ -72,6 +73,17 @@ LIGHTWEIGHT = Method(
     gives_log_z=False,
     in_infer="countedLightweightChain",
 )
+NUTS = Method(
+    "mcmc-nuts",
+    "corepl.inference.chains:run_nuts",
+    1000,
+    runs=4,
+    traced=Traced.ALL,
+    has_checkpoints=False,
+    gives_log_z=False,
+    needs_gradient=True,
+    in_infer="nutsChain",
+)
 # A file that uses `infer`, or runs its tests. Its count is that of `infer (Default ())`.
 PROGRAM = Method(
     "program",
@@ -82,10 +94,12 @@ PROGRAM = Method(
     gives_log_z=False,
 )
 
+_CHAINS = PIMH, PMMH, LIGHTWEIGHT, NUTS
 # Those that a user may name.
 METHODS = {
     method.name: method
-    for method in (AUTO, WEIGHTING, BOOTSTRAP, ALIVE, NESTED, TEMPERED, PIMH, PMMH, LIGHTWEIGHT)
+    for group in ((AUTO, WEIGHTING, BOOTSTRAP, ALIVE, NESTED, TEMPERED), _CHAINS)
+    for method in group
 }
 
 

@@ -5,15 +5,21 @@ gets an `exp` and `log` that vectorise, and may then add up its sums in any orde
 it cannot vectorise, a loop multiplies the probabilities that it would have taken logarithms of.
 """
 
+from collections.abc import Callable
+
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.effects import Effects
 from corepl.core.graph import blocks_in, uses
 from corepl.core.ir import Atom, Block, Const, Global, Program, Stmt, Var, type_of, walk
-from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, READ, VECTOR_MATH, WEIGHT
+from corepl.core.primitives import CHECKPOINT, DRAW, FAULT, READ, TAPE, VECTOR_MATH, WEIGHT
 from corepl.core.types import BOOL, INT
+from corepl.passes.manager import Compilation
 
 _LOOPS = frozenset({"for", "create", "call", "weighed"})
 _WORTH_TALLYING = 32
+
+Found = dict[Stmt, int]  # the effects of each loop and call
+Users = dict[Atom, list[Stmt | None]]
 
 
 def _library(name: str) -> Global:
@@ -22,28 +28,49 @@ def _library(name: str) -> Global:
 
 def improve_data_loops(program: Program) -> None:
     """Rewrites each innermost loop that qualifies, leaving open Core."""
+    _rewrite_loops(program, _improved)
+
+
+def tally_data_loops(compilation: Compilation) -> bool:
+    """Does the tallying ahead of the rest, as a loop that has been differentiated cannot be."""
+    return _rewrite_loops(compilation.program, _tallied_if_possible)
+
+
+def _rewrite_loops(program: Program, change: Callable[[Stmt, Found, Users], list[Stmt]]) -> bool:
+    """Gives whether any loop was replaced."""
     effects, bodies = Effects(program), program.bodies()
     found = {stmt: effects.of(stmt) for body in bodies for stmt in walk(body) if stmt.op in _LOOPS}
+    has_changed = False
     for body in bodies:
         users = uses(body)
         for block in reversed(blocks_in(body)):
-            block.stmts = [new for stmt in block.stmts for new in _improved(stmt, found, users)]
+            stmts = [new for stmt in block.stmts for new in change(stmt, found, users)]
+            has_changed, block.stmts = has_changed or stmts != block.stmts, stmts
+    return has_changed
 
 
-def _improved(
-    loop: Stmt, effects: dict[Stmt, int], users: dict[Atom, list[Stmt | None]]
-) -> list[Stmt]:
+def _nested(loop: Stmt) -> list[Stmt]:
+    return [stmt for stmt in walk(loop.blocks[0]) if stmt.op in _LOOPS or stmt.op == "lambda"]
+
+
+def _tallied_if_possible(loop: Stmt, effects: Found, users: Users) -> list[Stmt]:
+    weighs_directly = (
+        loop.op == "for"
+        and effects[loop] & ~(FAULT | READ) == WEIGHT
+        and all(s.op != "weighed" and not effects.get(s, WEIGHT) & WEIGHT for s in _nested(loop))
+    )
+    reader = _only_reader(loop, users) if weighs_directly else None
+    return _tallied(loop, reader) if reader else [loop]
+
+
+def _improved(loop: Stmt, effects: Found, users: Users) -> list[Stmt]:
     if loop.op not in ("for", "create") or effects[loop] & CHECKPOINT:
         return [loop]
     found = effects[loop]
-    nested = [stmt for stmt in walk(loop.blocks[0]) if stmt.op in _LOOPS or stmt.op == "lambda"]
-    if not found & ~(WEIGHT | FAULT | READ):
-        weighs_directly = found & WEIGHT and all(
-            stmt.op != "weighed" and not effects.get(stmt, WEIGHT) & WEIGHT for stmt in nested
-        )
-        if loop.op == "for" and weighs_directly and (reader := _only_reader(loop, users)):
-            return _tallied(loop, reader)
-        if not nested:
+    if not found & ~(WEIGHT | FAULT | READ | TAPE):
+        if (tallied := _tallied_if_possible(loop, effects, users)) != [loop]:
+            return tallied
+        if not _nested(loop):
             probability = _only_probability(loop)
             _vectorise_math(loop, users)
             return [loop] if probability is None else _weighed_by(loop, probability)
@@ -52,7 +79,7 @@ def _improved(
     return _multiplied(loop, users) if loop.op == "for" and found & WEIGHT else [loop]
 
 
-def _only_reader(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> Stmt | None:
+def _only_reader(loop: Stmt, users: Users) -> Stmt | None:
     """The statement by which alone the loop's index matters, if it reads an Int or Bool of data."""
     body, count = loop.blocks[0], loop.args[0]
     readers = users.get(body.params[0], [])
@@ -86,7 +113,7 @@ def _tallied(loop: Stmt, reader: Stmt) -> list[Stmt]:
     return code.stmts
 
 
-def _vectorise_math(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> None:
+def _vectorise_math(loop: Stmt, users: Users) -> None:
     body = loop.blocks[0]
     changing: set[Atom] = set(body.params)
     replaced = False
@@ -127,7 +154,7 @@ def _weighed_by(loop: Stmt, probability: Atom) -> list[Stmt]:
     return code.stmts
 
 
-def _multiplied(loop: Stmt, users: dict[Atom, list[Stmt | None]]) -> list[Stmt]:
+def _multiplied(loop: Stmt, users: Users) -> list[Stmt]:
     body = loop.blocks[0]
     definitions: dict[Atom, Stmt] = {stmt.results[0]: stmt for stmt in body.stmts if stmt.results}
     product: Atom = (first := Var())

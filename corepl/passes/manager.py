@@ -18,6 +18,7 @@ from corepl.core.check import MalformedCore, check
 from corepl.core.ir import Program
 from corepl.core.listing import listing
 from corepl.core.overflow import Risks
+from corepl.errors import Span
 from corepl.fates import Fate
 from corepl.inference.methods import Method, Traced
 from corepl.options import CompileOptions
@@ -50,7 +51,8 @@ class Compilation:
     weighs_draws: bool = False
     samples_labels: bool = False
     traced: Traced = field(init=False)  # the method's, until a pass knows better
-    sites: int = 0
+    differentiates: bool = False
+    sites: list[Span | None] = field(default_factory=list)  # of the traced draws, by number
     holders: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

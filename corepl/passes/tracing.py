@@ -9,6 +9,7 @@ Draws that no weight depends on are left alone: made afresh in every run, they a
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 from corepl.core.builder import NOTHING, Builder, rewrite
@@ -20,6 +21,7 @@ from corepl.core.primitives import DRAW, IO
 from corepl.inference.methods import Traced
 from corepl.passes import parameters
 from corepl.passes.checkpoints import filtering_helps, remove_checkpoints
+from corepl.passes.coordinates import drawn_from_choices, folded_draws, gradient_run
 from corepl.passes.draws import bearing_on_weight, inner_blocks
 from corepl.passes.manager import Compilation
 from corepl.passes.variation import Variation
@@ -69,6 +71,11 @@ def trace_draws(compilation: Compilation) -> bool:
     effects, main = Effects(program), program.main
     aligned, stretches = _alignment(program, effects)
     suspended: set[Stmt] = set()
+    sites: dict[Stmt, int] = defaultdict(itertools.count().__next__)
+    folded, first = set[Stmt](), list[Stmt]()
+    if compilation.differentiates:
+        folded = folded_draws(program)
+        first = gradient_run(program, aligned, folded, sites.__getitem__)
     if compilation.traced is Traced.PARAMETERS:
         traced = set(reached_from(lifted, program))
         parameters.lift(program, lifted, _call("beginParameters", None))
@@ -79,11 +86,11 @@ def trace_draws(compilation: Compilation) -> bool:
         # These may share a function with the others.
         suspended = {stmt for stmt in own if stmt not in bearing and effects.of(stmt) & DRAW}
         _pause_before_draws(main, effects)
-    constraints, sites = set(_constraints(program)), itertools.count()
+    constraints = set(_constraints(program))
 
     def replace(stmt: Stmt) -> list[Stmt] | None:
         if stmt.op == "driftSite":
-            return _constant(stmt, next(sites))
+            return _constant(stmt, sites[stmt])
         if stmt in suspended and stmt.op not in DRAWS:
             code = Builder(stmt.span)
             tracer = code.apply(trace_library("suspendTrace"), NOTHING)
@@ -93,13 +100,14 @@ def trace_draws(compilation: Compilation) -> bool:
         if stmt not in traced:
             return None
         if stmt.op in DRAWS:
-            return _traced(stmt, Const(next(sites)), stmt in aligned, shows_weights)
+            return _traced(stmt, Const(sites[stmt]), stmt in aligned, stmt in folded, shows_weights)
         before = _call("beginStretch", stmt) if stmt in stretches else []
         after = _call("passConstraint", stmt) if stmt in constraints else []
         return [*before, stmt, *after]
 
     rewrite(program, replace)
-    compilation.sites = next(sites)
+    main.stmts[begin_of(main) + 1 : begin_of(main) + 1] = first
+    compilation.sites = [stmt.span for stmt in sites]
     return True
 
 
@@ -154,16 +162,14 @@ def _pause_before_draws(main: Block, effects: Effects) -> None:
             return
 
 
-def _traced(draw: Stmt, site: Atom, is_aligned: bool, shows_weights: bool) -> list[Stmt]:
+def _traced(
+    draw: Stmt, site: Atom, is_aligned: bool, is_folded: bool, shows_weights: bool
+) -> list[Stmt]:
     code = Builder(draw.span)
-
-    def call(function: str, *args: Atom) -> Atom:
-        return code.apply(code.op("project", family_code(draw.attr), attr=function), *args)
-
-    call("check", *draw.args)
     choose = code.apply(trace_library("tracedChoices"), site, Const(is_aligned))
-    value = call("fromChoices", choose, *draw.args)
+    value = drawn_from_choices(code, draw, choose, is_folded)
     if shows_weights and FAMILIES[draw.attr].has_density:
-        code.apply(trace_library("notePrior"), call("logDensity", *draw.args, value))
+        density = code.op("project", family_code(draw.attr), attr="logDensity")
+        code.apply(trace_library("notePrior"), code.apply(density, *draw.args, value))
     code.bind(draw.results, [value])
     return code.stmts

@@ -124,6 +124,7 @@ def _recipe(entry: dict[str, Any]) -> Recipe:
 def _image(entry: dict[str, Any], code: bytes) -> Image:
     image = Image(code=code, **entry)
     image.places = [place and Place(*place) for place in entry["places"]]
+    image.sites = [place and Place(*place) for place in entry["sites"]]
     image.external_places = {name: Place(*at) for name, at in entry["external_places"].items()}
     return image
 

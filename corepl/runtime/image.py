@@ -49,6 +49,7 @@ class Image:
     places: list[Place | None]  # where each fault or checkpoint is, by its number
     sizes: dict[str, int]  # what the engine must know of the code
     holders: list[str] = field(default_factory=list)  # what to name if memory runs out
+    sites: list[Place | None] = field(default_factory=list)  # where each traced draw is
 
     @property
     def is_program(self) -> bool:
@@ -103,3 +104,4 @@ class RawRun:
     group: int = 1  # so many consecutive samples come from one filter, and live or die together
     shuffled: bool = False  # it resampled at every checkpoint, and copies are not side by side
     overflowed: Overflowed = field(default_factory=Overflowed)
+    divergences: "list[Place | None]" = field(default_factory=list)  # what each is blamed on

@@ -37,6 +37,8 @@ class Done:
     statements: int = 0  # about how many those passes ran, if they were of whole traces
     traces: Table | None = None
     schedule: Schedule | None = None
+    geometry: bytes | None = None  # as `geometry.mc` lays it out
+    numbers: Floats | None = None  # annealed log-weights, or gradients
 
 
 class Job(Protocol):
@@ -115,7 +117,7 @@ def _thin(run: RawRun, count: int, random: np.random.Generator) -> None:
     run.log_weights, run.words = np.log(copies), run.words[rows]
 
 
-class _Sampling:
+class Sampling:
     """The arrays and fields that all orders on traces have."""
 
     def __init__(
@@ -177,7 +179,7 @@ class Batch:
             areEdits=self.are_edits,
             leastPriors=least_priors.ctypes.data,
         )
-        sampling = _Sampling(call, order, self.particles, len(traces), self.kept, traces)
+        sampling = Sampling(call, order, self.particles, len(traces), self.kept, traces)
         with call.drive(abi.Job.BATCH, order, sampling.room, {}) as driven:
             if driven.gave_up:
                 traces["logWeight"] = -math.inf
@@ -203,7 +205,7 @@ class Chain:
             stage = np.frombuffer(self.schedule.stages, np.int64, offset=self.schedule.last)
             start = sendable(self.start)
             order.update(start=start.ctypes.data, stage=stage.ctypes.data)
-        sampling = _Sampling(call, order, self.particles, self.steps, self.kept, None)
+        sampling = Sampling(call, order, self.particles, self.steps, self.kept, None)
         with call.drive(
             abi.Job.CHAIN, order, sampling.room, {"run": self.run}, is_serial=True
         ) as driven:
@@ -249,7 +251,7 @@ class Tempering:
             order["schedule"] = np.frombuffer(schedule.stages, np.int64, offset=first).ctypes.data
         call.room(count)
         traces = blank_traces(count, self.trace_room) if self.trace_room else None
-        sampling = _Sampling(call, order, self.particles, count, self.kept, traces)
+        sampling = Sampling(call, order, self.particles, count, self.kept, traces)
         with call.drive(abi.Job.TEMPERING, order, sampling.room, {"run": self.run}) as driven:
             if self.schedule is None and order["schedule"]:
                 stages = ctypes.string_at(order["schedule"], order["scheduleBytes"])

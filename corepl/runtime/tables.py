@@ -22,6 +22,10 @@ def table_at(name: str, address: int, count: int) -> Table:
     return np.frombuffer(ctypes.string_at(address, count * row.itemsize) if count else b"", row)
 
 
+def blank_table(name: str, count: int) -> Table:
+    return np.zeros(count, _columns(name))
+
+
 def blank_traces(count: int, room: int) -> Table:
     """Traces with no choices, and room for some in the column "choices"."""
     return np.zeros(count, [*_columns("Trace"), ("choices", _columns("Choice"), (room,))])

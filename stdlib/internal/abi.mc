@@ -29,6 +29,7 @@ type Context = Struct {
   openRun : Int, useRun : Int, closeRun : Int, defaultRuns : Int,  -- for `infer`
   idle : Int,                       -- the request of a team that this thread may borrow
   tracer : Int,                     -- see `inference/trace.mc`
+  gradientRun : Int, tape : Int, columnLength : Int, isLocating : Bool,  -- see `inference/tape.mc`
   isFarFetched : Bool,              -- whether the run is a proposal whose faults do not count
   statements : Int,                 -- about how many a traced model has run; see `backend/work.py`
   mostStatements : Int,             -- beyond which it faults, unless this is 0

@@ -35,7 +35,7 @@ let logisticChance = lam factor. lam x.
 -- The probability is `factor` times e^x.
 let exponentialChance = lam factor. lam x.
   let p = factor * exp x in
-  let rest = if factor == 1.0 && x > -1e-5 then x * (-1.0 - 0.5 * x) else 1.0 - p in
+  let rest = if happensToEqual factor 1.0 && x > -1e-5 then x * (-1.0 - 0.5 * x) else 1.0 - p in
   {success = {plain = factor, log = x, value = p}, failure = plainMass rest,
    isValid = factor >= 0.0 && rest >= 0.0, suspect = if factor < 0.0 then factor else p}
 

@@ -34,7 +34,7 @@ let largestOf = lam xs. foldl maxf impossible xs
 let normalised = lam xs. let total = sumOf xs in map (lam x. x / total) xs
 
 -- k log x, which is 0 when k is.
-let timesLog = lam k. lam x. if k == 0.0 then 0.0 else k * log x
+let timesLog = lam k. lam x. if happensToEqual k 0.0 || (k == 0.0 && x == 0.0) then 0.0 else k * log x
 
 let logistic = lam u. 1.0 / (1.0 + exp (negf u))
 
@@ -61,7 +61,7 @@ let logChooseOf = lam n. lam k.
 -- `lgamma` of a positive number, which is quick at small whole ones.
 let logGammaOf = lam x.
   if isConstant x then lgamma x
-  else if x >= 1.0 && x < int2float tableSize && x == floorf x then tabulated (floorfi x - 1)
+  else if x >= 1.0 && x < int2float tableSize && happensToEqual x (floorf x) then tabulated (floorfi x - 1)
   else positiveLgamma x
 
 -- x (x + 1) ... (x + n - 1) for n >= 0. Taking four factors at a time keeps lanes in step.

@@ -13,7 +13,7 @@ let _logSpread = lam process : BirthDeath. lam age.
      process.sampled > 0.0 && process.sampled <= 1.0)
     "a birth-death process needs rates of at least 0 and a sampled share above 0 and at most 1";
   let net = absf (process.birth - process.death) in
-  let span = if net == 0.0 then age else negf (expm1 (negf net * age)) / net in
+  let span = if net == 0.0 then age * (1.0 - 0.5 * net * age) else negf (expm1 (negf net * age)) / net in
   let seen = process.sampled * process.birth * span in
   if process.birth >= process.death then log (exp (negf net * age) + seen)
   else net * age + log1p seen

@@ -64,8 +64,9 @@ let try = lam fromChoices. lam sample.
       u in
     let toInt = lam u.
       if u > 9e18 then 9223372036854775807 else if u < -9e18 then slli 1 63 else roundfi u in
+    let real = chooser (lam u. u) (lam u. u) in
     let x = fromChoices
-      {real = chooser (lam u. u) (lam u. u), count = chooser toInt int2float,
+      {real = real, located = unlocated real, count = chooser toInt int2float,
        label = chooser toInt int2float} in
     {value = x.0, choices = deref made, ofChoices = deref total, ofValue = x.1,
      sampled = sample ()}) given in
@@ -74,7 +75,7 @@ let try = lam fromChoices. lam sample.
 
 @cache
 def model():
-    includes, lines = "", ""
+    includes, lines = 'include "internal/inference/traced_draws.mc"\n', ""
     for name, arguments in LAWS.items():
         family = FAMILIES[name]
         includes += f'include "internal/distributions/{family.file}"\n'

@@ -32,6 +32,7 @@ _OPERATORS = {stem + kind: operator for operator, stem in INTRINSICS.items() for
     "mulAnyOrder": "*",
     "concat": "++",
     "eqc": "==",
+    "happensToEqual": "==",
 }
 _CHECKED = {"itemAt": "get", "slice": "subsequence"}
 _VALUE_OF = {"prune": "pruned", "delay": "delayed"}

@@ -33,7 +33,7 @@ let slopeSum = lam a. lam b. let sum = a + b in if absf sum < 1e-13 * absf a the
 
 -- Multiplies or divides a constant by a factor. Even an infinite one leaves 0 as it is.
 let scaledBy = lam operation. lam constant. lam c : Float.
-  if constant == 0.0 then 0.0 else operation constant c
+  if happensToEqual constant 0.0 then 0.0 else operation constant c
 
 -- The predictive distribution. After a factor that is infinite or NaN, an observation gets the
 -- weight that it would plainly.

@@ -56,10 +56,10 @@ let mixTerms = outlined (lam a. lam xs : [Term]. lam b. lam ys : [Term].
     then merge (snoc merged (one a (itemAt xs i))) (i + 1) j
     else if i == m || idAt ys j < idAt xs i then merge (snoc merged (one b (itemAt ys j))) i (j + 1)
     else merge (snoc merged (both i j)) (i + 1) (j + 1) in
-  if n == 0 && (m == 0 || a == 1.0) then xs
+  if n == 0 && (m == 0 || happensToEqual a 1.0) then xs
   else if m == 0 || n == 0 || idAt xs (m - 1) < idAt ys 0 then
     -- A long sum grows in place.
-    if a == 1.0 && m > 8 then concat xs (map (one b) ys)
+    if happensToEqual a 1.0 && m > 8 then concat xs (map (one b) ys)
     else create (m + n) (lam i. if i < m then one a (itemAt xs i) else one b (itemAt ys (i - m)))
   else if m == n && agree 0 then create m (lam i. both i i)
   else merge [] 0 0)

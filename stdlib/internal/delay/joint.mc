@@ -16,7 +16,7 @@ let minus = lam x : Form. lam c. {constant = x.constant - c, terms = x.terms}
 -- A form times a number. Dropping the terms of zero keeps a sparse model sparse.
 let times = lam x : Form. lam c.
   {constant = scaledBy mulf x.constant c,
-   terms = if c == 0.0 then [] else mixTerms c x.terms 0.0 []}
+   terms = if happensToEqual c 0.0 then [] else mixTerms c x.terms 0.0 []}
 
 let over = lam x. lam c. times x (1.0 / c)
 let negated = lam x. times x -1.0

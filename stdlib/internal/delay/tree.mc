@@ -37,7 +37,7 @@ let reverseArc = lam parent : Ref Law. lam child : Ref Law.
   match (deref parent, deref child) with (above, below) in
   let mean = below.constant + below.slope * above.constant in
   -- Each part of a tree that is cut may spend what the whole has earned.
-  if above.sd == 0.0 || below.slope == 0.0
+  if above.sd == 0.0 || happensToEqual below.slope 0.0
   then modref child (rootLaw (creditOf above) mean below.sd) else
   let learnt = learning below.slope above.sd below.sd in
   modref parent {constant = learnt.kept * above.constant - learnt.gain * below.constant,

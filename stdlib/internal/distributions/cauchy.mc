@@ -14,7 +14,7 @@ let cauchyFamily = {
   logDensity = cauchyLogDensity,
   mean = lam location : Float. lam scale : Float. nan,
   fromChoices = lam choose. lam location. lam scale.
-    chooseReal choose (lam. drawCauchy location scale) (cauchyLogDensity location scale)
+    choose.located location scale (lam. drawCauchy location scale) cauchyLogDensity
 }
 
 let family = cauchyFamily

@@ -5,7 +5,7 @@ let standardGammaLogDensity = lam shape. lam above. lam below.
   let y = above / below in
   if y == inf then impossible
   else if isModest shape
-  then (if shape == 1.0 then 0.0 else (shape - 1.0) * (log above - log below)) - y - logGammaOf shape
+  then (if happensToEqual shape 1.0 then 0.0 else (shape - 1.0) * (log above - log below)) - y - logGammaOf shape
   else logPoissonTerm (shape - 1.0) y
 
 let gammaFamily = {

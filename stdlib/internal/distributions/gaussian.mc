@@ -18,7 +18,7 @@ let gaussianFamily = {
   logDensity = gaussianLogDensity,
   mean = lam mean : Float. lam sd : Float. mean,
   fromChoices = lam choose. lam mean. lam sd.
-    chooseReal choose (lam. drawGaussian mean sd) (gaussianLogDensity mean sd)
+    choose.located mean sd (lam. drawGaussian mean sd) gaussianLogDensity
 }
 
 let family = gaussianFamily

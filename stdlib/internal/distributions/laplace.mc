@@ -14,7 +14,7 @@ let laplaceFamily = {
   logDensity = laplaceLogDensity,
   mean = lam location : Float. lam scale : Float. location,
   fromChoices = lam choose. lam location. lam scale.
-    chooseReal choose (lam. drawLaplace location scale) (laplaceLogDensity location scale)
+    choose.located location scale (lam. drawLaplace location scale) laplaceLogDensity
 }
 
 let family = laplaceFamily

@@ -18,7 +18,7 @@ let studentTFamily = {
   logDensity = studentTLogDensity,
   mean = lam df. lam location. lam scale : Float. if df > 1.0 then location else nan,
   fromChoices = lam choose. lam df. lam location. lam scale.
-    chooseReal choose (lam. drawStudentT df location scale) (studentTLogDensity df location scale)
+    choose.located location scale (lam. drawStudentT df location scale) (studentTLogDensity df)
 }
 
 let family = studentTFamily

@@ -1,5 +1,6 @@
 -- The driver: compiled once, it runs any model. `corepl/runtime/engine.py` fills in its request.
 include "../inference/batch.mc"
+include "../inference/hamiltonian_jobs.mc"
 include "../inference/pilot.mc"
 include "../inference/services.mc"
 
@@ -13,6 +14,8 @@ let doJob = lam unused : Int.
   (if request.job == abi "job.filter" then filterJob team (order "FilterOrder") key
    else if request.job == abi "job.batch" then batchJob team (order "BatchOrder")
    else if request.job == abi "job.chain" then chainJob team (order "ChainOrder") key
+   else if request.job == abi "job.nuts" then nutsJob team (order "NutsOrder") key
+   else if request.job == abi "job.gradients" then gradientsJob team (order "GradientsOrder")
    else temperingJob team (order "TemperingOrder") key);
   0
 

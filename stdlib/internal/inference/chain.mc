@@ -25,13 +25,14 @@ let warmUp = lam walker : Walker. lam steps.
     if window < windows - 1 then refit kernel survey survey.traces else ())
 
 -- A long trace gets a longer warm-up, as most steps change only one of its choices.
-let startChain = outlined (lam walker : Walker. lam scale. lam warmUpSteps.
+let tuneChain = outlined (lam walker : Walker. lam scale. lam warmUpSteps.
   let target = walker.evaluator.target in
-  findStart walker;
   useKernel walker (newKernel target.team (slotsFor walker.current.length 256 16384) scale);
   setShares walker.kernel;
   let wanted = greater warmUpSteps (200 * walker.current.length) in
   if warmUpSteps == 0 || target.sites == 0 then () else warmUp walker (lesser wanted (8 * warmUpSteps)))
+
+let startChain = lam walker. lam scale. lam warmUpSteps. findStart walker; tuneChain walker scale warmUpSteps
 
 -- Goes on from a sample of a tempered run, with that run's last kernel. The sample's weight may be
 -- from a smaller filter, so it is estimated again.

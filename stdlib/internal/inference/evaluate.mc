@@ -9,7 +9,8 @@ include "./sample_store.mc"
 type Target = Struct {
   team : Team, sites : Int,
   particles : Int, threshold : Float,  -- of the filter inside; 0 particles if there is none
-  start : Start, runner : Runner       -- without a filter: the state before the first draw
+  start : Start, runner : Runner,      -- without a filter: the state before the first draw
+  opening : Inline Start               -- and that at which the model begins, for gradient runs
 }
 
 let hasFilter = lam target : Target. target.particles > 0
@@ -22,6 +23,7 @@ let wholeTarget = lam team : Team. lam start : Start. lam sites. lam cursor.
   let descriptor = start.model.state in
   let state = reserve team (bytesOf descriptor) in
   target.team := team; target.sites := sites; target.start := start;
+  copyBytes (address target.opening) (address start) (sizeOf "Start");
   target.runner := newRunner team start.model 1;
   advance target.runner start.state target.runner.inPlace state
     (arrayAt "Float" (fieldAddress start "logWeight")) 1;
@@ -71,21 +73,25 @@ let newEvaluator = outlined (lam target : Target.
   tracer.driftAt := -1;
   evaluator)
 
-let runWhole = lam evaluator : Evaluator. lam trace : Trace.
+-- Adds the run's log-weight to the Float at `logWeight`. A limit on its statements forgives faults.
+let runFrom = lam evaluator : Evaluator. lam start : Start. lam logWeight. lam mostStatements.
   let thread = own () in
   let target = evaluator.target in
   thread.oldTop := oldRegion target.team thread.thread;
-  thread.tracer := address evaluator.tracer;
-  trace.logWeight := target.start.logWeight;
-  startStream trace.key;
   thread.statements := 0;
-  thread.mostStatements := evaluator.mostStatements;
-  thread.isFarFetched := evaluator.mostStatements > 0;
-  advance target.runner target.start.state target.runner.inPlace evaluator.state
-    (arrayAt "Float" (fieldAddress trace "logWeight")) 1;
-  thread.tracer := 0;
+  thread.mostStatements := mostStatements;
+  thread.isFarFetched := mostStatements > 0;
+  advance target.runner start.state target.runner.inPlace evaluator.state (arrayAt "Float" logWeight) 1;
   thread.isFarFetched := false; thread.mostStatements := 0;
-  evaluator.statements := evaluator.statements + thread.statements;
+  evaluator.statements := evaluator.statements + thread.statements
+
+let runWhole = lam evaluator : Evaluator. lam trace : Trace.
+  let thread = own () in
+  thread.tracer := address evaluator.tracer;
+  trace.logWeight := evaluator.target.start.logWeight;
+  startStream trace.key;
+  runFrom evaluator evaluator.target.start (fieldAddress trace "logWeight") evaluator.mostStatements;
+  thread.tracer := 0;
   evaluator.diedAt := greater evaluator.diedAt thread.diedAt
 
 -- Runs as the leader of a borrowed team. The parameters are drawn while the model is set up.

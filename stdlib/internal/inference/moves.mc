@@ -9,11 +9,14 @@ let tallied = lam walker : Walker. lam tuner.
 
 let randomIndex = lam walker : Walker. uniformBelow walker.stream walker.current.length
 
--- The proposal ratio of a move that starts at a random index, if it can be undone from there.
-let logIndexRatio = lam walker : Walker. lam isReversible.
+-- The proposal ratio of a move that starts at a random choice, if it can be undone from there. So
+-- many of any trace's choices are never picked.
+let logPickRatio = lam unpicked. lam walker : Walker. lam isReversible.
   if !isReversible then minusInfinity
   else if walker.current.length == walker.proposed.length then 0.0
-  else log (int2float walker.current.length / int2float walker.proposed.length)
+  else log (int2float (walker.current.length - unpicked) / int2float (walker.proposed.length - unpicked))
+
+let logIndexRatio = logPickRatio 0
 
 -- Whether both traces have the same choices at these indices.
 let keepsChoices = lam walker : Walker. lam first. lam count.
@@ -63,12 +66,11 @@ let redrawShare = lam choice : Choice. lam walks : Tuner. lam redraws : Tuner.
   else between 0.2 0.9 (redraws.rate / (redraws.rate + walks.rate + 1e-9))
 
 -- The step of lightweight Metropolis-Hastings (Wingate et al., 2011).
-let changeOne = outlined (lam walker : Walker. lam unused : Tuner.
+let changeAt = outlined (lam walker : Walker. lam index. lam unpicked.
   let kernel = walker.kernel in
-  let index = randomIndex walker in
   let proposed = propose walker in
   let choice = choiceAt proposed index in
-  let decide = lam. metropolisHastings walker (lam. logIndexRatio walker (keepsChoices walker index 1)) in
+  let decide = lam. metropolisHastings walker (lam. logPickRatio unpicked walker (keepsChoices walker index 1)) in
   if proposed.length == 0 || choice.kind == itemKind then false
   else if choice.kind == driftingKind then walker.evaluator.tracer.driftAt := index; decide ()
   else
@@ -81,6 +83,8 @@ let changeOne = outlined (lam walker : Walker. lam unused : Tuner.
     let accepted = hasMoved && decide () in
     (if factor == 1.0 then tallied walker (if redraws then walks + 1 else walks) else ());
     accepted)
+
+let changeOne = lam walker : Walker. lam unused : Tuner. changeAt walker (randomIndex walker) 0
 
 -- Draws afresh the discrete choices in a short run, such as the two that pick a pair.
 let redrawNeighbours = outlined (lam walker : Walker. lam unused : Tuner.

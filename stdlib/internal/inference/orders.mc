@@ -55,3 +55,23 @@ type TemperingOrder = Struct {
   logZByJump : Float,  -- the highest estimate made in one jump from a state of some stage
   leastEss : Float     -- of the chains, over the stages
 }
+
+-- What came of one step of NUTS; see `nuts.mc`.
+type Transition = Struct {divergence : Int, leapfrogs : Int, acceptance : Float}
+
+-- A chain of NUTS. It warms up, unless it is given a trace and a geometry. It may then start from a
+-- choice among some annealed samples.
+type NutsOrder = Struct {
+  sampling : Inline Sampling, steps : Int, longestWindow : Int,
+  start : Trace, geometry : Int, annealed : Int, levels : Int,
+  transitions : Array Transition, logWeights : Array Float,
+
+  geometryBytes : Int, heldSteps : Int
+}
+
+-- Differentiates at some points. Each row of `numbers` has one, and gets its gradient and log density.
+type GradientsOrder = Struct {
+  sampling : Inline Sampling, held : Trace, count : Int, numbers : Array Float,
+  precision : Float,  -- of every pseudo-observation
+  areValues : Bool    -- whether the points are choices' values, to be replaced by their positions
+}

@@ -34,12 +34,16 @@ let traced = lam site. lam isAligned. lam kind. lam form. lam draw. lam logDensi
    if isAligned then passStep tracer else ());
   value
 
+-- `choose.located`, for a sampler that has no use for the location and scale.
+let unlocated = lam real. lam location. lam scale. lam draw. lam logDensity.
+  real draw (lam u : Float.
+    let density = logDensity location scale u in if density > minusInfinity then density else minusInfinity)
+
 -- What a family's `fromChoices` takes.
-let tracedChoices = lam site. lam isAligned. {
-  real = traced site isAligned (if isAligned then alignedKind else realKind) asFloat,
-  count = traced site isAligned countKind asInt,
-  label = traced site isAligned labelKind asInt
-}
+let tracedChoices = lam site. lam isAligned.
+  let real = traced site isAligned (if isAligned then alignedKind else realKind) asFloat in
+  {real = real, located = unlocated real, count = traced site isAligned countKind asInt,
+   label = traced site isAligned labelKind asInt}
 
 -- `assumeDrift` keeps a whole value in one choice. A sequence's is its length, and its items follow.
 let asScalar = lam form. {

@@ -26,7 +26,7 @@ let timesBySite = lam count. _bySite 0 (lam times. lam. times + 1) count
 let stepsBySite = lam count. _bySite [] snoc count
 
 -- One term of a sum that is multiplied as a whole, which may be by an infinite factor.
-let scaledTerm = lam factor. lam term. if term == 0.0 then 0.0 else factor * term
+let scaledTerm = lam factor. lam term. if happensToEqual term 0.0 then 0.0 else factor * term
 
 -- Puts the items at the start of a sequence that is at least as long.
 let overwrite = lam cell. lam items.

@@ -201,7 +201,7 @@ let _logOfProduct = lam chances : [Float].
     let left = length chances - index * _run in
     let run = slice chances (index * _run) (if left < _run then left else _run) in
     let parts = foldl (lam parts : (Float, Int, Int). lam p.
-      let mantissa = bitsFloat (ori (andi (floatBits p) (slli 1 52 - 1)) (floatBits 1.0)) in
+      let mantissa = p * bitsFloat (slli (2046 - srli (floatBits p) 52) 52) in
       (mulAnyOrder parts.0 mantissa, parts.1 + srli (floatBits p) 52, ori parts.2 (_margin p)))
       (1.0, 0, 0) run in
     if parts.2 < 0 then nan

@@ -8,7 +8,7 @@ include "./requests.mc"
 
 let _rowsAgree = lam chances : [Float]. lam width. lam i. lam j.
   loop width 0 (lam bits. lam k.
-    ori bits (xori (floatBits (itemAt chances (i * width + k))) (floatBits (itemAt chances (j * width + k)))))
+    if happensToEqual (itemAt chances (i * width + k)) (itemAt chances (j * width + k)) then bits else ori bits 1)
 
 -- Shrinks a table with a row for each site to one row, or one for each column, if those agree.
 let _shortened = outlined (lam plate : Plate. lam codes. lam needed : [Bool]. lam chances.

@@ -1,0 +1,129 @@
+"""Adds to a traced model its *gradient run*, which `gradients/` later differentiates.
+
+It is a copy of what bears on the weight. There each real choice that every run makes is a
+*coordinate*, read from a flat vector, and the other choices are held at their values in a trace.
+Its weight is the whole log density of the coordinates.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from corepl.core.builder import NOTHING, Builder
+from corepl.core.dataflow import WRITTEN, operand_uses, parts_of
+from corepl.core.effects import Effects
+from corepl.core.families import FAMILIES, family_code
+from corepl.core.graph import FreeVariables, begin_of, reached_from, uses
+from corepl.core.ir import DRAWS, Atom, Block, Const, Function, Global, Program, Stmt, type_of
+from corepl.core.primitives import DRAW
+from corepl.errors import Span
+from corepl.passes.draws import bearing_on_weight, inner_blocks, is_continuous
+from corepl.passes.variation import Variation
+
+
+def tape_library(name: str) -> Global:
+    return Global("internal/inference/tape.mc", name)
+
+
+def _library(name: str) -> Global:
+    return Global("internal/inference/coordinates.mc", name)
+
+
+def bearing_statements(program: Program, effects: Effects) -> list[Stmt]:
+    main = program.main
+    bearing = bearing_on_weight(main, effects)
+    return [stmt for stmt in main.stmts[begin_of(main) + 1 :] if stmt in bearing]
+
+
+def obstacles(program: Program) -> Iterator[tuple[Span | None, str]]:
+    """Where and why a model has no gradient."""
+    effects = Effects(program)
+    own = bearing_statements(program, effects)
+    shared = FreeVariables().of_block(Block([], own, []))
+    outer = {inner for var in shared for inner in var.type.reachable()}
+    for stmt in reached_from(own, program):
+        if stmt.op == "launch":
+            yield stmt.span, "the weight depends on an `infer`"
+        elif effects.of(stmt) & DRAW and stmt.op not in DRAWS and not inner_blocks(stmt):
+            yield stmt.span, "the weight depends on random numbers that no `assume` draws"
+        elif WRITTEN in operand_uses(stmt) and type_of(stmt.args[0]).find() in outer:
+            yield stmt.span, "it changes a ref or an array that was made outside the model"
+        elif stmt.op == "weighed":
+            if any(inner.op in DRAWS for inner in reached_from([stmt], program)):
+                yield stmt.span, "it draws inside `weighed`"
+
+
+def folded_draws(program: Program) -> set[Stmt]:
+    """The draws from a law symmetric about 0 of which only the size is used."""
+    found = set()
+    for body in program.bodies():
+        for atom, users in uses(body).items():
+            if all(user and user.op == "absf" for user in users):
+                found.add(atom)
+    return {
+        stmt
+        for stmt in reached_from(program.main.stmts, program)
+        if stmt.op in DRAWS and stmt.results[0] in found and (name := FAMILIES[stmt.attr].centre)
+        for centre in [stmt.args[list(FAMILIES[stmt.attr].parameters).index(name)]]
+        if type(centre) is Const and centre.value == 0
+    }
+
+
+def drawn_from_choices(code: Builder, draw: Stmt, choose: Atom, is_folded: bool) -> Atom:
+    """Writes a draw as its family's function of the choices that `choose` makes."""
+
+    def call(function: str, *args: Atom) -> Atom:
+        return code.apply(code.op("project", family_code(draw.attr), attr=function), *args)
+
+    call("check", *draw.args)
+    if is_folded:
+        choose = code.apply(Global("internal/choices.mc", "folded"), choose)
+    return call("fromChoices", choose, *draw.args)
+
+
+def gradient_run(
+    program: Program, aligned: set[Stmt], folded: set[Stmt], site_of: Callable[[Stmt], int]
+) -> list[Stmt]:
+    """The statements that, put at the start of the model, make this run when it is asked for."""
+    effects, variation = Effects(program), Variation(program)
+    functions: dict[Function, Function] = {}
+
+    def choices(code: Builder, draw: Stmt) -> Atom:
+        site = Const(site_of(draw))
+        if draw not in aligned or not is_continuous(draw):
+            return code.apply(_library("heldChoices"), site)
+        given = (position for arg in draw.args for position in (arg, *parts_of(arg)))
+        is_hierarchical = FAMILIES[draw.attr].vector or any(map(variation.varies, given))
+        return code.apply(_library("coordinateChoices"), Const(is_hierarchical))
+
+    def copied(stmts: list[Stmt]) -> list[Stmt]:
+        code = Builder(None)
+        for stmt in stmts:
+            code.span = stmt.span
+            if stmt.op in DRAWS:
+                value = drawn_from_choices(code, stmt, choices(code, stmt), stmt in folded)
+                code.bind(stmt.results, [value])
+            elif stmt.op == "host":  # the model's other run prints
+                code.bind(stmt.results, [Const("")])
+            else:
+                attr = function(stmt.attr) if stmt.op == "call" else stmt.attr
+                code.stmts.append(replace(stmt, attr=attr, blocks=list(map(block, stmt.blocks))))
+        return code.stmts
+
+    def block(original: Block) -> Block:
+        return replace(original, stmts=copied(original.stmts))
+
+    def function(original: Function) -> Function:
+        if original not in functions:
+            functions[original] = replace(original)
+            functions[original].body = block(original.body)
+        return functions[original]
+
+    def run(code: Builder) -> Atom:
+        code.stmts += copied(bearing_statements(program, effects))
+        code.op("turnBack")
+        code.op("resample")
+        return code.op("fail", Const("a gradient run does not go on"))
+
+    code = Builder(None)
+    code.branch(code.apply(tape_library("isGradientRun"), NOTHING), run, lambda _: NOTHING)
+    return code.stmts

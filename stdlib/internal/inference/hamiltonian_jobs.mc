@@ -1,0 +1,49 @@
+-- The jobs that need gradients.
+include "./annealing.mc"
+include "./hamiltonian_chain.mc"
+
+-- Goes on from a trace, in a geometry that is already fitted.
+let resumeHamiltonianChain = lam walker : Walker. lam order : NutsOrder.
+  startFrom walker order.start;
+  let chain = newHamiltonianChain walker in
+  let dynamics = chain.nuts.dynamics in
+  dynamics.geometry := structAt "Geometry" order.geometry;
+  usePseudoObservations dynamics.differentiator dynamics.geometry;
+  relocate dynamics;
+  (if order.annealed > 0 then annealMany dynamics order.annealed order.levels order.logWeights else ());
+  chain
+
+let nutsJob = lam team : Team. lam order : NutsOrder. lam key.
+  let sampling = order.sampling in
+  let walker = newWalker (targetFor team sampling) in
+  let cursor = at (exportCursors team) 0 in
+  walker.stream.position := key;
+  let chain =
+    if isNull order.start then startHamiltonianChain walker order.longestWindow
+    else resumeHamiltonianChain walker order in
+  match (chain.nuts, chain.nuts.dynamics) with (nuts, dynamics) in
+  times order.steps (lam i.
+    stepChain chain dynamics.geometry.stepSize;
+    let step = at order.transitions i in
+    step.divergence := nuts.divergence; step.leapfrogs := nuts.steps; step.acceptance := nuts.acceptance;
+    team.request.progress := i;
+    recordSample walker sampling i cursor);
+  order.geometry := address dynamics.geometry;
+  order.geometryBytes := geometryBytes dynamics.geometry;
+  order.heldSteps := chain.heldSteps;
+  walker.evaluator.evaluations := walker.evaluator.evaluations + 3 * dynamics.differentiator.gradients;
+  reportWork sampling walker.evaluator;
+  team.request.exported := cursor.next - team.request.export
+
+let gradientsJob = lam team : Team. lam order : GradientsOrder.
+  let evaluator = newEvaluator (targetFor team order.sampling) in
+  let held = order.held in
+  let size = countCoordinates held in
+  let differentiator = newDifferentiator evaluator size 0.25 in
+  fill size (columnOf differentiator precisionColumn) (lam. order.precision);
+  times order.count (lam row.
+    let numbers = itemsFrom order.numbers (row * (2 * size + 1)) in
+    copyFloats size (columnOf differentiator positionColumn) numbers;
+    put numbers (2 * size) (differentiate differentiator held order.areValues);
+    copyFloats size numbers (columnOf differentiator positionColumn);
+    copyFloats size (itemsFrom numbers size) (columnOf differentiator gradientColumn))
