@@ -22,7 +22,7 @@ let newWindow = lam dynamics : Dynamics. lam longest.
   window.traces := newArray team "Int" room; window.store := newTraceStore team;
   window.values := newVector team (room * size); window.slopes := newVector team (room * size);
   window.valueMeans := newVector team size; window.slopeMeans := newVector team size;
-  window.scratch := newVector team (2 * size); window.projections := newVector team room;
+  window.scratch := newVector team (3 * size); window.projections := newVector team room;
   window
 
 let emptyWindow = lam window : Window. window.count := 0; dropAdded window.store
@@ -72,11 +72,15 @@ let fitPseudoObservations = outlined (lam window : Window.
   tabulate window valueColumn valueGradientColumn;
   let squares = sumProducts window window.values window.values 0 in
   let products = sumProducts window window.values window.slopes 1 in
+  let ofSlopes = sumProducts window window.slopes window.slopes 2 in
   let found = loop geometry.size false (lam found. lam i.
-    if !(at squares i > 0.0) then found else
-    let slope = at window.slopeMeans i in
+    if !(at squares i * at ofSlopes i > 0.0) then found else
+    -- A line that may be mere noise is shrunk to nothing.
+    let explained = at products i * at products i / (at squares i * at ofSlopes i) in
+    let trust = between 0.0 1.0 (1.0 - 2.0 * (1.0 - explained) / (int2float window.rows * explained)) in
+    let slope = trust * at window.slopeMeans i in
     -- No observation lies many of its own sds from the posterior.
-    let precision = between (slope * slope / 9.0) 1e300 (negf (at products i) / at squares i) in
+    let precision = between (slope * slope / 9.0) 1e300 (negf trust * at products i / at squares i) in
     put (precisionsOf geometry) i precision;
     put (shiftsOf geometry) i (slope + precision * at window.valueMeans i);
     found || precision > 0.0) in
@@ -150,7 +154,7 @@ let fitDirections = lam window : Window.
 
 -- Standardising later choices takes noise out of the slopes of earlier ones, so it is done twice.
 let fitGeometry = lam window : Window.
-  (if fitPseudoObservations window then fitPseudoObservations window; () else ());
+  (if fitPseudoObservations window then times 3 (lam. fitPseudoObservations window; ()) else ());
   fitScales window;
   fitDirections window;
   relocate window.dynamics
