@@ -75,6 +75,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "stateWords": len(layouts.words(state)),
                 "sites": len(compilation.sites),
                 "hasFilterInside": int(compilation.traced is not Traced.ALL),
+                "isSmooth": int(compilation.is_smooth),
                 "weighsDraws": int(compilation.weighs_draws),
                 "samples": int(compilation.samples),
                 "samplesLabels": int(compilation.samples_labels),

@@ -65,6 +65,7 @@ METHODS = {
     "PIMH": {"particles": "Int", "iterations": "Int", "cps": "String"},
     "NaiveMCMC": {"iterations": "Int"},
     "TraceMCMC": {"iterations": "Int"},
+    "NUTS": {"iterations": "Int"},
     "LightweightMCMC": {
         "align": "Bool",
         "cps": "String",

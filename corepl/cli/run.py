@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = f"a source or compiled file (default {DEFAULT_OUTPUT})"
     parser.add_argument("model", nargs="?", metavar="MODEL", help=text)
     shared.add_compile_options(parser)
-    text = f"particles, or samples of mcmc-lightweight (default {PARTICLES} for most methods)"
+    text = f"particles, or samples of each MCMC chain (default {PARTICLES} for most methods)"
     shared.add_run_options(
         parser, runs="1 for most methods", type=shared.whole_number("particles"), help=text
     )

@@ -26,6 +26,9 @@ CONTEXT_BYTES = 2048
 # filter makes for itself.
 UNMARKED_LIMIT, CROWDED_LIMIT = 1 << 12, 1 << 8
 
+# The usual warm-up of NUTS; see `WarmUp` in `inference/orders.mc`.
+NUTS_WINDOW, NUTS_DESCENTS = 130, 4
+
 SLOT_KINDS = ("buffer", "box", "union")
 
 
@@ -95,6 +98,8 @@ ABI: dict[str, int] = {
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
     "table.unmarked": UNMARKED_LIMIT,
     "table.crowded": CROWDED_LIMIT,
+    "nuts.window": NUTS_WINDOW,
+    "nuts.descents": NUTS_DESCENTS,
     "nan.mistake": MISTAKE_BITS,
     "operand.any": ANY_OPERAND,
     "limit.dead": DEAD_LIMIT,

@@ -11,13 +11,14 @@ higher, and it has been looked for by tempering from the prior.
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from corepl.errors import CompileError, Interrupted, ModelFault, OutOfMemory
 from corepl.inference.by_filters import by_filters, exact_trial, is_short
-from corepl.inference.methods import ALIVE, BOOTSTRAP, TEMPERED
+from corepl.inference.methods import ALIVE, BOOTSTRAP, NUTS, TEMPERED
 from corepl.inference.trials import Approach, Bound, Demands, Offer, Trial
 from corepl.inference.workers import OutOfTime, Workers
 from corepl.options import CompileOptions, Goal
@@ -33,6 +34,9 @@ _HEARING = 4  # how much more an approach may work, to bear out a suspicious est
 _FILTER_HEARING, _GROWN = 400_000, 4  # passes, and by how much a round multiplies them
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 _SECOND_CHOICE = 16  # how much dearer it is taken to be to start on the less likely way to delay
+# With so many real choices and no others, gradients come first. With very many, they are the check.
+_MANY, _VERY_MANY = 8, 30
+_BY_GRADIENTS = 0.25  # their handicap
 
 
 def _by_tempering(workers: Workers, demands: Demands) -> Approach:
@@ -40,6 +44,12 @@ def _by_tempering(workers: Workers, demands: Demands) -> Approach:
     from corepl.inference.by_tempering import by_tempering
 
     return by_tempering(workers, demands)
+
+
+def _by_gradients(workers: Workers, demands: Demands) -> Approach:
+    from corepl.inference.by_gradients import by_gradients
+
+    return by_gradients(workers, demands)
 
 
 @dataclass(eq=False)
@@ -122,6 +132,7 @@ class _Portfolio:
         alive: _Contender | None = _Contender(options._replace(method=ALIVE.name), filtering, 1)
         contender = plain
         while self._has_hope():
+            contender = self._or_gradients(contender)
             offer, challenger = self._advance(contender), None
             if offer is not None:
                 outcome, challenger = self._judge(offer.trial, contender)
@@ -152,6 +163,26 @@ class _Portfolio:
         has_lived = any(step.log_z > -math.inf for step in self.steps)
         return any(has_lived or each.entry <= _COMPILING for each in self._contenders)
 
+    def _or_gradients(self, contender: _Contender) -> _Contender:
+        """The contender, unless it is about to temper a form that gradients suit better."""
+        if contender.workers is not None or not contender.options.traces_all:
+            return contender
+        from corepl.inference.tempering import probe
+
+        with suppress(CompileError):  # `_advance` will meet it again
+            workers = contender.workers = self._workers_for(contender.options)
+            workers.deadline = self._deadline
+            size = probe(workers)[0]["length"].max() if workers.image.sizes["isSmooth"] else 0
+            if size >= _MANY:
+                options = contender.options._replace(method=NUTS.name, traces_all=False)
+                smooth = _Contender(options, _by_gradients, _BY_GRADIENTS, contender.rewrites, 0.0)
+                self._contenders.append(smooth)
+                contender.entry *= _SECOND_CHOICE
+                if contender is self._check and size > _VERY_MANY:
+                    self._check = smooth
+                return smooth
+        return contender
+
     def _advance(self, contender: _Contender) -> Offer | None:
         """Lets a contender do one round. One that can do no more leaves the list."""
         offer = None
@@ -176,6 +207,8 @@ class _Portfolio:
 
     def _judge(self, trial: Trial, contender: _Contender) -> tuple[Outcome, _Contender | None]:
         """What has come of a trial, and any contender that must be heard before it settles."""
+        if not trial.doubt:
+            self._or_gradients(self._check)
         plain, check, demands = self._plain, self._check, self._demands
         if not trial.doubt and check.offers is None and check in self._contenders:
             self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)

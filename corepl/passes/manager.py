@@ -52,6 +52,7 @@ class Compilation:
     samples_labels: bool = False
     traced: Traced = field(init=False)  # the method's, until a pass knows better
     differentiates: bool = False
+    is_smooth: bool = False  # whether it has a gradient in every choice that is traced
     sites: list[Span | None] = field(default_factory=list)  # of the traced draws, by number
     holders: list[str] = field(default_factory=list)
 

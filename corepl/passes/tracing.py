@@ -21,8 +21,8 @@ from corepl.core.primitives import DRAW, IO
 from corepl.inference.methods import Traced
 from corepl.passes import parameters
 from corepl.passes.checkpoints import filtering_helps, remove_checkpoints
-from corepl.passes.coordinates import drawn_from_choices, folded_draws, gradient_run
-from corepl.passes.draws import bearing_on_weight, inner_blocks
+from corepl.passes.coordinates import drawn_from_choices, folded_draws, gradient_run, obstacles
+from corepl.passes.draws import bearing_on_weight, inner_blocks, is_continuous
 from corepl.passes.manager import Compilation
 from corepl.passes.variation import Variation
 from corepl.specialise.inference import trace_library
@@ -85,6 +85,9 @@ def trace_draws(compilation: Compilation) -> bool:
         traced = set(reached_from([stmt for stmt in own if stmt in bearing], program))
         # These may share a function with the others.
         suspended = {stmt for stmt in own if stmt not in bearing and effects.of(stmt) & DRAW}
+        drawn = (stmt for stmt in traced if stmt.op in DRAWS)
+        are_coordinates = all(stmt in aligned and is_continuous(stmt) for stmt in drawn)
+        compilation.is_smooth = are_coordinates and not any(obstacles(program))
         _pause_before_draws(main, effects)
     constraints = set(_constraints(program))
 

@@ -1,6 +1,7 @@
 """Finds what in a method's own evidence shows that its result cannot be trusted."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,8 @@ FEW_SAMPLES = 100  # effective samples of a reported number
 LONG = 100  # checkpoints
 SEVERAL_REPLICAS = 8
 MIXED_R_HAT = 1.05
+MOST_LINES = 3  # that are blamed for divergences
+OFTEN = 0.1  # a share of steps
 MIXED_SUPPORT = 0.3  # the most by which chains may differ on a clade
 MOST_UNSEEN = 0.015  # of the posterior, which all the searches of a nested run may have missed
 
@@ -36,6 +39,7 @@ def findings(result: Estimates) -> list[Finding]:
         found = [finding for finding in found if finding.kind in _LOCATED]
     elif result.is_mcmc:
         found = [*_deaths(result.runs), *_poor_mixing(result), *_stuck_on_trees(result)]
+        found += _poor_trajectories(result.runs)
     else:
         thin = list(_thin_run(result)) or list(_few_samples(result))
         found = [*_deaths(result.runs), *thin, *_uncovered(result), *_scatter(result)]
@@ -119,6 +123,15 @@ def _poor_mixing(result: Estimates) -> Iterator[Finding]:
         yield Finding(Kind.CHAINS_DISAGREE, {"r_hat": r_hats[worst]}, subject=worst)
     elif result.least_sampled and result.ess < FEW_SAMPLES:
         yield Finding(Kind.SLOW_MIXING, {"ess": result.ess}, subject=result.least_sampled)
+
+
+def _poor_trajectories(runs: list[RawRun]) -> Iterator[Finding]:
+    steps = sum(len(run.words) for run in runs)
+    blamed = [place for run in runs for place in run.divergences]
+    for place, count in Counter(blamed).most_common(MOST_LINES):
+        yield Finding(Kind.DIVERGED, {"count": count, "steps": steps}, place)
+    if (share := sum(run.diagnostics.get("cut_short", 0) for run in runs) / steps) > OFTEN:
+        yield Finding(Kind.CUT_SHORT, {"share": share})
 
 
 def _stuck_on_trees(result: Estimates) -> Iterator[Finding]:

@@ -23,6 +23,8 @@ class Kind(StrEnum):
     STUCK = "stuck"  # stuck, chains
     CHAINS_DISAGREE = "chains_disagree"  # r_hat
     SLOW_MIXING = "slow_mixing"  # ess
+    DIVERGED = "diverged"  # count, steps
+    CUT_SHORT = "cut_short"  # share
     ONE_CHAIN = "one_chain"
     TREES_DISAGREE = "trees_disagree"  # low, high
 

@@ -70,6 +70,15 @@ _FINDINGS = {
         _LONGER_CHAINS,
     ),
     Kind.SLOW_MIXING: ("the chains mix slowly: ESS of {subject} is {ess:.0f}.", _LONGER_CHAINS),
+    Kind.DIVERGED: (
+        "{count:,.0f} of {steps:,.0f} trajectories diverged{here}, so the chains may miss a narrow "
+        "part of the posterior. At a hard bound that does no harm.",
+        f"{_SETTLE}, or use priors that keep scales away from zero.",
+    ),
+    Kind.CUT_SHORT: (
+        "{share:.0%} of the trajectories were cut short at 1,023 steps, so the chains move slowly.",
+        "Look for parameters that the data cannot tell apart.",
+    ),
     Kind.ONE_CHAIN: ("one chain cannot show whether it is stuck on a few trees.", "Use --runs 4."),
     Kind.TREES_DISAGREE: (
         "the chains disagree on the tree: a clade has support {high:.2f} in one and {low:.2f} in "
@@ -108,11 +117,11 @@ _REWRITE_MODEL = "make the model easier, as with narrower priors or fewer latent
 
 
 def _message(finding: Finding) -> str:
-    figures, phrases = finding.figures, {"subject": finding.subject}
+    figures = finding.figures
+    phrases = {"subject": finding.subject, "here": " here" if finding.place else ""}
     if finding.kind is Kind.DIED:
         some = f" in {figures['dead']:.0f} of {figures['runs']:.0f} runs"
         phrases["which"] = some * (figures["dead"] < figures["runs"])
-        phrases["here"] = " here" if finding.place else ""
         phrases["when"] = f" in step {figures['step']:.0f}" if "step" in figures else ""
     return _FINDINGS[finding.kind][0].format(**figures, **phrases)
 

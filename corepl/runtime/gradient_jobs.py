@@ -6,21 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from corepl.core import abi
+from corepl.core.structs import struct
 from corepl.runtime.engine import Call
 from corepl.runtime.jobs import Done, Floats, Sampling
 from corepl.runtime.native import Fields
-from corepl.runtime.tables import Table, blank_table, blank_traces
+from corepl.runtime.tables import Table, blank_table, blank_traces, sendable
 
 LONGEST_TRAJECTORY = 2**10 - 1
 
 
 @dataclass(frozen=True)
 class Nuts:
-    """One chain of NUTS. It warms up, unless it is given a trace and a geometry to go on from."""
+    """One chain of NUTS; see `NutsOrder`."""
 
     run: int
     steps: int
-    longest_window: int = 130  # of its warm-up, which has about three times as many steps
+    longest_window: int = abi.NUTS_WINDOW
+    descents: int = abi.NUTS_DESCENTS
+    is_flattened: bool = False
+    redraws: int = 0
     kept: int = 1
     trace_room: int = 0  # if there is any, the samples' traces come back too
     start: Table | None = None
@@ -31,19 +35,27 @@ class Nuts:
 
     def perform(self, call: Call) -> Done:
         call.room(self.steps)
-        transitions, log_weights = blank_table("Transition", self.steps), np.zeros(self.annealed)
+        transitions = blank_table("Transition", self.steps)
+        log_weights = np.zeros(self.annealed + 1)
         order = Fields.new(
             "NutsOrder",
             steps=self.steps,
-            longestWindow=self.longest_window,
             annealed=self.annealed,
             levels=self.levels,
             transitions=transitions.ctypes.data,
             logWeights=log_weights.ctypes.data,
         )
-        if self.start is not None and self.geometry is not None:
-            start, given = self.start.copy(), np.frombuffer(self.geometry, np.int64)
-            order.update(start=start.ctypes.data, geometry=given.ctypes.data)
+        Fields("WarmUp", order.address + struct("NutsOrder").fields["warmUp"].offset).update(
+            longestWindow=self.longest_window,
+            descents=self.descents if self.start is None else 0,
+            isFlattened=self.is_flattened,
+            redraws=self.redraws,
+        )
+        if self.start is not None:
+            start = sendable(self.start)
+            order["start"] = start.ctypes.data
+        if self.geometry is not None:
+            order["geometry"] = np.frombuffer(self.geometry, np.int64).ctypes.data
         traces = blank_traces(self.steps, self.trace_room) if self.trace_room else None
         sampling = Sampling(call, order, 0, self.steps, self.kept, traces)
         fields = {"run": self.run}

@@ -47,6 +47,7 @@ _METHODS = {
     "PIMH": ("filterChain", methods.PIMH),
     "NaiveMCMC": ("naiveChain", methods.LIGHTWEIGHT),
     "TraceMCMC": ("cuttingChain", methods.LIGHTWEIGHT),
+    "NUTS": ("nutsChain", methods.NUTS),
     "LightweightMCMC": ("lightweightChain", methods.LIGHTWEIGHT),
 }
 _REFUSED = ("resampleBehavior", "debug", "debugAlignment")

@@ -29,16 +29,22 @@ let moveAtPower = lam dynamics : Dynamics. lam power. lam trial : Point.
   if log (uniform stream) < before - energy () then copyPoint size dynamics.current trial; keepValues dynamics dynamics.current
   else ()
 
--- Leaves a sample as the current point, and gives its log-weight.
-let anneal = outlined (lam dynamics : Dynamics. lam levels. lam trial : Point.
+-- Takes the current point through the levels, to the posterior or back from it. Gives its estimate of
+-- log Z, which on the way back is the negative of a log-weight.
+let passLevels = outlined (lam dynamics : Dynamics. lam levels. lam isBack. lam trial : Point.
   match (dynamics.size, dynamics.current) with (size, point) in
-  drawGaussians size dynamics.walker.stream point.whitened;
-  differentiateAt dynamics point;
-  keepValues dynamics point;
+  let power = lam level. powerAt (if isBack then levels - level else level) levels in
   if point.logDensity == minusInfinity then minusInfinity else
-  loop levels (logVolumeOf dynamics.geometry + 0.9189385332046728 * int2float size) (lam logWeight. lam level.
-    (if level > 0 then moveAtPower dynamics (powerAt level levels) trial else ());
-    logWeight + (powerAt (level + 1) levels - powerAt level levels) * logExcess size point))
+  loop levels (logVolumeOf dynamics.geometry + 0.9189385332046728 * int2float size) (lam logZ. lam level.
+    (if level > 0 then moveAtPower dynamics (power level) trial else ());
+    logZ + absf (power (level + 1) - power level) * logExcess size point))
+
+-- Leaves a sample as the current point, and gives its log-weight.
+let anneal = lam dynamics : Dynamics. lam levels. lam trial : Point.
+  drawGaussians dynamics.size dynamics.walker.stream dynamics.current.whitened;
+  differentiateAt dynamics dynamics.current;
+  keepValues dynamics dynamics.current;
+  passLevels dynamics levels false trial
 
 -- Writes the log-weights of so many samples, and moves the walker to one chosen by weight.
 let annealMany = lam dynamics : Dynamics. lam count. lam levels. lam logWeights : Array Float.

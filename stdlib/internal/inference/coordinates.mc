@@ -9,10 +9,12 @@ external priorWeight : Float -> ()
 
 let inColumn = lam column. lam slot. slot + column * columnLength ()
 
+let weighPrior = lam logDensity. priorWeight (readTape "observed" priorPowerWord * logDensity)
+
 let plainCoordinate = lam. lam logDensity.
   let slot = takeCoordinates 1 in
   let x = fromSlot (readTape "positions" (inColumn positionColumn slot)) slot in
-  priorWeight (logDensity x);
+  weighPrior (logDensity x);
   writeTape "values" x (inColumn valueColumn slot);
   x
 
@@ -30,7 +32,7 @@ let locatedCoordinate = lam location : Float. lam scale : Float. lam. lam logDen
    else ());
   let standard = centre + spread * fromSlot (readTape "positions" position) slot in
   let x = location + scale * standard in
-  priorWeight (logDensity 0.0 1.0 standard + log spread);
+  weighPrior (logDensity 0.0 1.0 standard + log spread);
   writeTape "values" x (inColumn valueColumn slot);
   x + fromSlot 0.0 (inColumn valueGradientColumn slot)
 

@@ -24,10 +24,17 @@ let geometryBytes = lam geometry : Geometry. address (directionOf geometry geome
 
 let newVector = lam team. lam size. newLargeArray team "Float" size
 
+-- Leaves every located choice non-centred, and every scale 1.
+let forgetGeometry = lam geometry : Geometry.
+  geometry.rank := 0; geometry.stepSize := 0.5;
+  times 3 (lam number. fill geometry.size (vectorOf number geometry) (lam. 0.0));
+  fill geometry.size (scalesOf geometry) (lam. 1.0)
+
 let newGeometry = lam team. lam size.
-  let geometry : Geometry = structAt "Geometry" (reserveLarge team (64 + 8 * (mostRank + (4 + mostRank) * roundUp size 8))) in
-  geometry.size := size; geometry.rank := 0; geometry.stepSize := 0.5;
-  times 4 (lam number. fill size (vectorOf number geometry) (lam. if number == 3 then 1.0 else 0.0));
+  let words = 8 + mostRank + (4 + mostRank) * roundUp size 8 in
+  let geometry : Geometry = structAt "Geometry" (reserveLarge team (8 * words)) in
+  geometry.size := size;
+  forgetGeometry geometry;
   geometry
 
 let usePseudoObservations = lam differentiator. lam geometry : Geometry.

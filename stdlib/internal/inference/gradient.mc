@@ -26,6 +26,8 @@ let fill = lam size. lam numbers : Array Float. lam item. times size (lam i. put
 let copyFloats = lam size. lam target : Array Float. lam source : Array Float.
   fill size target (at source)
 
+let setPriorPower = lam it : Differentiator. put (arrayAt "Float" it.tape) priorPowerWord
+
 -- Its tape has this share of the thread's room for large arrays.
 let newDifferentiator = outlined (lam evaluator : Evaluator. lam size. lam share.
   let team = evaluator.target.team in
@@ -41,6 +43,7 @@ let newDifferentiator = outlined (lam evaluator : Evaluator. lam size. lam share
   made.run.frames.limit := words;
   (if 3 * (firstCoordinate + columns * made.columnLength) > words then outOfMemory () else ());
   fill (columns * made.columnLength) (columnOf made 0) (lam. 0.0);
+  setPriorPower made 1.0;
   made)
 
 -- A trajectory that has diverged reaches values at which a model might run for ever.

@@ -1,6 +1,6 @@
 -- The jobs that need gradients.
 include "./annealing.mc"
-include "./hamiltonian_chain.mc"
+include "./warm_up.mc"
 
 -- Goes on from a trace, in a geometry that is already fitted.
 let resumeHamiltonianChain = lam walker : Walker. lam order : NutsOrder.
@@ -19,8 +19,8 @@ let nutsJob = lam team : Team. lam order : NutsOrder. lam key.
   let cursor = at (exportCursors team) 0 in
   walker.stream.position := key;
   let chain =
-    if isNull order.start then startHamiltonianChain walker order.longestWindow
-    else resumeHamiltonianChain walker order in
+    if order.geometry != 0 then resumeHamiltonianChain walker order
+    else (if isNull order.start then () else startFrom walker order.start); startHamiltonianChain walker order.warmUp in
   match (chain.nuts, chain.nuts.dynamics) with (nuts, dynamics) in
   times order.steps (lam i.
     stepChain chain dynamics.geometry.stepSize;
@@ -28,9 +28,10 @@ let nutsJob = lam team : Team. lam order : NutsOrder. lam key.
     step.divergence := nuts.divergence; step.leapfrogs := nuts.steps; step.acceptance := nuts.acceptance;
     team.request.progress := i;
     recordSample walker sampling i cursor);
+  (if order.annealed == 0 then () else
+   put order.logWeights order.annealed (passLevels dynamics order.levels true nuts.candidate));
   order.geometry := address dynamics.geometry;
   order.geometryBytes := geometryBytes dynamics.geometry;
-  order.heldSteps := chain.heldSteps;
   walker.evaluator.evaluations := walker.evaluator.evaluations + 3 * dynamics.differentiator.gradients;
   reportWork sampling walker.evaluator;
   team.request.exported := cursor.next - team.request.export

@@ -2,7 +2,7 @@
 include "../abi.mc"
 
 type Run = Struct {
-  loan : Int, start : Int, walker : Int, sites : Int, key : Int, stateBytes : Int,
+  loan : Int, start : Int, walker : Int, chain : Int, sites : Int, key : Int, stateBytes : Int,
   -- What the program asks for.
   particles : Int, threshold : Float, isAlive : Bool,
   style : Int, driftScale : Float, temperature : Float,
@@ -12,10 +12,11 @@ type Run = Struct {
 
 let runAt : Int -> Run = structAt "Run"
 
--- What a chain redraws in a step.
+-- What a chain does in a step.
 let redrawsSome = 0
 let redrawsRest = 1
 let redrawsAll = 2
+let followsGradient = 3
 
 -- What `useRun` can do.
 let toFilter = 0

@@ -126,6 +126,7 @@ let countedChain = lam style. lam fields. lam start.
 let lightweightChain = lam fields. lam start. traceChain redrawsSome fields start
 let countedLightweightChain = lam fields. lam start. countedChain redrawsSome fields start
 let cuttingChain = lam fields. lam start. countedChain redrawsRest fields start
+let nutsChain = lam fields. lam start. countedChain followsGradient fields start
 let naiveChain = lam fields. lam start. countedChain redrawsAll fields start
 
 let defaults = {

@@ -59,14 +59,22 @@ type TemperingOrder = Struct {
 -- What came of one step of NUTS; see `nuts.mc`.
 type Transition = Struct {divergence : Int, leapfrogs : Int, acceptance : Float}
 
--- A chain of NUTS. It warms up, unless it is given a trace and a geometry. It may then start from a
--- choice among some annealed samples.
+type WarmUp = Struct {
+  longestWindow : Int,  -- about a third of all its steps
+  descents : Int,       -- from the prior, at most; with none it starts from a given trace
+  isFlattened : Bool,   -- whether it descends under a flattened prior
+  redraws : Int         -- from the prior, between its steps
+}
+
+-- A chain of NUTS, from a trace if it is given one. It warms up, unless it is also given a geometry.
+-- It may then start from one of some annealed samples, and end by annealing back. Their log-weights
+-- and that last estimate of log Z go in `logWeights`.
 type NutsOrder = Struct {
-  sampling : Inline Sampling, steps : Int, longestWindow : Int,
+  sampling : Inline Sampling, steps : Int, warmUp : Inline WarmUp,
   start : Trace, geometry : Int, annealed : Int, levels : Int,
   transitions : Array Transition, logWeights : Array Float,
 
-  geometryBytes : Int, heldSteps : Int
+  geometryBytes : Int
 }
 
 -- Differentiates at some points. Each row of `numbers` has one, and gets its gradient and log density.

@@ -1,6 +1,6 @@
 -- What `infer` asks of the driver. `infer.mc` is the other side.
-include "./chain.mc"
 include "./handles.mc"
+include "./warm_up.mc"
 
 let loanOf : Run -> Loan = lam run. structAt "Loan" run.loan
 let startOf : Run -> Start = lam run. structAt "Start" run.start
@@ -53,7 +53,11 @@ let startRun = lam run : Run.
   run.states := reserve team run.stateBytes;
   walker.stream.position := run.key;
   walker.level.power := run.temperature;
-  startChain walker run.driftScale (if run.style == redrawsSome then briefWarmUp else 0);
+  (if run.style == followsGradient then
+     let plan : WarmUp = newStruct team "WarmUp" in
+     plan.longestWindow := abi "nuts.window"; plan.descents := abi "nuts.descents";
+     run.chain := address (startHamiltonianChain walker plan)
+   else startChain walker run.driftScale (if run.style == redrawsSome then briefWarmUp else 0));
   handOverState run
 
 let stepRun = lam run : Run.
@@ -62,6 +66,11 @@ let stepRun = lam run : Run.
   let accepted =
     if run.style == redrawsSome then step walker
     else if run.style == redrawsRest then redrawRest walker
+    else if run.style == followsGradient then
+      let chain : HamiltonianChain = structAt "HamiltonianChain" run.chain in
+      let before = walker.current.digest in
+      stepChain chain chain.nuts.dynamics.geometry.stepSize;
+      walker.current.digest != before || walker.current.length == 0
     else redrawAll walker (tunerAt walker.kernel 0) in
   if accepted then handOverState run else 0
 

@@ -13,6 +13,8 @@ external columnLength : () -> Int
 -- Whether the positions hold choices' values, which the run is to replace by their coordinates.
 external isLocating : () -> Bool
 
+let priorPowerWord = 1  -- holds the power to which the coordinates' prior is raised
+
 -- A coordinate's slot is its word in the first column.
 let gradientColumn = 0
 let valueGradientColumn = 1  -- the slope in a located choice's value, of all that follows it

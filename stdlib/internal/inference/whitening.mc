@@ -5,24 +5,29 @@
 include "./leapfrog.mc"
 include "./trace_store.mc"
 
--- Two tables with a row for each trace: of values and of slopes.
+-- A row for each trace, less the mean of all.
+type Table = Struct {rows : Array Float, means : Array Float}
+
 type Window = Struct {
   dynamics : Dynamics, room : Int, count : Int, traces : Array Int, store : TraceStore,
-  rows : Int, values : Array Float, slopes : Array Float,
-  valueMeans : Array Float, slopeMeans : Array Float, scratch : Array Float, projections : Array Float
+  rows : Int, values : Table, slopes : Table,
+  scratch : Array Float, projections : Array Float
 }
 
-let mostWindowWords = 4000000
+let mostWindowWords = 6000000
 
 let newWindow = lam dynamics : Dynamics. lam longest.
   match (teamOf dynamics, roundUp dynamics.size 8) with (team, size) in
   let window : Window = newStruct team "Window" in
   let room = lesser longest (greater 16 (mostWindowWords / (2 * size + 8 * dynamics.walker.current.length + 1))) in
+  let newTable = lam.
+    let table : Table = newStruct team "Table" in
+    table.rows := newVector team (room * size); table.means := newVector team size;
+    table in
   window.dynamics := dynamics; window.room := room;
   window.traces := newArray team "Int" room; window.store := newTraceStore team;
-  window.values := newVector team (room * size); window.slopes := newVector team (room * size);
-  window.valueMeans := newVector team size; window.slopeMeans := newVector team size;
-  window.scratch := newVector team (3 * size); window.projections := newVector team room;
+  window.values := newTable (); window.slopes := newTable ();
+  window.scratch := newVector team (4 * size); window.projections := newVector team room;
   window
 
 let emptyWindow = lam window : Window. window.count := 0; dropAdded window.store
@@ -32,73 +37,75 @@ let addToWindow = lam window : Window. lam trace.
   put window.traces window.count (address (stored window.store trace));
   window.count := window.count + 1
 
-let rowIn = lam window : Window. lam table : Array Float. lam row.
-  itemsFrom table (row * roundUp window.dynamics.size 8)
+let nthVector = lam window : Window. lam vectors : Array Float. lam n.
+  itemsFrom vectors (n * roundUp window.dynamics.size 8)
+let rowIn = lam window. lam table : Table. nthVector window table.rows
 
-let centreColumns = outlined (lam window : Window. lam table : Array Float. lam means : Array Float.
+let centre = outlined (lam window : Window. lam table : Table.
   let size = window.dynamics.size in
-  fill size means (lam. 0.0);
-  times window.rows (lam row. addMultiple size means (1.0 / int2float window.rows) (rowIn window table row));
-  times window.rows (lam row. addMultiple size (rowIn window table row) -1.0 means))
+  fill size table.means (lam. 0.0);
+  times window.rows (lam row. addMultiple size table.means (1.0 / int2float window.rows) (rowIn window table row));
+  times window.rows (lam row. addMultiple size (rowIn window table row) -1.0 table.means))
 
--- Fills the tables from two columns of the tape, less their means.
+-- Fills the tables from columns of the tape.
 let tabulate = outlined (lam window : Window. lam ofValues. lam ofSlopes.
   match window.dynamics with {differentiator = differentiator, size = size} in
+  let slopes = columnOf differentiator ofSlopes in
+  let eachTable = lam action. action window.values ofValues; action window.slopes ofSlopes in
   window.rows := 0;
   times window.count (lam i.
-    let slopes = columnOf differentiator ofSlopes in
     if locate differentiator (traceAt (at window.traces i)) == minusInfinity ||
       !(dot slopes slopes size < 1e300) then () else
-    copyFloats size (rowIn window window.values window.rows) (columnOf differentiator ofValues);
-    copyFloats size (rowIn window window.slopes window.rows) slopes;
+    eachTable (lam table. lam column. copyFloats size (rowIn window table window.rows) (columnOf differentiator column));
     window.rows := window.rows + 1);
-  centreColumns window window.values window.valueMeans;
-  centreColumns window window.slopes window.slopeMeans)
+  eachTable (lam table. lam. centre window table))
 
--- For each coordinate, the sum over rows of its product in two tables. `half` says where it goes.
-let sumProducts = outlined (lam window : Window. lam first : Array Float. lam second : Array Float. lam half.
-  let size = window.dynamics.size in
-  let sums = rowIn window window.scratch half in
+-- For each coordinate, the mean of its product in two tables. It goes in that vector of the scratch.
+let covariances = outlined (lam window : Window. lam first : Table. lam second : Table. lam number.
+  match (window.dynamics.size, 1.0 / int2float window.rows) with (size, share) in
+  let sums = nthVector window window.scratch number in
   fill size sums (lam. 0.0);
   times window.rows (lam row.
     match (rowIn window first row, rowIn window second row) with (a, b) in
-    times size (lam i. addAt sums i (at a i * at b i)));
+    times size (lam i. addAt sums i (share * at a i * at b i)));
   sums)
 
--- A pseudo-observation is the line fitted to the slope of all that follows a located choice. Gives
--- whether there are any.
-let fitPseudoObservations = outlined (lam window : Window.
-  let geometry = window.dynamics.geometry in
+-- A pseudo-observation is the line fitted to the slope of all that follows a located choice. How
+-- later choices are standardised changes only the noise about that line, so a fit replaces an
+-- earlier one if it has less than `noises`. Gives whether any choice is located.
+let fitPseudoObservations = outlined (lam window : Window. lam noises : Array Float.
+  match (window.values, window.slopes, window.dynamics.geometry) with (values, slopes, geometry) in
   tabulate window valueColumn valueGradientColumn;
-  let squares = sumProducts window window.values window.values 0 in
-  let products = sumProducts window window.values window.slopes 1 in
-  let ofSlopes = sumProducts window window.slopes window.slopes 2 in
-  let found = loop geometry.size false (lam found. lam i.
-    if !(at squares i * at ofSlopes i > 0.0) then found else
+  let ofValues = covariances window values values 0 in
+  let ofSlopes = covariances window slopes slopes 1 in
+  let ofBoth = covariances window values slopes 2 in
+  times geometry.size (lam i.
+    let explained = between 1e-9 1.0 (at ofBoth i * at ofBoth i / (at ofValues i * at ofSlopes i)) in
+    let noise = (1.0 - explained) * at ofSlopes i in
+    if !(at ofValues i > 0.0 && noise <= at noises i) then () else
     -- A line that may be mere noise is shrunk to nothing.
-    let explained = at products i * at products i / (at squares i * at ofSlopes i) in
     let trust = between 0.0 1.0 (1.0 - 2.0 * (1.0 - explained) / (int2float window.rows * explained)) in
-    let slope = trust * at window.slopeMeans i in
+    let slope = trust * at slopes.means i in
     -- No observation lies many of its own sds from the posterior.
-    let precision = between (slope * slope / 9.0) 1e300 (negf trust * at products i / at squares i) in
+    let precision = between (slope * slope / 9.0) 1e300 (negf trust * at ofBoth i / at ofValues i) in
+    put noises i noise;
     put (precisionsOf geometry) i precision;
-    put (shiftsOf geometry) i (slope + precision * at window.valueMeans i);
-    found || precision > 0.0) in
+    put (shiftsOf geometry) i (slope + precision * at values.means i));
   usePseudoObservations window.dynamics.differentiator geometry;
-  found)
+  dot ofSlopes ofSlopes geometry.size > 0.0)
 
 let fitScales = outlined (lam window : Window.
   let geometry = window.dynamics.geometry in
   match (geometry.size, scalesOf geometry) with (size, scales) in
   tabulate window positionColumn gradientColumn;
-  let ofValues = sumProducts window window.values window.values 0 in
-  let ofSlopes = sumProducts window window.slopes window.slopes 1 in
+  let ofValues = covariances window window.values window.values 0 in
+  let ofSlopes = covariances window window.slopes window.slopes 1 in
   fill size scales (lam i.
     let fitted = sqrt (sqrt (at ofValues i / at ofSlopes i)) in
     -- A slope that hardly varies, as in an exponential tail, would give a huge scale.
-    let most = sqrt (at ofValues i / int2float window.rows) * 4.0 + 4.0 * at scales i in
+    let most = sqrt (at ofValues i) * 4.0 + 4.0 * at scales i in
     if fitted > 1e-150 then between 0.0 most fitted else at scales i);
-  copyFloats size (centreOf geometry) window.valueMeans;
+  copyFloats size (centreOf geometry) window.values.means;
   geometry.rank := 0;
   times window.rows (lam row.
     match (rowIn window window.values row, rowIn window window.slopes row) with (values, slopes) in
@@ -106,7 +113,7 @@ let fitScales = outlined (lam window : Window.
     fill size slopes (lam i. at slopes i * at scales i)))
 
 -- The table's sum of squares along a direction.
-let spreadAlong = outlined (lam window : Window. lam table : Array Float. lam direction : Array Float.
+let spreadAlong = outlined (lam window : Window. lam table : Table. lam direction : Array Float.
   fill window.rows window.projections (lam row. dot (rowIn window table row) direction window.dynamics.size);
   dot window.projections window.projections window.rows)
 
@@ -124,7 +131,7 @@ let findWidest = lam window : Window. lam table. lam direction.
     fill size direction (lam i. inverse * at direction i))
 
 -- Stretches the geometry along the widest direction of one table, if that is worth `least`.
-let tryDirection = outlined (lam window : Window. lam table : Array Float. lam least.
+let tryDirection = outlined (lam window : Window. lam table : Table. lam least.
   let geometry = window.dynamics.geometry in
   geometry.rank < mostRank && (
     let direction = directionOf geometry geometry.rank in
@@ -152,9 +159,16 @@ let fitDirections = lam window : Window.
     if tryDirection window window.slopes least || isWide then add () else ()
   in if size > 1 && window.rows >= fewestForDirections then add () else ()
 
--- Standardising later choices takes noise out of the slopes of earlier ones, so it is done twice.
+let centringPrecision = 1e40
+
+-- Pseudo-observations are fitted under those in use, under centred choices, and under the new ones.
 let fitGeometry = lam window : Window.
-  (if fitPseudoObservations window then times 3 (lam. fitPseudoObservations window; ()) else ());
+  match (window.dynamics, nthVector window window.scratch 3) with ({differentiator = differentiator, size = size}, noises) in
+  fill size noises (lam. 1e300);
+  (if !(fitPseudoObservations window noises) then () else
+   fill size (columnOf differentiator precisionColumn) (lam. centringPrecision);
+   fill size (columnOf differentiator shiftColumn) (lam. 0.0);
+   times 2 (lam. fitPseudoObservations window noises; ()));
   fitScales window;
   fitDirections window;
   relocate window.dynamics
