@@ -5,6 +5,7 @@ from corepl.core.ir import DRAWS, Program
 from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
 from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
+from corepl.gradients.forward import differentiate_forwards
 from corepl.holders import Holders
 from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, WEIGHTING, Traced
 from corepl.options import CompileOptions
@@ -45,6 +46,7 @@ def passes() -> list[Pass]:
     """Every pass, in order, with the test of whether it applies."""
     return [
         Pass(_detach_models, _is_program),
+        Pass(differentiate_forwards),
         Pass(gather_model, _is_model),
         Pass(ignore_seeds, _is_model),
         Pass(settle_kernels),
@@ -125,7 +127,7 @@ def _choose_method(compilation: Compilation) -> bool:
 
 def is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:
     """Whether a file runs once, launching any models by `infer`, rather than being a model."""
-    return loaded.uses_infer or options.test
+    return loaded.uses_infer or loaded.only_calculates or options.test
 
 
 def of_whole_file(loaded: Loaded, options: CompileOptions) -> Compilation:

@@ -39,6 +39,12 @@ let iter : all a. (a -> ()) -> [a] -> () = lam f. lam s.
 let iteri : all a. (Int -> a -> ()) -> [a] -> () = lam f. lam s.
   loop (length s) () (lam. lam i. f i (itemAt s i))
 
+-- A quotient that fades smoothly, from a / b where b is 1 or more to 0 where it is a half or less.
+let smoothdivf = lam a : Float. lam b : Float.
+  if b <= 0.5 then 0.0 else if b >= 1.0 then a / b else
+  let rising = exp (-1.0 / (b - 0.5)) in
+  a * (rising / (rising + exp (-1.0 / (1.0 - b)))) / b
+
 -- Text and the outside world
 
 let float2string = lam x : Float. pureHost "float2string" x

@@ -116,7 +116,7 @@ def _counts(particles: int | Iterable[int] | None) -> list[int]:
 def _own_data(model: Model, given: dict[str, binding.Given]) -> dict[str, binding.Given]:
     """The data that a model takes. Whatever would stop it is raised before any model runs."""
     if not method_named(model.method).gives_log_z:
-        kind = "a program that uses infer" if model.image.is_program else model.method
+        kind = "a plain program" if model.image.is_program else model.method
         raise CompileError(f"{model.recipe.sources[0].path}: {kind} gives no log Z to compare")
     own = {name: value for name, value in given.items() if name in model.image.externals}
     binding.bind(own, model.image)

@@ -1,9 +1,10 @@
 """The probabilistic constructs and inference methods, and what the language refuses by name."""
 
+import re
 from typing import NamedTuple
 
 from corepl.checker.context import Context
-from corepl.core.families import FAMILIES
+from corepl.core.families import FAMILIES, WIENER
 from corepl.syntax import tree
 from corepl.syntax.wording import alternatives, suggestion
 
@@ -36,16 +37,20 @@ CONSTRUCTS = {
     "pruned": Form({"variable": "Prune a"}, "a"),
     "delay": Form(_DISTRIBUTION, "Delay a"),
     "delayed": Form({"variable": "Delay a"}, "a"),
+    "diff": Form({"function": "a -> s", "point": "a", "direction": "a"}, "s"),
+    "solveode": Form(
+        {"(Method {...})": "a", "f": "Float -> s -> s", "(t0, x0)": "(Float, s)", "t1": "Float"},
+        "(Float, s)",
+    ),
 }
+# A program may bind these names, and its own meaning then wins.
+CALCULUS = frozenset({"diff", "solveode"})
 DISTRIBUTIONS = {
     name: Form(dict(list(family.parameters.items())[: family.written]), f"Dist {family.value}")
     for name, family in FAMILIES.items()
-}
+} | {WIENER: Form({"()": "()"}, "Dist (Float -> Float)")}
 REFUSED = {
     "command": "a model cannot run other programs",
-    "diff": "there is no automatic differentiation",
-    "solveode": "there are no ODE solvers",
-    "Wiener": "draw a path's increments from `Gaussian`",
     "SimplePValGraph": "inference methods cannot be user-written",
 }
 
@@ -78,6 +83,12 @@ METHODS = {
         "debugAlignment": "Unknown",
     },
 }
+_STEPS = {"stepSize": "Float", "add": "s -> s -> s", "smul": "Float -> s -> s"}
+SOLVERS = {
+    **dict.fromkeys(("RK4", "Default", "EF"), _STEPS),
+    **dict.fromkeys(("RK4EC", "EFEC"), {**_STEPS, "ok": "s -> s -> Bool"}),
+    "EFA": {**_STEPS, "n": "Int"},
+}
 _CHOICES = {"cps": ("none", "partial", "full"), "resample": ("manual", "likelihood", "align")}
 
 
@@ -95,15 +106,32 @@ def method_parts(written: tree.Expression) -> tuple[tree.Upper, tree.Record] | N
 
 def method_signature(context: Context, written: tree.Expression) -> tuple[tree.Record, str]:
     """The fields given to a method, and the type of a function from those and the model."""
+    record, fields = _method_fields(context, written, METHODS, "BPF {particles = 1000}")
+    return record, f"{fields} -> (() -> a) -> Dist a"
+
+
+def solver_signature(context: Context, written: tree.Expression) -> tuple[tree.Record, str]:
+    """The fields given to a method of `solveode`, and its type with those in the method's place."""
+    record, fields = _method_fields(context, written, SOLVERS, "RK4 {stepSize = 0.01}")
+    text = f"{fields} -> {CONSTRUCTS['solveode'].type().partition(' -> ')[2]}"
+    # The defaults of these two work on Floats.
+    is_general = {"add", "smul"} <= {field.label for field in record.fields}
+    return record, text if is_general else re.sub(r"\bs\b", "Float", text)
+
+
+def _method_fields(
+    context: Context, written: tree.Expression, methods: dict[str, dict[str, str]], example: str
+) -> tuple[tree.Record, str]:
+    """The record that a method is applied to, and the type that it must have."""
     parts = method_parts(written)
     if parts is None:
-        message = "expected a method written out in place, such as `(BPF {particles = 1000})`"
+        message = f"expected a method written out in place, such as `({example})`"
         raise context.error(message, written)
     method, record = parts
     refuse_if_unsupported(context, method)
-    known = METHODS.get(method.name)
+    known = methods.get(method.name)
     if known is None:
-        advice = suggestion(method.name, METHODS) or f"; expected {alternatives(list(METHODS))}"
+        advice = suggestion(method.name, methods) or f"; expected {alternatives(list(methods))}"
         raise context.error(f"unknown method `{method.name}`{advice}", method)
     for field in record.fields:
         if field.label not in known:
@@ -114,4 +142,4 @@ def method_signature(context: Context, written: tree.Expression) -> tuple[tree.R
             expected = alternatives([f'"{choice}"' for choice in choices])
             raise context.error(f"expected {expected}", field.value)
     fields = ", ".join(f"{field.label} : {known[field.label]}" for field in record.fields)
-    return record, f"{{{fields}}} -> (() -> a) -> Dist a"
+    return record, f"{{{fields}}}"

@@ -25,7 +25,10 @@ class Facts:
         self.operands: dict[tree.Operation, Type] = {}
         self.data: dict[tree.ExternalDeclaration, tuple[Type, Span]] = {}
         self.tests: set[tree.Utest] = set()
+        # The type of the function that each `diff` is given, and where to blame it.
+        self.differentiated: dict[tree.Expression, tuple[Type, Span]] = {}
         self.uses_infer = False
+        self.uses_calculus = False  # `diff` or `solveode`
 
 
 class Context:

@@ -237,6 +237,16 @@ class Checker:
                 fields, written = constructs.method_signature(context, method)
                 function = context.instance(annotations.signature(written), head)
                 return self._apply(head, function, [fields, model, *more])
+            case "solveode", [method, _, _, _, *_]:
+                context.facts.uses_calculus = self._applied = True
+                fields, written = constructs.solver_signature(context, method)
+                function = context.instance(annotations.signature(written), head)
+                return self._apply(head, function, [fields, *arguments[1:]])
+            case "diff", [_, _, _, *_]:
+                context.facts.uses_calculus = self._applied = True
+                function = context.instance(annotations.signature(CONSTRUCTS["diff"].type()), head)
+                context.facts.differentiated[head] = function.parts[0], context.span(node)
+                return self._apply(head, function, arguments)
         return self._form(node, head, CONSTRUCTS[head.name], arguments)
 
     def _form(

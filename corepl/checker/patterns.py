@@ -1,7 +1,7 @@
 """Checks patterns, and brings the names that they bind into scope."""
 
 from corepl.checker import types
-from corepl.checker.constructs import CONSTRUCTS
+from corepl.checker.constructs import CALCULUS, CONSTRUCTS
 from corepl.checker.context import Context
 from corepl.checker.scope import Binding
 from corepl.checker.types import Type
@@ -27,7 +27,7 @@ def literal_type(literal: tree.Literal) -> Type:
 
 def bind(context: Context, binder: tree.Binder, type: Type | None) -> Binding:
     binding = context.facts.bindings[binder] = Binding(binder.name or "", type)
-    if binder.name in CONSTRUCTS and context.library_file is None:
+    if binder.name in CONSTRUCTS and binder.name not in CALCULUS and context.library_file is None:
         message = (
             f"`{binder.name}` is part of the language and cannot be bound; choose another name"
         )

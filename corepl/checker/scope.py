@@ -71,10 +71,13 @@ def _built_in_types() -> dict[str, DeclaredType]:
         "DelayInt": types.named("Delay", types.INT),
         "DelayFloat": types.named("Delay", types.FLOAT),
         "DelaySeqF": types.named("Delay", types.sequence(types.FLOAT)),
+        # Miking's marks of smoothness, like the `Mod` ones below, are not checked.
+        **{f"Float{mark}": types.FLOAT for mark in (*"APSLC", "PS", "PL", "PC")},
     }
+    applied = {name: types.named(name, item) for name in ("Ref", "Dist", "Prune", "Delay")}
+    applied |= {f"Mod{mark}": item for mark in "APSLCR"}
     return {name: DeclaredType([], type) for name, type in plain.items()} | {
-        name: DeclaredType([item], types.named(name, item))
-        for name in ("Ref", "Dist", "Prune", "Delay")
+        name: DeclaredType([item], type) for name, type in applied.items()
     }
 
 

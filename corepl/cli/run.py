@@ -59,7 +59,7 @@ def main(arguments: argparse.Namespace) -> int:
     output.check(outputs, model.files)
     if model.image.is_program:
         if any(outputs):
-            raise UsageError("a program that uses infer has no samples to write or draw")
+            raise UsageError("a program that is not a model has no samples to write or draw")
         arguments.json = False
     _check_outputs_suit(arguments, model)
     with shared.run_settings(arguments) as settings:

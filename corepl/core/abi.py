@@ -9,7 +9,7 @@ import time
 from enum import IntEnum
 
 from corepl.core import structs
-from corepl.core.overflow import ANY_OPERAND, MISTAKE_BITS
+from corepl.core.overflow import ANY_OPERAND, ITS_STEP, MISTAKE_BITS
 
 WORD = structs.WORD
 # Native functions that are called by address take the context and this many integers.
@@ -95,6 +95,7 @@ ABI: dict[str, int] = {
     "table.crowded": CROWDED_LIMIT,
     "nan.mistake": MISTAKE_BITS,
     "operand.any": ANY_OPERAND,
+    "operand.step": ITS_STEP,
     "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,

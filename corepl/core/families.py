@@ -137,6 +137,10 @@ FAMILIES = {
     for family in (*(replace(row, shadowable=False) for row in _OF_MIKING), *_OTHERS)
 }
 
+# The law of a Brownian path. It is no family: the specialiser writes a draw from it as a function
+# that draws Gaussians, so closed Core has no construct on it.
+WIENER = "Wiener"
+
 
 def family_code(name: str) -> Global:
     """The library's record of functions for the family."""

@@ -18,6 +18,8 @@ MARKS_MISTAKES = "marks mistakes"
 
 # The operands of a statement are numbered from 0. These stand for any of them, and for its weight.
 ANY_OPERAND, ITS_WEIGHT = -1, -2
+# This stands for the step size at which a solver has given up. Any value is then excused.
+ITS_STEP = -3
 
 
 class Spoilt(Flag):

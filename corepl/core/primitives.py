@@ -170,6 +170,11 @@ PRIMITIVES: dict[str, Primitive] = {
     "context": Primitive("", "I", READ),  # it differs between threads, so it cannot be hoisted
     "spill": Primitive("a", "I", IO),
     "peekItem": Primitive("sI", "a", IO),
+    # For `gradients/forward.py`, which removes them. The effects keep those of two `diff`s apart.
+    **dict.fromkeys(("beginDiff", "endDiff"), Primitive("", "", WRITE)),
+    "perturb": Primitive("FF", "F", NEW_CELL),
+    "tangentOf": Primitive("F", "F", NEW_CELL),
+    "tangentSize": Primitive("F", "F"),
     # Constants that `passes/tracing.py` fills in.
     "usesKernels": Primitive("", "B", DRAW),
     "driftSite": Primitive("", "I", DRAW),

@@ -9,6 +9,7 @@ from corepl.checker.context import Facts
 from corepl.checker.scope import Binding
 from corepl.core.ir import Atom, Block, Builtin, Const, External, Stmt, Var
 from corepl.core.notation import INTRINSICS
+from corepl.frontend import calculus
 from corepl.frontend.emitter import Emitter, giving
 from corepl.frontend.matching import Matcher
 from corepl.syntax import tree
@@ -164,6 +165,15 @@ class Desugarer:
                 labels, settings = self._fields(parts[1].fields)
                 emit.effects += 1
                 return emit.op(name, [self.value(model), *settings], node, (parts[0].name, labels))
+            case "solveode", [method, *problem]:
+                parts = method_parts(method)
+                assert parts is not None
+                given = dict(zip(*self._fields(parts[1].fields), strict=True))
+                solver = calculus.solver(emit, parts[0].name, given)
+                return emit.apply(solver, [self.value(part) for part in problem], node)
+            case "diff", _:
+                derivative = calculus.derivative(emit, *self._facts.differentiated[node.function])
+                return emit.apply(derivative, [self.value(part) for part in arguments], node)
         values = [self.value(argument) for argument in arguments]
         return emit.apply(name, values[::-1] if name == "logObserve" else values, node)
 

@@ -56,7 +56,7 @@ def locate(include: Include, includer: Source) -> str:
         advice = suggestion(name.removeprefix(_LIBRARY_PREFIX), near)
         raise CompileError(f"there is no file `{name}` to include{advice}", span)
     # Programs written for Miking cannot know of the files that only this library has.
-    ours_alone = name in (BUILTIN, PRELUDE) or name.startswith(("internal/", "phylo/"))
+    ours_alone = name in (BUILTIN, PRELUDE, "ode.mc") or name.startswith(("internal/", "phylo/"))
     if len(found) == 2 and not ours_alone and not os.path.samefile(*found):
         raise CompileError(
             f"`{name}` is both beside this file and in the library; "

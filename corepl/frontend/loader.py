@@ -10,7 +10,7 @@ from corepl.checker.expressions import Checker
 from corepl.checker.scope import Scope
 from corepl.core.ir import Block, Builtin, Const, External, Program, Stmt, Var
 from corepl.errors import CompileError, Source
-from corepl.frontend import includes, units
+from corepl.frontend import calculus, includes, units
 from corepl.frontend.deep import deep_call
 from corepl.frontend.desugar import Desugarer
 from corepl.frontend.emitter import Emitter
@@ -27,6 +27,7 @@ class Loaded(NamedTuple):
     program: Program
     sources: list[Source]
     uses_infer: bool
+    only_calculates: bool = False  # it uses `diff` or `solveode`, and never weighs
 
 
 def load(source: Source, *, test: bool = False) -> Loaded:
@@ -74,7 +75,9 @@ class _Loader:
         self._checker.default_numbers()
         externals = self._externals()
         program = Program(self._desugar(externals), units.library, list(externals.values()))
-        return Loaded(program, self._sources, self._context.facts.uses_infer)
+        facts = self._context.facts
+        only_calculates = facts.uses_calculus and not calculus.mentions_weights(program)
+        return Loaded(program, self._sources, facts.uses_infer, only_calculates)
 
     def _splice_includes(self, file: tree.File) -> None:
         for include in file.includes:

@@ -28,7 +28,7 @@ from corepl.core.dataflow import (
 from corepl.core.families import FAMILIES
 from corepl.core.graph import components
 from corepl.core.ir import DISTRIBUTION_OPS, DRAWS, Atom, Const, Program, Stmt, type_of, walk
-from corepl.core.overflow import ANY_OPERAND, ITS_WEIGHT, Risks, Spoilt
+from corepl.core.overflow import ANY_OPERAND, ITS_STEP, ITS_WEIGHT, Risks, Spoilt
 from corepl.core.types import FLOAT
 from corepl.core.values import Node, Value
 from corepl.errors import Span
@@ -215,7 +215,8 @@ class _Floats:
         either = _spoilt(_union(given))
         if stmt.op == "suspect":
             assert type(stmt.args[0]) is Const
-            yield stmt.args[0].value, either
+            number = stmt.args[0].value
+            yield number, Spoilt.ANYTHING if number == ITS_STEP else either
             return
         if stmt.op != "weight":
             yield from enumerate(map(_spoilt, given))

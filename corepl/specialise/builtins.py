@@ -4,14 +4,17 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from corepl.core.abi import ABI, ADDRESS_ARGUMENTS
+from corepl.core.families import WIENER
 from corepl.core.graph import is_guard
 from corepl.core.ir import (
     DISTRIBUTION_OPS,
+    DRAWS,
     Atom,
     Block,
     Builtin,
     Const,
     Function,
+    Global,
     Var,
     type_of,
 )
@@ -23,6 +26,7 @@ from corepl.core.values import (
     Node,
     Value,
     constant_text,
+    make_string,
 )
 from corepl.specialise import inference, shapes, structs
 from corepl.specialise.calls import Calls, Copies, Copy
@@ -134,10 +138,17 @@ class Builtins:
             )
         assert type(distribution) is Node
         family, packed = distribution.tag.name, distribution.parts[0]
+        if family == WIENER:
+            return self.with_wiener(op)
         assert isinstance(packed, Node | Var)
         labels = packed.tag if isinstance(packed, Node) else sorted(packed.type.parts, key=int)
         parameters = [self.emitter.project(packed, label) for label in labels]
         return emit_distribution_op(self.emitter, op, family, [*parameters, *rest])
+
+    def with_wiener(self, op: str) -> Value:
+        if op not in DRAWS:
+            raise self.emitter.fail(make_string("a Wiener path has no density"))
+        return self.inference.call(Global("internal/wiener.mc", "wienerPath"), UNIT)
 
     def weighed(self, run: Callable[[], Value]) -> Value:
         emitter = self.emitter

@@ -109,7 +109,7 @@ class Inference:
         self._default_method = default_method
         self._settings: list[ModelSettings] = []
 
-    def _call(self, function: Global, *args: Value) -> Value:
+    def call(self, function: Global, *args: Value) -> Value:
         return self._apply(self._library(function), args)
 
     def infer(self, stmt: Stmt, model: Value, values: list[Value]) -> Value:
@@ -132,13 +132,13 @@ class Inference:
         fields = make_record(dict(zip(defaults.tag, defaults.parts, strict=True)) | given)
         self._settings.append(settings)
         start = Node(CLOSURE, (Builtin("launch"), None), (len(self._settings) - 1, model))
-        return self._call(_infer_library(function), fields, start)
+        return self.call(_infer_library(function), fields, start)
 
     def _default(self, runs: Value | None) -> tuple[str, ModelSettings, dict[str, Value]]:
         method = methods.METHODS[self._default_method]
         method = method if method.in_infer else methods.AUTO
         if runs is None:
-            runs = self._call(_infer_library("defaultRuns"), UNIT)
+            runs = self.call(_infer_library("defaultRuns"), UNIT)
         given: dict[str, Value] = {"particles": runs, "iterations": runs, **method.infer_fields}
         settings = ModelSettings(method.name, uses_kernels=method.uses_kernels)
         return method.in_infer or "", settings, given
@@ -164,7 +164,7 @@ class Inference:
 
     def empirical(self, samples: Value) -> Value:
         maker = Global("internal/distributions/empirical.mc", "empiricalOf")
-        return self._call(maker, samples, _NAN, _NAN)
+        return self.call(maker, samples, _NAN, _NAN)
 
     def builtin(self, name: str, args: list[Value]) -> Value:
         if name == "launch":
@@ -191,10 +191,10 @@ class Inference:
             assert type(code) is Node
             self._apply(code.parts[code.tag.index("check")], parameters)
             return self._apply(code.parts[code.tag.index("sample")], parameters)
-        form = _DRIFT_FORMS.get(FAMILIES[family].value)
+        form = _DRIFT_FORMS.get(FAMILIES[family].value) if family in FAMILIES else None
         if form is None:
             return self._apply(Node(CLOSURE, (Builtin("assume"), None), ()), [distribution])
-        return self._call(
+        return self.call(
             trace_library("assumeWithKernel"), self._library(trace_library(form)), *args
         )
 

@@ -10,7 +10,8 @@ let overSquaredLength = lam x : Float. lam y. x / (x * x + y * y)
 
 let powerSlopeInBase = lam base. lam exponent.
   if happensToEqual exponent 0.0 then 0.0 else exponent * pow base (exponent - 1.0)
-let powerSlopeInExponent = lam base. lam power. if power == 0.0 then 0.0 else power * log base
+let powerSlopeInExponent = lam base. lam power.
+  if power == 0.0 then 0.0 else if base == 0.0 then 0.0 / 0.0 else power * log base
 
 -- The derivative of Stirling's series, after moving a small x up by 8.
 let positiveDigamma = lam x : Float.

@@ -57,6 +57,16 @@ external linkedValue : Float -> Bool -> Float
 external linkedFactor : Float -> Bool -> Float
 external linkedExponent : Float -> Bool -> Float
 
+-- The parts of `diff`. Between the first two, `perturb x v` is x with the tangent v, and `tangentOf`
+-- reads a tangent.
+external beginDiff : () -> ()
+external endDiff : () -> ()
+external perturb : Float -> Float -> Float
+external tangentOf : Float -> Float
+
+-- The sum of the absolute values of a number's tangents under every `diff`, so 0 outside them all.
+external tangentSize : Float -> Float
+
 -- 64 bits from the running particle's stream, and a new stream from a seed.
 external randomBits : () -> Int
 external reseed : Int -> ()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from corepl.core.families import FAMILIES
+from corepl.core.families import FAMILIES, WIENER
 from corepl.core.ir import Atom, Block, Builtin, Const, Global, Program, Stmt, Var, walk
 from corepl.core.pretty import text
 from corepl.core.pretty.text import APPLIED, ATOM, Namer, Text
@@ -66,7 +66,7 @@ class Header:
         self._files.update(map(_file_of, kept))
         families = {stmt.attr for stmt in stmts if isinstance(stmt.attr, str)}
         families |= {name for name, family in FAMILIES.items() if not family.shadowable}
-        names = Namer("con", chain(families & FAMILIES.keys(), (c.name for c in kept)))
+        names = Namer("con", chain(families & {*FAMILIES, WIENER}, (c.name for c in kept)))
         self.constructors = {c: c.name for c in kept} | {c: names.fresh(c.name) for c in own}
         names = Namer("type", chain(_BUILT_IN_TYPES, (c.type_name for c in kept)))
         self._types = {name: names.fresh(name) for name in dict.fromkeys(c.type_name for c in own)}

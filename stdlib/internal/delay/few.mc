@@ -1,7 +1,7 @@
 -- Affine functions of a fixed few Gaussian variables, whose number the compiler passes first.
 -- Each is Gaussian given those before it, and all are drawn at once.
 include "./residues.mc"
-include "./unrolling.mc"
+include "../unrolling.mc"
 include "./uses.mc"
 
 type Row = {constant : Float, slopes : [Float], sd : Float}
