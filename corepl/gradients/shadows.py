@@ -5,27 +5,15 @@ may hold a tangent, and a cell's is another cell. Values themselves keep their f
 outside the `diff` changes.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import partial
 
 from corepl.core.builder import NOTHING, Builder
-from corepl.core.dataflow import (
-    COMPUTED,
-    ROUTES,
-    WRITTEN,
-    Position,
-    block_destinations,
-    copied_items,
-    destinations,
-    origins,
-    part,
-    parts_inside,
-    result_positions,
-)
+from corepl.core.dataflow import ROUTES, WRITTEN, Position, part, parts_inside
 from corepl.core.ir import Atom, Block, Builtin, Global, Program, Stmt, Var, type_of, walk
 from corepl.core.types import BUFFER, FLOAT, ITEM, RECORD, REF, SEQUENCE, Constructor, Type
-from corepl.gradients.rules import RULES, ZERO
+from corepl.gradients.flow import FloatFlow
+from corepl.gradients.rules import ZERO
 
 _MAP = Global("builtin.mc", "map")
 
@@ -40,39 +28,13 @@ def shadow_constructor(case: Constructor) -> Constructor:
     )
 
 
-def _perturbed(run: Program, stmts: list[Stmt]) -> set[Position]:
-    """The positions of the Floats that may depend on a `perturb`."""
-    pairs: list[tuple[Position | None, Position | None]] = []
-    for function in run.functions():
-        pairs += zip(function.body.results, result_positions(function.body), strict=True)
-    for stmt in stmts:
-        if stmt.op in RULES or stmt.op == "opaque":
-            pairs += [(arg, stmt.results[0]) for arg in stmt.args]
-        elif ROUTES[stmt.op].results != COMPUTED:
-            pairs += zip(stmt.args, destinations(stmt), strict=True)
-            pairs += zip(origins(stmt), stmt.results, strict=True)
-            for block in stmt.blocks:
-                pairs += zip(block.results, block_destinations(stmt), strict=True)
-            if copy := copied_items(stmt):
-                pairs += [copy, copy[::-1]]
-    onward = defaultdict(list)
-    for source, target in pairs:
-        onward[source].append(target)
-    found: set[Position] = set()
-    pending: list[Position] = [stmt.results[0] for stmt in stmts if stmt.op == "perturb"]
-    while pending:
-        if (position := pending.pop()) is not None and position not in found:
-            found.add(position)
-            pending += onward[position]
-    return found
-
-
 class Shadows:
     """Says which values of a `diff`, and of the functions that it calls, have shadows."""
 
     def __init__(self, run: Program) -> None:
         stmts = [stmt for body in run.bodies() for stmt in walk(body)]
-        self._perturbed = _perturbed(run, stmts)
+        sources = (stmt.results[0] for stmt in stmts if stmt.op == "perturb")
+        self._perturbed = FloatFlow(run, stmts).depending_on(sources)
         writes = (stmt for stmt in stmts if WRITTEN in ROUTES[stmt.op].operands)
         self._written = {type_of(stmt.args[0]).find() for stmt in writes}
         self._classes: dict[Type, bool] = {}

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import compress
 
 from corepl.core.builder import NOTHING, Builder
-from corepl.core.dataflow import MOVING, TOP, WRITTEN, operand_uses, result_positions
+from corepl.core.dataflow import TOP, WRITTEN, operand_uses, result_positions
 from corepl.core.graph import FreeVariables, uses
 from corepl.core.ir import (
     DISTRIBUTION_OPS,
@@ -22,6 +22,7 @@ from corepl.core.ir import (
 )
 from corepl.core.primitives import LOOSE
 from corepl.core.types import FLOAT, ITEM, SEQUENCE, Type
+from corepl.gradients.flow import makes_anew
 from corepl.gradients.rules import RULES, ZERO, Primal
 from corepl.gradients.shadows import Shadows, library, shadow_constructor
 
@@ -142,7 +143,7 @@ class _Writer:
         if WRITTEN in operand_uses(stmt):
             if self._has_shadow(stmt.args[0]):
                 self._move(code, stmt)
-        elif stmt.op not in RULES and (stmt.op not in MOVING or stmt.op == "fail"):
+        elif makes_anew(stmt) or stmt.op == "fail":
             self._start_at_zero(code, stmt.results)
         elif any(map(self._has_shadow, stmt.results)):
             write = self._differentiate if stmt.op in RULES else self._move

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 from scipy import special, stats
+from test_printing import printed
 
 import corepl
 from corepl.errors import ModelFault
 
 import one_pass
-from test_printing import printed
 
 DERIVATIVES = Path(__file__).with_name("derivatives.mc")
 
@@ -62,19 +62,21 @@ def test_a_derivative_that_would_be_lost_is_a_located_fault(code):
 
 
 def test_a_recursion_nests_derivatives_only_so_deep(write, cli):
-    text = """recursive let nth = lam k. lam x. if k == 0 then sin x else diff (nth (k - 1)) x 1.0 end
+    text = """recursive let nth = lam k. lam x.
+      if k == 0 then sin x else diff (nth (k - 1)) x 1.0 end
     mexpr iter (lam k. dprint (nth k 0.0)) [1, 3, 5]"""
     outcome = cli("run", write("m.mc", text))
-    assert outcome.out == "1.0-1.0"
-    assert "m.mc:1:" in outcome.err
+    assert outcome.out == "1.-1."
+    assert "m.mc:2:" in outcome.err
     assert "at most 4 deep" in outcome.err
 
 
 def test_derivatives_in_and_around_an_infer(write, cli):
-    text = """let mean = lam x. expectation (infer (Importance {particles = 5}) (lam. diff exp x 1.0))
+    text = """let mean = lam x.
+      expectation (infer (Importance {particles = 5}) (lam. diff exp x 1.0))
     mexpr dprint (diff (lam x. x * mean 0.0) 1.0 1.0); diff mean 0.0 1.0"""
     outcome = cli("run", write("m.mc", text))
-    assert outcome.out == "1.0"
+    assert outcome.out == "1."
     assert "cannot be given to `infer`" in outcome.err
 
 
@@ -83,7 +85,63 @@ def test_two_derivatives_of_log_gamma(x):
     text = """external x : Float
     mexpr weight 0.0; [diff logGamma x 1.0, diff (lam x. diff logGamma x 1.0) x 1.0]"""
     (found,) = one_pass.compile_source(text).run(1, data={"x": x}).samples
-    assert list(found) == pytest.approx([special.digamma(x), special.polygamma(1, x)], rel=1e-9)
+    assert list(found) == pytest.approx(special.polygamma([0, 1], x), rel=1e-9)
+
+
+# Library functions of `x`, each at a point where a shortcut to its value would be tempting.
+SHORTCUTS = {
+    "logGamma x": 3.0,
+    "gammaLogPdf x 2.0 0.7": 1.0,
+    "gammaLogPdf 1.0 x 0.7": 1.0,
+    "gammaLogPdf x 1.0 200000.0": 2e5,
+    "betaLogPdf x 2.0 0.3": 1.0,
+    "betaLogPdf 2.0 x 0.3": 1.0,
+    "betaLogPdf 1.0 1.0 x": 0.5,
+    "dirichletLogPdf [x, 2.0, 1.0] [0.2, 0.3, 0.5]": 1.0,
+    "gaussianLogPdf 1.0 2.0 x": 1.0,
+    "exponentialLogPdf x 0.0": 1.0,
+    "chi2LogPdf 2 x": 1.0,
+    "lomaxLogPdf x x 1.0": 1.0,
+    "reciprocalLogPdf x 3.0 2.0": 1.0,
+    "uniformContinuousLogPdf x 3.0 2.0": 0.0,
+    "bernoulliLogPmf x false": 0.5,
+    "binomialLogPmf x 4 0": 0.5,
+    "poissonLogPmf x 0": 1.0,
+    "geometricLogPmf x 0": 0.5,
+    "negativeBinomialLogPmf x 0.4 0 + negativeBinomialLogPmf x 0.4 30": 1.0,
+    "betabinLogPmf 5 x 1.0 2": 1.0,
+    "multinomialLogPmf [x, 1.0] 3 [0, 3]": 1.0,
+    "gammaCdf x 1.0 0.5 + gammaCdf 2.0 x 9.0": 1.0,
+    "gammaCdf x 1.0 9.0": 2.0,
+    "gammaPpf x 1.0 0.3": 1.0,
+    "gammaPpf 2.0 1.0 x": 0.5,
+    "logSumExp [x, 1.0, 1.0]": 1.0,
+    "tensorGetExn (matrixExponential (matrixCreate [2, 2] [-x, x, 0.0, 0.0])) [0, 1]": 0.0,
+    "get (get (transitionRows (hky (make 4 0.25) x) 0.3) 0) 2": 1.0,
+    "get (get (transitionRows (gtr (make 4 0.25) (cons x (make 5 1.0))) 0.3) 0) 1": 1.0,
+    "get (discreteGamma x 4) 0": 1.0,
+    "logSurvival {birth = x, death = 1.0, sampled = 1.0} 2.0": 1.0,
+    "logOneDescendant {birth = 1.0, death = x, sampled = 0.5} 2.0": 1.0,
+}
+
+
+@cache
+def shortcuts_model():
+    files = "stats.mc", "matrix.mc", "phylo/substitution.mc", "phylo/birth-death.mc"
+    lines = "".join(f"case {number} then {code}\n" for number, code in enumerate(SHORTCUTS))
+    return one_pass.compile_source(
+        "".join(f'include "{file}"\n' for file in files)
+        + f"""external choice : Int external x : Float
+        let f = lam x : Float. switch choice\n{lines}end
+        mexpr weight 0.0; [diff f x 1.0, f (x + 1e-4) - f (x - 1e-4)]"""
+    )
+
+
+@pytest.mark.parametrize("code", SHORTCUTS)
+def test_the_library_agrees_with_central_differences(code):
+    data = {"choice": list(SHORTCUTS).index(code), "x": SHORTCUTS[code]}
+    ((slope, difference),) = shortcuts_model().run(1, data=data).samples
+    assert slope == pytest.approx(difference / 2e-4, rel=1e-6, abs=1e-8)
 
 
 def test_a_program_that_never_weighs_runs_once(write, cli):

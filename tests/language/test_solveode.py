@@ -100,8 +100,9 @@ def test_a_fault_names_its_line(code, message):
 def test_a_plain_program_prints_as_one_that_runs(write, cli):
     text = f"""mexpr
     let w = assume (Wiener ()) in
-    let end_ = lam x. (solveode (EF {{stepSize = 0.5, {VECTORS}}}) (lam t. map (addf (w t))) (0.0, x) 1.0).1 in
-    dprint (diff end_ [1.0] [1.0])"""
+    let final = lam x.
+      (solveode (EF {{stepSize = 0.5, {VECTORS}}}) (lam t. map (addf (w t))) (0.0, x) 1.0).1 in
+    dprint (diff final [1.0] [1.0])"""
     assert cli("run", write("m.mc", text)).out == "[2.25]"
     again = write("again.mc", corepl.emit("m.mc", "transformed"))
     assert cli("run", again, "-m", "is-lw", "-p", 1).out.startswith("[2.25]")

@@ -187,7 +187,8 @@ def test_only_the_models_of_a_plain_program_have_weights_to_lose(write, cli):
     text = f"""include "ode.mc"
     let solve = lam a. odeSolve {BLOWS_UP}; a
     mexpr
-    let posterior = infer (Importance {{particles = 100}}) (lam. solve (assume (Uniform 0.0 1.0))) in
+    let posterior =
+      infer (Importance {{particles = 100}}) (lam. solve (assume (Uniform 0.0 1.0))) in
     dprint (expectation posterior < 0.25);
     solve (assume (Uniform 0.5 1.0))"""
     outcome = cli("run", write("m.mc", text), "--seed", 1)
@@ -218,3 +219,31 @@ def test_a_rate_is_inferred(solver, is_printed, write):
     result = corepl.compile_source(text, method="is-lw").run(count, seed=1, data={"times": times})
     error = math.sqrt((moment(2) / moment(1) ** 2 - 1) / count)
     assert result.log_z == pytest.approx(math.log(moment(1)), abs=4 * error)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        *(f"head (head ({solver} odeDefaults f (0.0, [1.0]) [t]))" for solver in SOLVERS),
+        "head (solveode (RK4 {add = zipWith addf, smul = lam h. map (mulf h)}) f (0.0, [1.0]) t).1",
+        "diff (lam y. head (head (odeSolve odeDefaults f (0.0, [y]) [t]))) 0.0 1.0",
+    ],
+)
+def test_gradients_pass_through_a_solver(solve):
+    """The log of the solution is -e^a e^b, so the posterior of a and b is Gaussian."""
+    text = f"""include "ode.mc"
+    mexpr
+    let a = assume (Gaussian 0.0 0.3) in
+    let b = assume (Gaussian 0.0 0.3) in
+    let f = lam. map (mulf (-(exp a))) in
+    let t = exp b in
+    observe 0.5 (Gaussian (log (-(log ({solve})))) 0.1);
+    a"""
+    model = corepl.compile_source(text, method="mcmc-nuts")
+    means = [np.mean(model.run(seed=seed, iterations=300).samples) for seed in range(12)]
+    assert np.mean(means) == pytest.approx(0.5 * 0.09 / 0.19, abs=4 * stats.sem(means))
+
+
+def test_a_programs_own_file_of_that_name_wins(write):
+    write("ode.mc", "let own = 7")
+    assert list(one_pass.compile(write("m.mc", 'include "ode.mc" mexpr own')).run(1).samples) == [7]
