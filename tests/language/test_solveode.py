@@ -146,6 +146,7 @@ w 1.5"""
         ("smc-bpf", {}),
         ("smc-tempered", {"delay": "none"}),
         ("mcmc-lightweight", {"delay": "none"}),
+        ("mcmc-nuts", {"delay": "none"}),
     ],
 )
 def test_an_observed_path_has_the_exact_posterior(method, options):
@@ -160,6 +161,6 @@ def test_an_observed_path_has_the_exact_posterior(method, options):
 
     means = [np.average(result.samples, weights=result.weights) for result in results]
     assert agrees(means, prior[-1, :-1] @ np.linalg.solve(marginal, ys))
-    if method != "mcmc-lightweight":
+    if method.startswith("smc"):
         z = stats.multivariate_normal(cov=marginal).pdf(ys)
         assert agrees([math.exp(result.log_z) / z for result in results], 1.0)

@@ -240,8 +240,21 @@ def test_gradients_pass_through_a_solver(solve):
     observe 0.5 (Gaussian (log (-(log ({solve})))) 0.1);
     a"""
     model = corepl.compile_source(text, method="mcmc-nuts")
-    means = [np.mean(model.run(seed=seed, iterations=300).samples) for seed in range(12)]
+    results = [model.run(300, seed=seed) for seed in range(12)]
+    # A wrong gradient leaves NUTS right, but makes its steps very short.
+    assert min(run.diagnostics["step_size"] for each in results for run in each.runs) > 0.3
+    means = [np.mean(result.samples) for result in results]
     assert np.mean(means) == pytest.approx(0.5 * 0.09 / 0.19, abs=4 * stats.sem(means))
+
+
+def test_nuts_stays_where_the_solution_exists():
+    text = f"""include "ode.mc"
+    mexpr let a = assume (Gaussian 0.0 0.2) in
+    weight (0.0 * head (head (odeSolve {BLOWS_UP}))); a"""
+    model = corepl.compile_source(text, method="mcmc-nuts")
+    means = [np.mean(model.run(300, seed=seed).samples) for seed in range(12)]
+    exact = stats.truncnorm(-np.inf, 0.25 / 0.2, scale=0.2).mean()
+    assert np.mean(means) == pytest.approx(exact, abs=4 * stats.sem(means))
 
 
 def test_a_programs_own_file_of_that_name_wins(write):
