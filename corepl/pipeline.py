@@ -6,7 +6,7 @@ from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
 from corepl.errors import CompileError
 from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
-from corepl.gradients.forward import differentiate_forwards
+from corepl.gradients.forward import differentiate_forwards, uses_tangents
 from corepl.gradients.reverse import reverse_gradient_run
 from corepl.gradients.slots import assign_slots
 from corepl.holders import Holders
@@ -51,7 +51,7 @@ def passes() -> list[Pass]:
     """Every pass, in order, with the test of whether it applies."""
     return [
         Pass(_detach_models, _is_program),
-        Pass(differentiate_forwards),
+        Pass(differentiate_forwards, uses_tangents),
         Pass(gather_model, _is_model),
         Pass(ignore_seeds, _is_model),
         Pass(settle_kernels),

@@ -206,7 +206,7 @@ class Forms:
         if type_.kind == SEQUENCE:
             item = Var()
             changed = code.function([item], lambda inner: part(inner, item, ITEM))
-            return code.apply(library("unrolling", "mapUnrolled"), changed, value)
+            return code.apply(Global("internal/unrolling.mc", "mapUnrolled"), changed, value)
         subject, cases = Var(), list(type_.parts)
 
         def rebuilt(inner: Builder, case: Constructor) -> Atom:

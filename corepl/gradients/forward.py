@@ -35,6 +35,11 @@ class _Region(NamedTuple):
         return self.block.stmts[self.start + 1 : self.stop]
 
 
+def uses_tangents(compilation: Compilation) -> bool:
+    stmts = reached_from(compilation.program.main.stmts, compilation.program)
+    return any(stmt.op in ("beginDiff", "tangentSize") for stmt in stmts)
+
+
 def differentiate_forwards(compilation: Compilation) -> bool:
     """Replaces each `diff` by code that computes the derivative."""
     program = compilation.program
@@ -46,7 +51,7 @@ def differentiate_forwards(compilation: Compilation) -> bool:
         if not innermost:
             _unroll_recursions(program)
         program = compilation.program = specialise(program)
-    if all(stmt.op != "tangentSize" for stmt in reached_from(program.main.stmts, program)):
+    if not uses_tangents(compilation):
         return False
     rewrite(program, _without_tangents)
     return True

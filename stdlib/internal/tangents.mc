@@ -2,7 +2,7 @@
 include "./machine.mc"
 include "../seq.mc"
 
--- `diff`, given how to apply `perturb` to each Float of an argument and `tangentOf` to each of a result.
+-- `diff`, given `perturb` for a whole argument and `tangentOf` for a whole result.
 let derivativeAlong = lam perturbAll. lam tangentsOf. lam f. lam x. lam v.
   beginDiff ();
   let tangents = tangentsOf (f (perturbAll x v)) in

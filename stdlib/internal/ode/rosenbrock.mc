@@ -49,13 +49,14 @@ let _mostUnrolled = 5
 let rosenbrockStep = lam f : Float -> [Float] -> [Float]. lam t. lam y. lam slope. lam h.
   let n = if isConstant (length y) && length y > _mostUnrolled then opaque (length y) else length y in
   let vector = createUnrolled (length y) in
-  -- An infinite derivative, as of a root at 0, would stop the solver. Without it a step is only shorter.
+  -- An infinite derivative, as of a root at 0, would stop the solver. Without it, steps are shorter.
   let finite = mapUnrolled (lam x. if absf x < inf then x else 0.0) in
   let columns = createUnrolled n (lam j. finite (diff (f t) y (vector (_identityAt j)))) in
   let inTime = finite (diff (lam t. f t y) t 1.0) in
   let solve = _solverOf n (lam i. lam j. _identityAt i j - _gamma * h * itemAt (itemAt columns j) i) in
   let stage = lam slope. lam drift. lam c. lam earlier. solve (vector (lam i.
-    combinedAt (_gamma * drift * h * h * itemAt inTime i) _gamma c earlier i + _gamma * h * itemAt slope i)) in
+    combinedAt (_gamma * drift * h * h * itemAt inTime i) _gamma c earlier i +
+    _gamma * h * itemAt slope i)) in
   match
     unrolled (length _stages) (y, [stage slope _gamma [] []]) (lam sofar. lam index.
       let row = itemAt _stages index in
