@@ -6,6 +6,7 @@ from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
 from corepl.errors import CompileError
 from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
+from corepl.gradients.forward import differentiate_forwards, uses_tangents
 from corepl.gradients.reverse import reverse_gradient_run
 from corepl.gradients.slots import assign_slots
 from corepl.holders import Holders
@@ -50,6 +51,7 @@ def passes() -> list[Pass]:
     """Every pass, in order, with the test of whether it applies."""
     return [
         Pass(_detach_models, _is_program),
+        Pass(differentiate_forwards, uses_tangents),
         Pass(gather_model, _is_model),
         Pass(ignore_seeds, _is_model),
         Pass(settle_kernels),
@@ -148,7 +150,7 @@ def _choose_method(compilation: Compilation) -> bool:
 
 def is_plain_program(loaded: Loaded, options: CompileOptions) -> bool:
     """Whether a file runs once, launching any models by `infer`, rather than being a model."""
-    return loaded.uses_infer or options.test
+    return loaded.uses_infer or loaded.only_calculates or options.test
 
 
 def of_whole_file(loaded: Loaded, options: CompileOptions) -> Compilation:
