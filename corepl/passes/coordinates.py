@@ -13,8 +13,9 @@ from corepl.core.dataflow import WRITTEN, operand_uses, parts_of
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import FreeVariables, begin_of, reached_from, uses
-from corepl.core.ir import DRAWS, Atom, Block, Const, Function, Global, Program, Stmt, type_of
-from corepl.core.primitives import DRAW
+from corepl.core.ir import DRAWS, Atom, Block, Const, Function, Global, Program, Stmt, Var, type_of
+from corepl.core.primitives import DRAW, IO, WRITE
+from corepl.core.types import Type
 from corepl.errors import Span
 from corepl.passes.draws import bearing_on_weight, inner_blocks, is_continuous
 from corepl.passes.variation import Variation
@@ -34,19 +35,42 @@ def bearing_statements(program: Program, effects: Effects) -> list[Stmt]:
     return [stmt for stmt in main.stmts[begin_of(main) + 1 :] if stmt in bearing]
 
 
+def _making_cells(program: Program, effects: Effects) -> list[Stmt]:
+    """What makes and fills, before the model begins, the cells that its weights may change.
+
+    The gradient run does that again, as the cells that it changes must hold derivatives.
+    """
+    main, free = program.main, FreeVariables()
+    before = main.stmts[: begin_of(main)]
+
+    def cells_of(variables: list[Var]) -> set[Type]:
+        return effects.written & {inner for var in variables for inner in var.type.reachable()}
+
+    own = reached_from(bearing_statements(program, effects), program)
+    cells = {type_of(stmt.args[0]).find() for stmt in own if WRITTEN in operand_uses(stmt)}
+    touched = {
+        stmt: cells_of(stmt.results + (free.of(stmt) if effects.of(stmt) & WRITE else []))
+        for stmt in before
+    }
+    while True:
+        found = [stmt for stmt in before if touched[stmt] & cells]
+        seen = cells_of([var for stmt in found for var in (*stmt.results, *free.of(stmt))])
+        if seen <= cells:
+            return found
+        cells |= seen
+
+
 def obstacles(program: Program) -> Iterator[tuple[Span | None, str]]:
     """Where and why a model has no gradient."""
     effects = Effects(program)
-    own = bearing_statements(program, effects)
-    shared = FreeVariables().of_block(Block([], own, []))
-    outer = {inner for var in shared for inner in var.type.reachable()}
-    for stmt in reached_from(own, program):
+    for stmt in _making_cells(program, effects):
+        if effects.of(stmt) & (DRAW | IO):
+            yield stmt.span, "it changes a ref or an array that is filled by chance or from a file"
+    for stmt in reached_from(bearing_statements(program, effects), program):
         if stmt.op == "launch":
             yield stmt.span, "the weight depends on an `infer`"
         elif effects.of(stmt) & DRAW and stmt.op not in DRAWS and not inner_blocks(stmt):
             yield stmt.span, "the weight depends on random numbers that no `assume` draws"
-        elif WRITTEN in operand_uses(stmt) and type_of(stmt.args[0]).find() in outer:
-            yield stmt.span, "it changes a ref or an array that was made outside the model"
         elif stmt.op == "weighed":
             if any(inner.op in DRAWS for inner in reached_from([stmt], program)):
                 yield stmt.span, "it draws inside `weighed`"
@@ -80,12 +104,29 @@ def drawn_from_choices(code: Builder, draw: Stmt, choose: Atom, is_folded: bool)
     return call("fromChoices", choose, *draw.args)
 
 
+def _renamed(block: Block, names: dict[Atom, Var]) -> Block:
+    """A copy that binds variables of its own."""
+
+    def bound(variables: list[Var]) -> list[Var]:
+        return [names.setdefault(var, Var(var.name)) for var in variables]
+
+    def read(atoms: list[Atom]) -> list[Atom]:
+        return [names.get(atom, atom) for atom in atoms]
+
+    params, stmts = bound(block.params), []
+    for stmt in block.stmts:
+        args, blocks = read(stmt.args), [_renamed(inner, names) for inner in stmt.blocks]
+        stmts.append(replace(stmt, results=bound(stmt.results), args=args, blocks=blocks))
+    return Block(params, stmts, read(block.results))
+
+
 def gradient_run(
     program: Program, aligned: set[Stmt], folded: set[Stmt], site_of: Callable[[Stmt], int]
 ) -> list[Stmt]:
     """The statements that, put at the start of the model, make this run when it is asked for."""
     effects, variation = Effects(program), Variation(program)
     functions: dict[Function, Function] = {}
+    used = {atom for body in program.bodies() for atom in uses(body)}
 
     def choices(code: Builder, draw: Stmt) -> Atom:
         site = Const(site_of(draw))
@@ -102,7 +143,7 @@ def gradient_run(
             if stmt.op in DRAWS:
                 value = drawn_from_choices(code, stmt, choices(code, stmt), stmt in folded)
                 code.bind(stmt.results, [value])
-            elif stmt.op == "host":  # the model's other run prints
+            elif stmt.op == "host" and stmt.results[0] not in used:  # the other run prints
                 code.bind(stmt.results, [Const("")])
             else:
                 attr = function(stmt.attr) if stmt.op == "call" else stmt.attr
@@ -119,7 +160,8 @@ def gradient_run(
         return functions[original]
 
     def run(code: Builder) -> Atom:
-        code.stmts += copied(bearing_statements(program, effects))
+        stmts = copied(_making_cells(program, effects) + bearing_statements(program, effects))
+        code.stmts += _renamed(Block([], stmts, []), {}).stmts
         code.op("turnBack")
         code.op("resample")
         return code.op("fail", Const("a gradient run does not go on"))

@@ -15,16 +15,19 @@ let gammaTails = lam shape. lam t. outlined (lam given : (Float, Float).
     let below = slope + log (series 0.0 (1.0 / shape) (shape + 1.0)) in
     {below = below, above = complement below, slope = slope}
   else
-    -- Legendre's continued fraction, evaluated forwards by Lentz's method.
-    recursive let fraction = lam value. lam c. lam d. lam k.
+    -- Legendre's continued fraction, evaluated forwards by Lentz's method. At a whole shape it
+    -- ends early but its derivative does not, so `bound` follows the changes as if it went on.
+    recursive let fraction = lam value. lam c. lam d. lam k. lam bound.
       let numerator = k * (shape - k) in
       let denominator = x - shape + 2.0 * k + 1.0 in
       let c = denominator + numerator / c in
       let d = 1.0 / (denominator + numerator * d) in
-      if absf (c * d - 1.0) > 1e-15 then fraction (value * c * d) c d (k + 1.0) else value * c * d
+      let change = bound * k * atLeast 1.0 (absf (shape - k)) * absf d in
+      if change > 1e-15 * value then fraction (value * c * d) c d (k + 1.0) (change * absf d)
+      else value * c * d
     in
     let first = x - shape + 1.0 in
-    let above = slope - log (fraction first first 0.0 1.0) in
+    let above = slope - log (fraction first first 0.0 1.0 1.0) in
     {below = complement above, above = above, slope = slope}) (shape, t)
 
 -- The logarithm of the quantile, for 0 < p < 1. The logarithm of either tail is concave in t, so

@@ -27,9 +27,12 @@ let logisticChance = lam factor. lam x.
   let logit = x + log factor in
   let odds = exp (negf (absf logit)) in
   let likelier = 1.0 / (1.0 + odds) in
-  let side = lam u.
-    {plain = likelier, log = atMost 0.0 u, value = likelier * (if u < 0.0 then odds else 1.0)} in
-  {success = side logit, failure = side (negf logit), isValid = logit == logit,
+  -- At even odds one side must still count as the rarer, or the slopes would not add up.
+  let side = lam u. lam isRarer.
+    {plain = likelier, log = if isRarer then u else 0.0,
+     value = likelier * (if isRarer then odds else 1.0)} in
+  {success = side logit (logit < 0.0), failure = side (negf logit) (logit >= 0.0),
+   isValid = logit == logit,
    suspect = if factor < 0.0 then factor else logit}
 
 -- The probability is `factor` times e^x.

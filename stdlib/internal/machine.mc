@@ -84,6 +84,12 @@ external erfc : Float -> Float
 external tan : Float -> Float
 external atan2f : Float -> Float -> Float
 
+-- The same number, with no derivative.
+let heldConstant = lam x. bitsFloat (floatBits x)
+
+-- Whether a number is not being differentiated, nor NaN.
+let hasNoDerivative = lam x. happensToEqual x x
+
 -- `suspect number x` precedes the error of a check that has failed. It ends the run with weight
 -- zero instead if overflow has spoilt x, which stands for that operand of the model's statement.
 external suspect : Int -> Float -> ()

@@ -11,7 +11,7 @@ let _byRows = lam n.
    each = lam entry. tabulate n n (lam i. lam j.
      entry (lam a : [Float]. itemAt a (i * n + j)) (i == j)),
    withUnitRows = lam a.
-     let shares = create n (lam i. 1.0 / sumOver n (lam j. itemAt a (i * n + j))) in
+     let shares = create n (lam i. 1.0 / heldConstant (sumOver n (lam j. itemAt a (i * n + j)))) in
      tabulate n n (lam i. lam j. itemAt a (i * n + j) * itemAt shares i)}
 
 let _byTiles = lam n.

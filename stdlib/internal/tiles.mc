@@ -43,12 +43,13 @@ let tiledProduct = lam side.
   if isConstant side && side == 1 then outlined (lam a. lam b. _product 1 a b)
   else outlined (lam side. lam a. lam b. _product side a b) side
 
--- Divides each row by its sum, unless it is all zeros.
+-- Divides each row by its sum, unless it is all zeros. That is meant to undo rounding alone, so it
+-- leaves derivatives as they are.
 let withUnitRows = lam side. lam a : [Tile].
   let shares = create side (lam down.
     let sums = loop side (_four (lam. 0.0)) (lam sums. lam across.
       _four (lam i. _pick sums i + sumOver 4 (inTile (itemAt a (down * side + across)) i))) in
-    _four (lam i. 1.0 / atLeast smallestNormal (_pick sums i))) in
+    _four (lam i. 1.0 / atLeast smallestNormal (heldConstant (_pick sums i)))) in
   tabulate side side (lam down. lam across.
     tileOf (lam i. lam j.
       inTile (itemAt a (down * side + across)) i j * _pick (itemAt shares down) i))

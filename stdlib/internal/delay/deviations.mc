@@ -27,9 +27,13 @@ let learning = lam slope : Float. lam parentSd. lam noiseSd.
   {total = total, kept = unexplained * unexplained, gain = slope * share * share,
    sd = unexplained * parentSd}
 
+-- 0, for a slope that has cancelled here but need not do so nearby. It keeps the derivative.
+let vanished = lam slope : Float. if hasNoDerivative slope then 0.0 else slope - heldConstant slope
+
 -- Adds two slopes. Those that cancel must leave 0: beside still smaller noise, a rounding error
 -- would pass for information.
-let slopeSum = lam a. lam b. let sum = a + b in if absf sum < 1e-13 * absf a then 0.0 else sum
+let slopeSum = lam a. lam b.
+  let sum = a + b in if absf sum < 1e-13 * absf a then vanished sum else sum
 
 -- Multiplies or divides a constant by a factor. Even an infinite one leaves 0 as it is.
 let scaledBy = lam operation. lam constant. lam c : Float.

@@ -56,7 +56,7 @@ let climbed = lam size. lam mean : Plane. lam isError. lam start. lam skip. lam 
     if isConstant slope && slope == 0.0 then (left, skip outcome parent) else
     let isLeftOver =
       done > 0 && or (isResidue slope (itemAt mean.slopes index)) (isError index slope) in
-    let slope = if isLeftOver then 0.0 else slope in
+    let slope = if isLeftOver then vanished slope else slope in
     let slopes = create index (lam i.
       slopeSum (slope * itemAt parent.slopes i) (itemAt left.slopes i)) in
     ({left with constant = left.constant + slope * parent.constant, slopes = slopes},

@@ -40,6 +40,10 @@ let _errorAt = outlined (lam goal : Term. lam start : [Term]. lam noiseSd.
       (atLeast cancelled (cancelledFrom term.slope (_slopeOn term start) (_slopeOn goal parents)))
   in go start (map (lam term. withSlope term 0.0) start) 0.0)
 
+let _withoutSlope = lam form : Form. lam index.
+  {form with terms = mapi (lam i. lam term : Term.
+    if i == index then withSlope term (vanished term.slope) else term) form.terms}
+
 -- Goes up from a form until `step mean sd index` has taken out all its terms. Gives the law that
 -- is left, the number of steps, the most terms in any, and the terms in all.
 let climbed = lam step. lam start : Form. lam noiseSd.
@@ -54,9 +58,11 @@ let climbed = lam step. lam start : Form. lam noiseSd.
     let index = nextUp mean.terms in
     if index < 0 then {mean = valueOf mean, sd = sd, steps = steps, width = width, work = work} else
     let size = length mean.terms in
+    let term = itemAt mean.terms index in
+    let isResidual = isLeftOver term sd in
     match
-      if isLeftOver (itemAt mean.terms index) sd then ({mean with terms = without mean.terms index}, sd)
-      else step mean sd index
+      if isResidual && hasNoDerivative term.slope then ({mean with terms = without mean.terms index}, sd)
+      else step (if isResidual then _withoutSlope mean index else mean) sd index
     with (above, sd) in
     climb above sd (steps + 1) (larger width size) (work + size)
   in climb start noiseSd 0 0 0

@@ -14,7 +14,8 @@ let sizesOf = lam plates. map sizeOf plates
 let productOf = lam sizes. foldl muli 1 sizes
 let strideOf = lam sizes. lam j. productOf (slice sizes (j + 1) (length sizes - j - 1))
 
-let areOnes = lam chances. !(exists (length chances) (lam k. itemAt chances k != 1.0))
+let areOnes = lam chances.
+  !(exists (length chances) (lam k. !(happensToEqual (itemAt chances k) 1.0)))
 
 -- Multiplies one plate or two by a table.
 let multiplyFew = outlined (lam plates : [Plate]. lam codes : [Int]. lam chances.
@@ -58,7 +59,9 @@ let _asStar = lam sizes : [Int]. lam centre. lam needed : [Bool]. lam chances : 
     let p = itemAt chances k in
     let product = loop (length sizes) 1.0 (lam product. lam j. if j == centre then product else
       product * itemAt (itemAt parts j) (stateAt centre k * itemAt sizes j + stateAt j k)) in
-    itemAt needed k && (absf (product - p) > _tolerance * p || (p > 0.0 && p < tiny)) in
+    -- A table that is such a product here need not be one nearby.
+    itemAt needed k &&
+      (!(hasNoDerivative p) || absf (product - p) > _tolerance * p || (p > 0.0 && p < tiny)) in
   if exists (length chances) differs then [] else parts
 
 let _multiplyStar = lam plates : [Plate]. lam centre. lam codes. lam parts : [[Float]].

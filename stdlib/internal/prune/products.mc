@@ -65,4 +65,6 @@ let scaled = lam rows. lam products : [Product].
   if found.1 != 0 || found.0 > floatBits 1e100 then _scaledByRows rows products else
   let halvings = srli (found.0 - 1) 52 - 1022 in
   let share = bitsFloat (slli (1023 - halvings) 52) in
-  {chances = map (lam w : Product. w.factor * share) products, scale = log 2.0 * int2float halvings}
+  -- Each logarithm is 0, but may have a derivative.
+  let chances = map (lam w : Product. w.factor * share * (1.0 + w.log)) products in
+  {chances = chances, scale = log 2.0 * int2float halvings}

@@ -1,0 +1,113 @@
+"""Gradients of generated programs agree with finite differences, however they are compiled.
+
+COREPL_LONG_TESTS and COREPL_FIRST_TEST work as in `tests/differential/test_generated.py`.
+"""
+
+import os
+import random
+
+import pytest
+
+from corepl import options
+
+from differences import point_of, subject
+from oracle import plates, programs
+from oracle.evaluator import Unsuitable
+from oracle.models import ContinuousGenerator, PrunedGenerator
+from oracle.terms import DATA, call, let, source, subterms, term
+from oracle.typed import FLOAT
+
+LONG = int(os.environ.get("COREPL_LONG_TESTS", "0"))
+FIRST = int(os.environ.get("COREPL_FIRST_TEST", "0"))
+PARAMETERS = "p0", "p1", "p2"
+
+
+def numbers(quick):
+    return range(FIRST, FIRST + (LONG or quick))
+
+
+def with_parameters(tree, chooser):
+    """The program with many of its Floats made to vary a little, about the values that they had."""
+    if tree.op == "literal" and type(tree.attr) is float and chooser.random() < 0.5:
+        return call("mulf", tree, call("exp", chooser.choice(PARAMETERS)))
+    # A covariance must stay symmetric.
+    if tree.op == "apply" and tree.args[0].attr == "MultivariateGaussian":
+        return tree
+    return tree._replace(args=tuple(with_parameters(arg, chooser) for arg in tree.args))
+
+
+def weighing_floats(kind):
+    class Generator(kind):
+        """Weighs by its Floats, and has no `infer`, which has no gradient."""
+
+        def __init__(self, chooser):
+            super().__init__(chooser)
+            self.infers = False
+
+        def evidence(self, scope, size):
+            def by_a_float():
+                return call("weight", call("sin", call("atan", self.term(FLOAT, scope, size + 2))))
+
+            return [*super().evidence(scope, size), (30, by_a_float)]
+
+    return Generator
+
+
+GENERATORS = {
+    "continuous": weighing_floats(ContinuousGenerator),
+    "pruned": weighing_floats(PrunedGenerator),
+}
+
+
+def generated(kind, chooser):
+    """The text of a program that weighs. Its parameters lie between -0.05 and 0.05."""
+    while True:
+        try:
+            tree = GENERATORS[kind](chooser).program()
+        except (Unsuitable, RecursionError):
+            continue
+        weights = sum(inner.attr in ("observe", "weight") for inner in subterms(tree))
+        tree = let("_", call("weight", "p0"), with_parameters(tree, chooser))
+        for name in PARAMETERS:
+            tree = let(name, call("assume", call("Uniform", term(-0.05), 0.05)), tree)
+        text = source(programs.complete(tree))
+        if weights > 1 and len(text) < programs.LONGEST_TEXT:
+            return f'include "math.mc"\n{text}'
+
+
+def check(text, data, **chosen):
+    try:
+        with subject(text, data, **chosen) as model:
+            traces = model.living_traces(3)
+            if not traces:
+                pytest.skip("no run lives")
+            compared = sum(model.check(trace, is_smooth=False) for trace in traces)
+            # Now the Floats have the round values with which they were written.
+            point = point_of(traces[0]).copy()
+            point[: len(PARAMETERS)] = 0.0
+            if model.lives(traces[0], point):
+                model.check(traces[0], point, is_smooth=False)
+    except Exception as failure:
+        failure.add_note(f"{chosen}\n{text}")
+        raise
+    if not compared:
+        pytest.skip("every slope has a kink nearby")
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+@pytest.mark.parametrize("number", numbers(4))
+def test_a_generated_program(number, kind):
+    chooser = random.Random(f"gradient {kind} {number}")
+    text, data = generated(kind, chooser), {name: value for name, (_, value) in DATA.items()}
+    check(text, data, delay=options.DELAYS[number % 4], prune=chooser.choice(options.PRUNINGS))
+
+
+@pytest.mark.parametrize("number", numbers(0))
+def test_a_generated_plate(number):
+    example = plates.example(number)
+    drawn = "".join(f"let {name} = assume (Uniform -0.05 0.05) in\n" for name in PARAMETERS)
+    text = example.text.replace(
+        f"let prior = {plates.PRIOR} in", f"{drawn}let prior = [0.5 + p0, 0.3 - p0, 0.2] in"
+    ).replace("exp (negf time)", "exp (negf time * (1.0 + p1) - p2 * time * time)")
+    assert "p0" in text and "p2 *" in text
+    check(text, example.data)
