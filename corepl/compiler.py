@@ -76,6 +76,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "sites": len(compilation.sites),
                 "hasFilterInside": int(compilation.traced is not Traced.ALL),
                 "isSmooth": int(compilation.is_smooth),
+                "hasGradient": int(compilation.differentiates),
                 "weighsDraws": int(compilation.weighs_draws),
                 "samples": int(compilation.samples),
                 "samplesLabels": int(compilation.samples_labels),

@@ -10,7 +10,7 @@ from corepl.gradients.forward import differentiate_forwards, uses_tangents
 from corepl.gradients.reverse import reverse_gradient_run
 from corepl.gradients.slots import assign_slots
 from corepl.holders import Holders
-from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, WEIGHTING, Traced
+from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, TEMPERED, WEIGHTING, Traced
 from corepl.options import CompileOptions
 from corepl.passes import models, parameters
 from corepl.passes.beginning import gather_model, ignore_seeds
@@ -118,6 +118,9 @@ def _choose_whether_to_differentiate(compilation: Compilation) -> bool:
         for span, reason in obstacles(compilation.program):
             raise CompileError(f"this model has no gradient, as {reason}", span)
         compilation.differentiates = True
+    elif compilation.method is TEMPERED and compilation.traced is Traced.ALL:
+        may = compilation.options.may_differentiate
+        compilation.differentiates = may and not any(obstacles(compilation.program))
     return False
 
 

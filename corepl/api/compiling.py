@@ -147,4 +147,4 @@ def explain(path: PathLike, **options: str) -> "list[Fate]":
 
 
 def _named(options: dict[str, str]) -> CompileOptions:
-    return _checked(CompileOptions(**options, test=False, traces_all=False))
+    return _checked(CompileOptions(**options, test=False, traces_all=False, may_differentiate=True))

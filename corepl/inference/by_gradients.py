@@ -127,19 +127,16 @@ class _Explorer:
                 return main, annealed
 
     def _rival(self, main: Done, log_z: float) -> tuple[Done | None, int]:
-        """The weightiest other mode that may matter, and how many scouts ended outside the main."""
+        """The highest other mode that may matter, and how many scouts ended outside the main."""
         others = sorted((s for s in self._scouts if _is_apart(s, main)), key=_height, reverse=True)
         weighed: list[Done] = []
         for scout in others:
             if all(_is_apart(scout, known) for known in weighed):
-                weighed.append(self._annealed(scout, _PILOT_STEPS // 2))
-        rivals = [
-            each
-            for each in weighed
-            if _is_apart(each, main)
-            and log_mean(_log_weights(each)) + min(_variance(each), 100) > log_z - _NEGLIGIBLE
-        ]
-        return max(rivals, key=lambda each: log_mean(_log_weights(each)), default=None), len(others)
+                weighed.append(found := self._annealed(scout, _PILOT_STEPS // 2))
+                most = log_mean(_log_weights(found)) + min(_variance(found), 100)
+                if _is_apart(found, main) and most > log_z - _NEGLIGIBLE:
+                    return found, len(others)
+        return None, len(others)
 
     def offers(self) -> Approach:
         workers = self._workers

@@ -20,7 +20,7 @@ from corepl.inference.finishing import (
 from corepl.inference.importance import LEAST_SEARCHES
 from corepl.inference.laws import Law
 from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
-from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe
+from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, uses_gradient
 from corepl.inference.trials import Approach, Demands, Offer, Promise, Trial, runs_to_add
 from corepl.inference.workers import Workers
 from corepl.results.diagnostics import MOST_UNSEEN
@@ -63,7 +63,8 @@ class _Sizes:
         room = 2 * LONGEST_FITTED * (self._length <= LONGEST_FITTED)
         # A pilot bears more noise than importance sampling does.
         self.job = Tempering(0, chains, SAMPLES_PER_CHAIN, 1.0, -(-self.particles // 3), 1, room)
-        self.job, self._searches, self._deaths = replace(self.job, most_steps=steps), 0, 0
+        self.job = replace(self.job, most_steps=steps, uses_gradient=uses_gradient(workers))
+        self._searches, self._deaths = 0, 0
 
     def flattened(self) -> Tempering:
         """The pilot from a flattened prior that goes with this search. It is never costly."""

@@ -11,7 +11,6 @@ higher, and it has been looked for by tempering from the prior.
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,8 +33,7 @@ _HEARING = 4  # how much more an approach may work, to bear out a suspicious est
 _FILTER_HEARING, _GROWN = 400_000, 4  # passes, and by how much a round multiplies them
 _COMPILING = 50_000  # what it is taken to cost, in passes, to start on another form of the model
 _SECOND_CHOICE = 16  # how much dearer it is taken to be to start on the less likely way to delay
-# With so many real choices and no others, gradients come first. With very many, they are the check.
-_MANY, _VERY_MANY = 8, 30
+_MANY = 8  # with so many real choices and no others, gradients come first
 _BY_GRADIENTS = 0.25  # their handicap
 
 
@@ -84,6 +82,10 @@ class _Contender:
         )
 
 
+def _for_tempering(options: CompileOptions) -> CompileOptions:
+    return options._replace(method=TEMPERED.name, may_differentiate=False)
+
+
 def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[_Contender]:
     """The forms of the model to temper. The first traces every draw, and checks the filter."""
     # Delay can leave nothing but labels to move, which would be better summed out.
@@ -94,7 +96,7 @@ def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[
         prefers_none = (sizes["samples"] and sizes["samplesLabels"]) or hides_parameters
         forms = undelayed | forms if prefers_none else forms | undelayed
     for rank, (delay, rewrites) in enumerate(forms.items()):
-        form = options._replace(method=TEMPERED.name, delay=delay)
+        form = _for_tempering(options)._replace(delay=delay)
         handicap, entry = 1 + rank, _COMPILING * _SECOND_CHOICE**rank
         yield _Contender(form._replace(traces_all=True), _by_tempering, handicap, rewrites, entry)
         if sizes["simulatesFromParameters"]:
@@ -154,7 +156,7 @@ class _Portfolio:
         # Only delayed or pruned variables are left, and a run shows whether any is drawn.
         from corepl.inference.tempering import probe
 
-        traced = self._workers_for(options._replace(method=TEMPERED.name, traces_all=True))
+        traced = self._workers_for(_for_tempering(options)._replace(traces_all=True))
         traced.deadline = self._deadline
         return not probe(traced)[0]["length"].any()
 
@@ -164,24 +166,32 @@ class _Portfolio:
         return any(has_lived or each.entry <= _COMPILING for each in self._contenders)
 
     def _or_gradients(self, contender: _Contender) -> _Contender:
-        """The contender, unless it is about to temper a form that gradients suit better."""
-        if contender.workers is not None or not contender.options.traces_all:
-            return contender
-        from corepl.inference.tempering import probe
+        """The contender, unless it is about to temper a form that annealing from a fit suits better.
 
-        with suppress(CompileError):  # `_advance` will meet it again
-            workers = contender.workers = self._workers_for(contender.options)
-            workers.deadline = self._deadline
-            size = probe(workers)[0]["length"].max() if workers.image.sizes["isSmooth"] else 0
-            if size >= _MANY:
-                options = contender.options._replace(method=NUTS.name, traces_all=False)
-                smooth = _Contender(options, _by_gradients, _BY_GRADIENTS, contender.rewrites, 0.0)
-                self._contenders.append(smooth)
-                contender.entry *= _SECOND_CHOICE
-                if contender is self._check and size > _VERY_MANY:
-                    self._check = smooth
-                return smooth
-        return contender
+        A form that is too large for random walks is tempered with its gradient.
+        """
+        options = contender.options
+        if contender.workers is not None or not options.traces_all or options.may_differentiate:
+            return contender
+        from corepl.inference.tempering import MOST_FOR_WALKS, count_coordinates
+
+        try:
+            workers = contender.workers = self._workers_for(options)
+        except CompileError:  # `_advance` will meet it again
+            return contender
+        workers.deadline = self._deadline
+        size = count_coordinates(workers)
+        if size > MOST_FOR_WALKS:
+            contender.workers, contender.options = None, options._replace(may_differentiate=True)
+        if size < _MANY or not workers.image.sizes["isSmooth"]:
+            return contender
+        options = options._replace(method=NUTS.name, traces_all=False, may_differentiate=True)
+        smooth = _Contender(options, _by_gradients, _BY_GRADIENTS, contender.rewrites, 0.0)
+        self._contenders.append(smooth)
+        contender.entry *= _SECOND_CHOICE
+        if contender is self._check and size > MOST_FOR_WALKS:
+            self._check = smooth
+        return smooth
 
     def _advance(self, contender: _Contender) -> Offer | None:
         """Lets a contender do one round. One that can do no more leaves the list."""

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from corepl.core.abi import Kind
 from corepl.inference.workers import Workers
 from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Batch, Done, Tempering
-from corepl.runtime.tables import Table, blank_traces
+from corepl.runtime.tables import Table, blank_traces, with_room
 
 EFFORT = 2.0  # renewals of each chain's state at a stage
 SAMPLES_PER_CHAIN = 4
+MOST_FOR_WALKS = 30  # coordinates; with more, chains follow the gradient
 # With a filter inside.
 FIRST_PARTICLES, MOST_PARTICLES = 64, 100_000
 _PILOT_NOISE = 2.5  # the sd of a log-likelihood above which a pilot's chains stick
@@ -36,6 +38,21 @@ def probe(workers: Workers) -> tuple[Table, float]:
     assert done.traces is not None
     length = float(done.traces["length"].mean())
     return done.traces, done.statements / _PROBES + _STEP_COST + _CHOICE_COST * length
+
+
+def count_coordinates(workers: Workers) -> int:
+    """How many real choices every run makes, or 0 if those are not most of its choices."""
+    traces = probe(workers)[0]
+    longest = with_room(traces[[traces["length"].argmax()]], length := int(traces["length"].max()))
+    longest["length"] = 0  # its key makes the same run again
+    again = workers.do(Batch(longest, np.full(1, math.inf), 0, 0)).traces
+    assert again is not None
+    count = int((again["choices"]["kind"] == Kind.ALIGNED).sum())
+    return count if 2 * count > length else 0
+
+
+def uses_gradient(workers: Workers) -> bool:
+    return bool(workers.image.sizes["hasGradient"]) and count_coordinates(workers) > MOST_FOR_WALKS
 
 
 def evaluated(workers: Workers, traces: Table, particles: int) -> Table:
@@ -101,6 +118,7 @@ def run_tempered(workers: Workers, runs: int) -> list[RawRun]:
         room = int(probe(workers)[0]["length"].max())
         particles, effort = first_pilot(workers, min(chains, 64), 4 * room)[1], EFFORT / 2
     job = Tempering(workers.new_run(), chains, SAMPLES_PER_CHAIN, effort, particles)
+    job = replace(job, uses_gradient=uses_gradient(workers))
     pilot = workers.do(job)
     if pilot.schedule is None:
         return [pilot.run]

@@ -230,6 +230,7 @@ class Tempering:
     most_steps: int = 20_000  # of a chain at one stage, or between two samples
     flattening: float = 0.0  # of the prior that a pilot starts from; see `orders.mc`
     most_statements: int = 0
+    uses_gradient: bool = False
     starts: Table | None = None  # if there are any, it only samples the posterior from them
     is_narrow = False
 
@@ -244,6 +245,7 @@ class Tempering:
             flattening=self.flattening,
             mostStatements=self.most_statements,
             mostSteps=self.most_steps,
+            usesGradient=self.uses_gradient,
             starts=0 if starts is None else starts.ctypes.data,
         )
         if schedule := self.schedule:

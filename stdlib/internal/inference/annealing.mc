@@ -15,7 +15,8 @@ let halfSquare = lam size. lam point : Point. 0.5 * dot point.whitened point.whi
 -- The log of the posterior's density over the Gaussian's, but for a constant.
 let logExcess = lam size. lam point : Point. point.logDensity + halfSquare size point
 
-let moveAtPower = lam dynamics : Dynamics. lam power. lam trial : Point.
+-- A trajectory of a quarter turn, which renews a weight best. Gives whether it was accepted.
+let moveAtPower = outlined (lam dynamics : Dynamics. lam power. lam trial : Point.
   match (dynamics.size, dynamics.walker.stream, trial.whitened, trial.gradient) with (size, stream, whitened, gradient) in
   let energy = lam. kineticEnergy size trial + halfSquare size trial - power * logExcess size trial in
   let step = between 0.0 0.9 dynamics.geometry.stepSize * (0.5 + 0.5 * uniform stream) in
@@ -26,8 +27,8 @@ let moveAtPower = lam dynamics : Dynamics. lam power. lam trial : Point.
     leapfrogUnder (lam i. power * at gradient i - (1.0 - power) * at whitened i) dynamics trial step;
     if left > 1 && trial.logDensity > minusInfinity then follow (left - 1) else ()
   in follow (lesser mostLeapfrogs (roundfi (trajectoryLength / step)));
-  if log (uniform stream) < before - energy () then copyPoint size dynamics.current trial; keepValues dynamics dynamics.current
-  else ()
+  log (uniform stream) < before - energy () &&
+  (copyPoint size dynamics.current trial; keepValues dynamics dynamics.current; true))
 
 -- Takes the current point through the levels, to the posterior or back from it. Gives its estimate of
 -- log Z, which on the way back is the negative of a log-weight.
@@ -36,7 +37,7 @@ let passLevels = outlined (lam dynamics : Dynamics. lam levels. lam isBack. lam 
   let power = lam level. powerAt (if isBack then levels - level else level) levels in
   if point.logDensity == minusInfinity then minusInfinity else
   loop levels (logVolumeOf dynamics.geometry + 0.9189385332046728 * int2float size) (lam logZ. lam level.
-    (if level > 0 then moveAtPower dynamics (power level) trial else ());
+    (if level > 0 then moveAtPower dynamics (power level) trial; () else ());
     logZ + absf (power (level + 1) - power level) * logExcess size point))
 
 -- Leaves a sample as the current point, and gives its log-weight.

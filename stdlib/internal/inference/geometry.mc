@@ -20,7 +20,8 @@ let shiftsOf = vectorOf 1
 let centreOf = vectorOf 2
 let scalesOf = vectorOf 3
 let directionOf = lam geometry. lam k. vectorOf (4 + k) geometry
-let geometryBytes = lam geometry : Geometry. address (directionOf geometry geometry.rank) - address geometry
+let bytesForGeometry = lam size. lam rank. roundUp (sizeOf "Geometry") 64 + 8 * (mostRank + (4 + rank) * roundUp size 8)
+let geometryBytes = lam geometry : Geometry. bytesForGeometry geometry.size geometry.rank
 
 let newVector = lam team. lam size. newLargeArray team "Float" size
 
@@ -31,8 +32,7 @@ let forgetGeometry = lam geometry : Geometry.
   fill geometry.size (scalesOf geometry) (lam. 1.0)
 
 let newGeometry = lam team. lam size.
-  let words = 8 + mostRank + (4 + mostRank) * roundUp size 8 in
-  let geometry : Geometry = structAt "Geometry" (reserveLarge team (8 * words)) in
+  let geometry : Geometry = structAt "Geometry" (reserveLarge team (bytesForGeometry size mostRank)) in
   geometry.size := size;
   forgetGeometry geometry;
   geometry

@@ -7,6 +7,7 @@ type Differentiator = Struct {
   evaluator : Evaluator, run : Inline GradientRun,
   size : Int,         -- the number of coordinates, which is the same in every living trace
   columnLength : Int, tape : Int,
+  scale : Float,      -- of the log density that a run gives
   logDensity : Float, diedAt : Int,  -- of the latest run
   gradients : Int, statements : Int  -- of the living ones
 }
@@ -26,13 +27,16 @@ let fill = lam size. lam numbers : Array Float. lam item. times size (lam i. put
 let copyFloats = lam size. lam target : Array Float. lam source : Array Float.
   fill size target (at source)
 
-let setPriorPower = lam it : Differentiator. put (arrayAt "Float" it.tape) priorPowerWord
+-- Makes the density that of the prior and the weight to these powers. The second must be above 0.
+let setPowers = lam it : Differentiator. lam ofPrior : Float. lam ofWeight.
+  put (arrayAt "Float" it.tape) priorPowerWord (ofPrior / ofWeight);
+  it.scale := ofWeight
 
--- Its tape has this share of the thread's room for large arrays.
-let newDifferentiator = outlined (lam evaluator : Evaluator. lam size. lam share.
+-- The tapes of all threads have a sixth of the room for large arrays.
+let newDifferentiator = outlined (lam evaluator : Evaluator. lam size.
   let team = evaluator.target.team in
   let made : Differentiator = newStruct team "Differentiator" in
-  let words = floorfi (share * int2float (team.region / (8 * team.size))) in
+  let words = team.region / (6 * 8 * team.size) in
   made.evaluator := evaluator;
   made.size := size;
   made.columnLength := roundUp size 8;
@@ -43,7 +47,7 @@ let newDifferentiator = outlined (lam evaluator : Evaluator. lam size. lam share
   made.run.frames.limit := words;
   (if 3 * (firstCoordinate + columns * made.columnLength) > words then outOfMemory () else ());
   fill (columns * made.columnLength) (columnOf made 0) (lam. 0.0);
-  setPriorPower made 1.0;
+  setPowers made 1.0 1.0;
   made)
 
 -- A trajectory that has diverged reaches values at which a model might run for ever.
@@ -68,6 +72,10 @@ let differentiate = outlined (lam it : Differentiator. lam held : Trace. lam isL
   runFrom evaluator target.opening (fieldAddress it "logDensity") (mostStatementsOf it);
   thread.gradientRun := 0;
   (if run.coordinates.next == run.coordinates.limit then () else it.logDensity := minusInfinity);
+  (if it.scale == 1.0 then () else
+   match (it.scale, columnOf it gradientColumn) with (scale, slopes) in
+   it.logDensity := scale * it.logDensity;
+   fill (2 * it.columnLength) slopes (lam i. scale * at slopes i));
   it.diedAt := thread.diedAt;
   thread.overflows := overflows; thread.overflowedAt := overflowedAt; thread.diedAt := diedAt;
   (if it.logDensity > minusInfinity

@@ -21,6 +21,10 @@ let changeHeld = lam walker : Walker. lam coordinates.
   changeAt walker (find 0 (uniformBelow walker.stream held)) coordinates;
   ()
 
+let moveHeld = lam dynamics : Dynamics. lam steps.
+  times steps (lam. changeHeld dynamics.walker dynamics.size);
+  times ((steps + 3) / 4) (lam. step dynamics.walker; ())
+
 -- No trajectory finds a narrow peak far away, but a draw from the prior may. Sites are picked
 -- equally, so that a lone parameter is tried as often as a whole vector.
 let redrawAtSite = lam chain : HamiltonianChain.
@@ -40,8 +44,7 @@ let shortSteps = 0.05
 
 let stepChain = outlined (lam chain : HamiltonianChain. lam stepSize.
   match (chain.walker, chain.nuts.dynamics) with (walker, dynamics) in
-  times chain.heldSteps (lam. changeHeld walker dynamics.size);
-  times ((chain.heldSteps + 3) / 4) (lam. step walker; ());
+  moveHeld dynamics chain.heldSteps;
   times chain.redraws (lam. redrawAtSite chain);
   (if chain.heldSteps + chain.redraws > 0 then relocate dynamics else ());
   (if dynamics.size > 0 && dynamics.current.logDensity > minusInfinity
@@ -53,5 +56,5 @@ let newHamiltonianChain = lam walker : Walker.
   chain.walker := walker;
   chain.siteSizes := newArray walker.evaluator.target.team "Int" walker.evaluator.target.sites;
   eachCoordinate walker.current (lam. lam choice. put chain.siteSizes choice.site (1 + at chain.siteSizes choice.site));
-  chain.nuts := newNuts (newDynamics walker 0.25);
+  chain.nuts := newNuts (newDynamics walker (countCoordinates walker.current));
   chain

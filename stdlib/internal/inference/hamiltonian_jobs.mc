@@ -32,7 +32,7 @@ let nutsJob = lam team : Team. lam order : NutsOrder. lam key.
    put order.logWeights order.annealed (passLevels dynamics order.levels true nuts.candidate));
   order.geometry := address dynamics.geometry;
   order.geometryBytes := geometryBytes dynamics.geometry;
-  walker.evaluator.evaluations := walker.evaluator.evaluations + 3 * dynamics.differentiator.gradients;
+  countGradients dynamics;
   reportWork sampling walker.evaluator;
   team.request.exported := cursor.next - team.request.export
 
@@ -40,7 +40,7 @@ let gradientsJob = lam team : Team. lam order : GradientsOrder.
   let evaluator = newEvaluator (targetFor team order.sampling) in
   let held = order.held in
   let size = countCoordinates held in
-  let differentiator = newDifferentiator evaluator size 0.25 in
+  let differentiator = newDifferentiator evaluator size in
   fill size (columnOf differentiator precisionColumn) (lam. order.precision);
   times order.count (lam row.
     let numbers = itemsFrom order.numbers (row * (2 * size + 1)) in

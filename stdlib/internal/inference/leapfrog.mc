@@ -21,15 +21,19 @@ let newPoint = outlined (lam team : Team. lam size.
 
 let teamOf = lam dynamics : Dynamics. dynamics.walker.evaluator.target.team
 
-let newDynamics = lam walker : Walker. lam tapeShare.
+let newDynamics = lam walker : Walker. lam size.
   let team = walker.evaluator.target.team in
   let dynamics : Dynamics = newStruct team "Dynamics" in
-  let size = countCoordinates walker.current in
   dynamics.walker := walker; dynamics.size := size;
-  dynamics.differentiator := newDifferentiator walker.evaluator size tapeShare;
+  dynamics.differentiator := newDifferentiator walker.evaluator size;
   dynamics.geometry := newGeometry team size;
   dynamics.current := newPoint team size;
   dynamics
+
+-- Adds a job's gradients to its work, each as three evaluations.
+let countGradients = lam dynamics : Dynamics.
+  let evaluator = dynamics.walker.evaluator in
+  evaluator.evaluations := evaluator.evaluations + 3 * dynamics.differentiator.gradients
 
 let copyPoint = outlined (lam size. lam target : Point. lam source : Point.
   copyFloats size target.whitened source.whitened;

@@ -46,6 +46,7 @@ type TemperingOrder = Struct {
   -- A pilot may temper under a flattened prior. It then gives samples but no Z, and since it tries
   -- wild values, it limits each run.
   flattening : Float, mostStatements : Int,
+  usesGradient : Bool,  -- whether a pilot gives its stages Hamiltonian moves
   schedule : Stage, scheduleBytes : Int,
   starts : Int,     -- a trace for each chain, like those of `sampling`; or 0 to draw from the prior
 

@@ -18,12 +18,12 @@ let fitToMembers = lam run : Tempering. lam survey. lam distinct.
 let retuneAll = lam run : Tempering.
   let first = (at run.threads 0).walker in
   times (run.team.size - 1) (lam i. poolTallies first (at run.threads (i + 1)).walker);
-  retune first false
+  retune first false;
+  if isHamiltonian run then retuneStepSize run.stage else ()
 
 let mixChain = lam run : Tempering. lam chain.
-  let walker = walkerFor run chain in
-  startFrom walker (at run.members chain).trace;
-  times run.stage.steps (lam. step walker; ());
+  let walker = resumed run chain in
+  times run.stage.steps (lam. stepAtStage run; ());
   dropResults walker.evaluator;
   (at run.members chain).trace := stored run.store walker.current
 
@@ -39,12 +39,13 @@ let correlationWith = lam run : Tempering. lam before : Array Float.
 
 let roundsToSpread = 10  -- from the prior to a flattened one, or back
 let halfForgotten = 0.6
-let mostStepsToMix = lam kernel : Kernel. between 80.0 1e18 (2.0 * kernel.choices)
+let mostStepsToMix = lam run : Tempering.
+  if isHamiltonian run then 24.0 else between 80.0 1e18 (2.0 * (kernelOf run.stage).choices)
+let renewalOf = lam run : Tempering. if isHamiltonian run then trajectoriesToRenew else stepsToRenew (kernelOf run.stage)
 
 -- Short moves at the present level, which spread out copies and show how each move fares there.
 -- They go on while the weights remember where they began. Gives how many steps renew a state.
-let tuneToLevel = lam run : Tempering. lam survey. lam distinct. lam before : Array Float.
-  let kernel = kernelOf run.stage in
+let tuneToLevel = lam run : Tempering. lam survey. lam window : Window. lam distinct. lam before : Array Float.
   let order = run.order in
   let leastRounds =
     if order.flattening > 0.0 && (order.stages == 1 || run.level.power == 1.0) then roundsToSpread
@@ -53,9 +54,10 @@ let tuneToLevel = lam run : Tempering. lam survey. lam distinct. lam before : Ar
   recursive let mix = lam rounds. lam taken.
     fitToMembers run survey distinct;
     let isSlow = rounds > 0 && order.sampling.particles == 0 && 2 * taken < order.mostSteps &&
-      int2float taken < mostStepsToMix kernel && correlationWith run before > halfForgotten in
-    if rounds >= leastRounds && !isSlow then between (stepsToRenew kernel) 1e18 (2.0 * int2float taken) else
-    let wanted = greater (taken / 2) (ceilfi (0.25 * stepsToRenew kernel)) in
+      int2float taken < mostStepsToMix run && correlationWith run before > halfForgotten in
+    if rounds >= leastRounds && !isSlow then between (renewalOf run) 1e18 (2.0 * int2float taken) else
+    let wanted = greater (taken / 2) (ceilfi (0.25 * renewalOf run)) in
+    (if rounds == 0 && isHamiltonian run then walkerFor run -1; fitStageGeometry window run.stage run.members order.chains else ());
     run.stage.steps := lesser (1 + order.mostSteps / 4) wanted;
     forAllChains run mixChain;
     turnStore run.store;
@@ -75,25 +77,36 @@ let moveUntilEnoughReach = lam run : Tempering.
     else run.stage.steps := lesser order.mostSteps (4 * run.stage.steps); attempt ()
   in attempt ()
 
+let coordinatesToMove = lam run : Tempering.
+  loop (if run.order.usesGradient then run.order.chains else 0) 0 (lam found. lam i.
+    let trace = (at run.members i).trace in
+    if found == 0 && trace.logWeight > minusInfinity then countCoordinates trace else found)
+
 let makeSchedule = lam run : Tempering.
   let order = run.order in
   let team = run.team in
   let longest = loop order.chains 0 (lam longest. lam i. greater longest (at run.members i).trace.length) in
   let initial = newKernel team (slotsFor longest 512 4096) 1.0 in
-  let bytes = stageBytes initial.slots in
   initial.variesScale := order.sampling.particles == 0;
   let survey = newSurvey team in
   let scratch = newArray team "Float" order.chains in
   eachWalker run (lam walker. useKernel walker initial);
+  let coordinates = coordinatesToMove run in
+  let geometryRoom = if coordinates > 0 then bytesForGeometry coordinates stageRank else 0 in
+  addDynamics run coordinates;
+  let dynamics = (at run.threads 0).dynamics in
+  let window : Window = if coordinates > 0 then newWindow dynamics fittedMembers else structAt "Window" 0 in
   recursive let from = lam previous : Kernel. lam distinct.
-    let stage = newStage team previous in
+    let stage = newStage team previous geometryRoom in
+    stage.coordinates := coordinates;
+    (if coordinates > 0 then inheritGeometry stage dynamics.geometry else ());
     let kernel = kernelOf stage in
     (if isNull order.schedule then order.schedule := stage else ());
     useStage run stage;
-    order.scheduleBytes := order.stages * bytes;
+    order.scheduleBytes := order.stages * stage.bytes;
     -- Chains go back to the true prior without being resampled, so each keeps its mode.
     (if run.level.power == 1.0 then run.level.flattening := 0.0 else ());
-    let renewal = tuneToLevel run survey distinct scratch in
+    let renewal = tuneToLevel run survey window distinct scratch in
     stage.isLast := run.level.power == 1.0;
     stage.steps := lesser order.mostSteps (ceilfi (renewal * (if stage.isLast then 1.0 else order.effort)));
     if stage.isLast then () else
@@ -121,7 +134,7 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   run.offspring := newArray team "Member" chains;
   run.weights := newWeights team chains (newArray team "Float" chains);
   run.ancestors := newArray team "Int" (chains + 1);
-  run.store := newTraceStore team;
+  run.store := newTraceStore team 6;
   order.logZByJump := minusInfinity;
   order.leastEss := int2float chains;
 
@@ -132,4 +145,5 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
   order.steps := chains * order.samplesPerChain * stepsPerSample run;
   times team.size (lam thread. order.accepted := order.accepted + (at run.threads thread).accepted);
+  times team.size (lam thread. let part = at run.threads thread in if isNull part.dynamics then () else countGradients part.dynamics);
   eachWalker run (lam walker. reportWork order.sampling walker.evaluator)

@@ -56,17 +56,20 @@ type Level = Struct {
   flattening : Float  -- the share of the leading choices' log prior that is left out
 }
 
--- One entry of a schedule. Its kernel follows it. The last only samples the posterior.
-type Stage = Struct {next : Inline Level, steps : Int, isLast : Bool}
+-- One entry of a schedule. Its kernel follows it, and then any geometry for Hamiltonian moves. The
+-- last only samples the posterior.
+type Stage = Struct {next : Inline Level, steps : Int, isLast : Bool, coordinates : Int, bytes : Int}
 
 let stageAt : Int -> Stage = structAt "Stage"
 let kernelOf : Stage -> Kernel = lam stage. structAt "Kernel" (address stage + sizeOf "Stage")
-let stageBytes = lam slots. roundUp (sizeOf "Stage" + kernelBytes slots) 64
+let bytesToGeometry = lam kernel : Kernel. roundUp (sizeOf "Stage" + kernelBytes kernel.slots) 64
 
-let stageAfter = lam stage : Stage. stageAt (address stage + stageBytes (kernelOf stage).slots)
+let stageAfter = lam stage : Stage. stageAt (address stage + stage.bytes)
 
 -- A stage with a copy of a kernel. Those made in turn lie one after another.
-let newStage = lam team. lam kernel : Kernel.
-  let stage = stageAt (reserveLarge team (stageBytes kernel.slots)) in
+let newStage = lam team. lam kernel : Kernel. lam geometryBytes.
+  let bytes = bytesToGeometry kernel + roundUp geometryBytes 64 in
+  let stage = stageAt (reserveLarge team bytes) in
+  stage.bytes := bytes;
   copyBytes (address (kernelOf stage)) (address kernel) (kernelBytes kernel.slots);
   stage

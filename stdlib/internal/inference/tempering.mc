@@ -5,11 +5,11 @@
 -- waste-free SMC of Dau and Chopin, 2022, in the memory of one state). Then the chains are resampled.
 --
 -- A run that follows a schedule adapts nothing, so its Z is unbiased. `pilot.mc` makes schedules.
-include "./levels.mc"
+include "./tempered_dynamics.mc"
 include "./trace_store.mc"
 include "./tuning.mc"
 
-type TemperingThread = Struct {walker : Walker, chosen : Trace, accepted : Int}
+type TemperingThread = Struct {walker : Walker, chosen : Trace, accepted : Int, dynamics : Dynamics, trial : Point}
 
 type Tempering = Struct {
   team : Team, order : TemperingOrder, threads : Array TemperingThread, exports : Array Cursor,
@@ -29,6 +29,27 @@ let walkerFor = lam run : Tempering. lam chain.
   (if run.order.stages > 0 then walker.evaluator.mostStatements := run.order.mostStatements else ());
   walker
 
+let addDynamics = lam run : Tempering. lam coordinates.
+  if coordinates == 0 then () else
+  times run.team.size (lam thread.
+    let part = at run.threads thread in
+    part.dynamics := newDynamics part.walker coordinates;
+    part.trial := newPoint run.team coordinates)
+
+let isHamiltonian = lam run : Tempering.
+  run.stage.coordinates > 0 && run.level.power > 1e-200 && run.level.flattening == 0.0
+
+-- This thread's walker, at the trace of one chain.
+let resumed = outlined (lam run : Tempering. lam chain.
+  let walker = walkerFor run chain in
+  startFrom walker (at run.members chain).trace;
+  (if isHamiltonian run then enterStage (at run.threads (own ()).thread).dynamics run.stage else ());
+  walker)
+
+let stepAtStage = lam run : Tempering.
+  let part = at run.threads (own ()).thread in
+  if isHamiltonian run then stepByGradient part.dynamics part.trial else step part.walker
+
 let startChainOf = lam run : Tempering. lam chain.
   let walker = walkerFor run chain in
   let order = run.order in
@@ -39,15 +60,14 @@ let startChainOf = lam run : Tempering. lam chain.
   (at run.members chain).trace := stored run.store walker.proposed
 
 let moveChain = lam run : Tempering. lam chain.
-  let walker = walkerFor run chain in
+  let walker = resumed run chain in
   let chosen = (at run.threads (own ()).thread).chosen in
   let stage = run.stage in
-  startFrom walker (at run.members chain).trace;
   chosen.length := 0;
   -- The weights so far sum to `sum` times the exponential of `top`.
   match loop stage.steps (minusInfinity, 0.0, minusInfinity) (lam seen. lam.
     match seen with (top, sum, jump) in
-    step walker;
+    stepAtStage run;
     let here = logWeightAt run.level walker.current in
     let logWeight = logWeightAt stage.next walker.current - here in
     if logWeight == minusInfinity then seen else
@@ -65,12 +85,11 @@ let moveChain = lam run : Tempering. lam chain.
 let stepsPerSample = lam run : Tempering. lesser run.stage.steps run.order.mostSteps
 
 let sampleChain = lam run : Tempering. lam chain.
-  let walker = walkerFor run chain in
+  let walker = resumed run chain in
   let order = run.order in
-  startFrom walker (at run.members chain).trace;
   times order.samplesPerChain (lam i.
     let part = at run.threads (own ()).thread in
-    times (stepsPerSample run) (lam. if step walker then part.accepted := part.accepted + 1 else ());
+    times (stepsPerSample run) (lam. if stepAtStage run then part.accepted := part.accepted + 1 else ());
     recordSample walker order.sampling (chain * order.samplesPerChain + i) (at run.exports (own ()).thread));
   dropResults walker.evaluator
 
@@ -111,6 +130,7 @@ let useStage = lam run : Tempering. lam stage.
 let followSchedule = lam run : Tempering.
   let first = run.order.schedule in
   eachWalker run (lam walker. useKernel walker (kernelOf first));
+  addDynamics run first.coordinates;
   recursive let from = lam stage : Stage.
     useStage run stage;
     if stage.isLast then () else

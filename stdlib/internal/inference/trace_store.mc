@@ -4,9 +4,10 @@ include "./trace.mc"
 
 type TraceStore = Struct {halves : Int, halfBytes : Int, half : Int, used : Atomic}
 
-let newTraceStore = lam team : Team.
+-- Each half has this part of the room for large arrays.
+let newTraceStore = lam team : Team. lam part.
   let store : TraceStore = newStruct team "TraceStore" in
-  store.halfBytes := roundUp (team.region / 5) 64;
+  store.halfBytes := roundUp (team.region / part) 64;
   store.halves := reserveLarge team (2 * store.halfBytes);
   store.used := newStruct team "Atomic";
   store

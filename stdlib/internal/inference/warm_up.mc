@@ -93,7 +93,7 @@ let fitByWindows = outlined (lam chain : HamiltonianChain. lam window : Window. 
     nuts.mostDepth := lesser deepestTree (5 + steps / 8 + repeats / 4);
     let isRising = tuneSteps chain window steps false > noiseOf dynamics in
     let isStuck = (traceAt (at window.traces 0)).digest == chain.walker.current.digest in
-    (if isStuck then useFirstGeometry dynamics; scaleBySlopes dynamics else fitGeometry window);
+    (if isStuck then useFirstGeometry dynamics; scaleBySlopes dynamics else fitGeometry window mostRank);
     if (isRising || isStuck) && repeats < mostRepeats then from steps (repeats + 1)
     else if steps < longest then from (lesser longest (7 * steps / 4)) repeats
     else ()
@@ -128,9 +128,9 @@ let flattenedPower = 0.01
 -- Where prior and data conflict, a descent that hardly heeds the prior ends in another mode.
 let descendUnderFlatPrior = lam chain : HamiltonianChain. lam window.
   let dynamics = chain.nuts.dynamics in
-  setPriorPower dynamics.differentiator flattenedPower;
+  setPowers dynamics.differentiator flattenedPower 1.0;
   descend chain window 1;
-  setPriorPower dynamics.differentiator 1.0;
+  setPowers dynamics.differentiator 1.0 1.0;
   settleIn chain window
 
 let heldWarmUp = 500

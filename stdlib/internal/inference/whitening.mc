@@ -25,7 +25,7 @@ let newWindow = lam dynamics : Dynamics. lam longest.
     table.rows := newVector team (room * size); table.means := newVector team size;
     table in
   window.dynamics := dynamics; window.room := room;
-  window.traces := newArray team "Int" room; window.store := newTraceStore team;
+  window.traces := newArray team "Int" room; window.store := newTraceStore team 32;
   window.values := newTable (); window.slopes := newTable ();
   window.scratch := newVector team (4 * size); window.projections := newVector team room;
   window
@@ -131,9 +131,9 @@ let findWidest = lam window : Window. lam table. lam direction.
     fill size direction (lam i. inverse * at direction i))
 
 -- Stretches the geometry along the widest direction of one table, if that is worth `least`.
-let tryDirection = outlined (lam window : Window. lam table : Table. lam least.
+let tryDirection = outlined (lam window : Window. lam table : Table. lam least. lam rank.
   let geometry = window.dynamics.geometry in
-  geometry.rank < mostRank && (
+  geometry.rank < rank && (
     let direction = directionOf geometry geometry.rank in
     findWidest window table direction;
     let stretch = sqrt (sqrt (spreadAlong window window.values direction / spreadAlong window window.slopes direction)) in
@@ -150,19 +150,19 @@ let fewestForDirections = 16
 
 -- Wide directions show in the positions, and narrow ones in the gradients. Each costs every step a
 -- few passes over the coordinates, so a cheap model gets only those that matter most.
-let fitDirections = lam window : Window.
+let fitDirections = lam window : Window. lam rank.
   match window.dynamics with {differentiator = differentiator, size = size} in
   let cost = int2float ((size + 100) * differentiator.gradients) / int2float (differentiator.statements + 1) in
   let least = 1.2 + between 0.0 0.5 (2.0 * cost) in
   recursive let add = lam unused : ().
-    let isWide = tryDirection window window.values least in
-    if tryDirection window window.slopes least || isWide then add () else ()
+    let isWide = tryDirection window window.values least rank in
+    if tryDirection window window.slopes least rank || isWide then add () else ()
   in if size > 1 && window.rows >= fewestForDirections then add () else ()
 
 let centringPrecision = 1e40
 
 -- Pseudo-observations are fitted under those in use, under centred choices, and under the new ones.
-let fitGeometry = lam window : Window.
+let fitGeometry = outlined (lam window : Window. lam rank.
   match (window.dynamics, nthVector window window.scratch 3) with ({differentiator = differentiator, size = size}, noises) in
   fill size noises (lam. 1e300);
   (if !(fitPseudoObservations window noises) then () else
@@ -170,5 +170,5 @@ let fitGeometry = lam window : Window.
    fill size (columnOf differentiator shiftColumn) (lam. 0.0);
    times 2 (lam. fitPseudoObservations window noises; ()));
   fitScales window;
-  fitDirections window;
-  relocate window.dynamics
+  fitDirections window rank;
+  relocate window.dynamics)
