@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-aarch64 bench lint format clean
+.PHONY: demo test test-aarch64 bench bench-gradients lint format clean
 
 demo: .venv/.corepl
 	$(BIN)/corepl run examples/applied/nile.mc --data examples/data/nile.csv --runs 4 --seed 1
@@ -15,6 +15,9 @@ test-aarch64: build/aarch64/python
 
 bench: .venv/.corepl-benchmarks
 	$(BIN)/python benchmarks/run.py
+
+bench-gradients: .venv/.corepl-benchmarks
+	$(BIN)/python benchmarks/gradients.py
 
 lint: .venv/.corepl-lint
 	$(BIN)/ruff check .

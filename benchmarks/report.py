@@ -13,7 +13,7 @@ PEERS = {"jax": "JAX", "numba": "Numba", "particles": "`particles`"}
 BETWEEN_MARKERS = re.compile(r"(?<=<!-- benchmark -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 
-def _table(headings: list[str], rows: list[list[str]]) -> str:
+def table(headings: list[str], rows: list[list[str]]) -> str:
     rule = ["---", *["--:"] * (len(headings) - 1)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [headings, rule, *rows])
 
@@ -86,9 +86,9 @@ def markdown(rows: list[Row], cycle: dict[str, float]) -> str:
     parts = [_hardware()]
     for title, headings, cells in tables if rows else ():
         body = [[row.workload.name, *cells(row)] for row in rows]
-        parts += [f"### {title}", _table(["Workload", *headings], body)]
+        parts += [f"### {title}", table(["Workload", *headings], body)]
     if cycle:
         body = [[step, f"{seconds:.2f}"] for step, seconds in cycle.items()]
-        parts += ["### Editing and running", _table(["Whole process", "Seconds"], body)]
+        parts += ["### Editing and running", table(["Whole process", "Seconds"], body)]
     parts.append("\n".join(f"- {note}" for note in notes(rows)))
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,4 +1,4 @@
-"""The benchmarks' models and their hand-written peers estimate the same Z."""
+"""The benchmarks' models compile and agree with their peers, and their figures are right."""
 
 import subprocess
 import sys
@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import corepl
+
 BENCHMARKS = Path(__file__).resolve().parent.parent / "benchmarks"
+SMOOTH = BENCHMARKS / "models" / "smooth"
 
 
 @pytest.fixture(autouse=True)
@@ -67,3 +70,53 @@ def test_the_command_rewrites_only_what_is_between_the_markers(tmp_path):
     done = subprocess.run([*command, "--update", page], capture_output=True, text=True, check=True)
     assert "| regression-nd | 40,000 |" in done.stdout
     assert page.read_text() == f"before\n<!-- benchmark -->\n{done.stdout}<!-- end -->\nafter\n"
+
+
+@pytest.mark.parametrize("path", sorted(SMOOTH.glob("*.mc")), ids=lambda path: path.stem)
+def test_a_smooth_model_compiles_and_has_its_data(path):
+    from nuts.cases import CASES
+
+    case = CASES[path.stem]
+    model = corepl.compile(path, method="is-lw", delay="none", prune="off")
+    data = case.data()
+    result = model.run(4, seed=1, data={name: data[name] for name in model.externals})
+    assert case.source(".stan").is_file()
+    assert set(result.samples.dtype.names) == set(case.quantities.split())
+
+
+def measured(seed, shift=0.0, seconds=1.0, setup="alike", chains=2):
+    """The figures of independent Gaussian draws, of which the last number is shifted."""
+    from nuts.chains import Chain, Chains
+    from nuts.measurement import summarise
+
+    pytest.importorskip("arviz")
+    draws = np.random.default_rng(seed).normal([0, 0, shift], size=(chains, 1000, 3))
+    return summarise(Chains("1", 3.0, [Chain({"x": x}, seconds, seconds, 0) for x in draws]), setup)
+
+
+def test_the_time_from_an_edit_has_one_warm_up_and_scaled_sampling():
+    measurement = measured(1)._replace(ess=500)
+    assert measurement.ess_per_second == 500 / 4
+    assert measurement.seconds_from_edit == 3 + 1 + 2 * 2
+
+
+@pytest.mark.parametrize("chains", [1, 2])
+@pytest.mark.parametrize(("shift", "problems"), [(0.0, 0), (0.4, 1)])
+def test_a_sampler_with_another_mean_is_reported(shift, problems, chains):
+    from nuts import tables
+
+    systems = {"corepl": measured(1, shift, chains=chains), "stan": measured(2, chains=chains)}
+    assert ["`x[2]`" in problem for problem in tables.problems({"m": systems})] == [True] * problems
+
+
+def test_the_lead_is_over_the_better_saved_peer_on_like_runs(tmp_path):
+    from nuts import saved, tables
+
+    path = tmp_path / "saved.json"
+    for model, seconds, setup in ("a", 0.5, "alike"), ("b", 0.125, "alike"), ("c", 9.0, "other"):
+        saved.update(path, model, "stan", measured(1, seconds=2.0))
+        saved.update(path, model, "numpyro", measured(1))
+        saved.update(path, model, "corepl", measured(1, seconds=seconds, setup=setup))
+    assert "| Geometric mean of 2 |  |  |  | 4.00 |" in tables.markdown(saved.read(path), [])
+    (problem,) = tables.problems(saved.read(path))
+    assert problem.startswith("c is not compared")
