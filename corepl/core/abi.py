@@ -9,7 +9,7 @@ import time
 from enum import IntEnum
 
 from corepl.core import structs
-from corepl.core.overflow import ANY_OPERAND, MISTAKE_BITS
+from corepl.core.overflow import ANY_OPERAND, ITS_STEP, MISTAKE_BITS
 
 WORD = structs.WORD
 # Native functions that are called by address take the context and this many integers.
@@ -26,6 +26,9 @@ CONTEXT_BYTES = 2048
 # filter makes for itself.
 UNMARKED_LIMIT, CROWDED_LIMIT = 1 << 12, 1 << 8
 
+# The usual warm-up of NUTS; see `WarmUp` in `inference/orders.mc`.
+NUTS_WINDOW, NUTS_DESCENTS = 130, 4
+
 SLOT_KINDS = ("buffer", "box", "union")
 
 
@@ -36,6 +39,8 @@ class Job(IntEnum):
     BATCH = 1
     CHAIN = 2
     TEMPERING = 3
+    NUTS = 4
+    GRADIENTS = 5
 
 
 class Kind(IntEnum):
@@ -93,8 +98,11 @@ ABI: dict[str, int] = {
     "context.freshStep": 1 << 10,  # no fewer than there can be threads
     "table.unmarked": UNMARKED_LIMIT,
     "table.crowded": CROWDED_LIMIT,
+    "nuts.window": NUTS_WINDOW,
+    "nuts.descents": NUTS_DESCENTS,
     "nan.mistake": MISTAKE_BITS,
     "operand.any": ANY_OPERAND,
+    "operand.step": ITS_STEP,
     "limit.dead": DEAD_LIMIT,
     "context.size": CONTEXT_BYTES,
     "context.lanes": LANES,

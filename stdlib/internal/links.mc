@@ -27,15 +27,18 @@ let logisticChance = lam factor. lam x.
   let logit = x + log factor in
   let odds = exp (negf (absf logit)) in
   let likelier = 1.0 / (1.0 + odds) in
-  let side = lam u.
-    {plain = likelier, log = atMost 0.0 u, value = likelier * (if u < 0.0 then odds else 1.0)} in
-  {success = side logit, failure = side (negf logit), isValid = logit == logit,
+  -- At even odds one side must still count as the rarer, or the slopes would not add up.
+  let side = lam u. lam isRarer.
+    {plain = likelier, log = if isRarer then u else 0.0,
+     value = likelier * (if isRarer then odds else 1.0)} in
+  {success = side logit (logit < 0.0), failure = side (negf logit) (logit >= 0.0),
+   isValid = logit == logit,
    suspect = if factor < 0.0 then factor else logit}
 
 -- The probability is `factor` times e^x.
 let exponentialChance = lam factor. lam x.
   let p = factor * exp x in
-  let rest = if factor == 1.0 && x > -1e-5 then x * (-1.0 - 0.5 * x) else 1.0 - p in
+  let rest = if happensToEqual factor 1.0 && x > -1e-5 then x * (-1.0 - 0.5 * x) else 1.0 - p in
   {success = {plain = factor, log = x, value = p}, failure = plainMass rest,
    isValid = factor >= 0.0 && rest >= 0.0, suspect = if factor < 0.0 then factor else p}
 
