@@ -180,7 +180,6 @@ PRIMITIVES: dict[str, Primitive] = {
     "driftSite": Primitive("", "I", DRAW),
     # What `gradients/` makes of a gradient run, and then removes.
     "takeCoordinates": Primitive("I", "I", WRITE),
-    "priorWeight": Primitive("F", "", WEIGHT | FAULT),
     "newSlots": Primitive("I", "I", WRITE),
     "tieSlot": Primitive("FI", "", TAPE),  # the slot's adjoint is the Float's too
     "fromSlot": Primitive("FI", "F"),  # the Float, whose adjoint goes to the slot

@@ -9,8 +9,7 @@ from corepl.core.types import SCALARS
 from corepl.gradients.flow import FloatFlow, makes_anew
 from corepl.gradients.rules import RULES
 
-WEIGHTS = ("weight", "priorWeight")
-_SOURCES, _SINKS = ("fromSlot", "weighed"), (*WEIGHTS, "tieSlot")
+_SOURCES, _SINKS = ("fromSlot", "weighed"), ("weight", "tieSlot")
 
 
 class Activity:

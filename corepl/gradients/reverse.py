@@ -15,7 +15,7 @@ from corepl.core.graph import callees, components, reached_from
 from corepl.core.ir import Atom, Block, Const, Function, Program, Stmt, Var, walk
 from corepl.core.primitives import LOOSE
 from corepl.core.types import FLOAT, INT, SCALARS
-from corepl.gradients.activity import WEIGHTS, Activity, gradient_run
+from corepl.gradients.activity import Activity, gradient_run
 from corepl.gradients.frames import BranchFrame, Frame, TapedFrame
 from corepl.gradients.rules import ONE, RULES, ZERO, Primal
 from corepl.passes.coordinates import tape_library
@@ -43,8 +43,6 @@ def _lowered(stmt: Stmt) -> list[Stmt] | None:
         code.bind(stmt.results, [code.apply(tape_library(name), *stmt.args)])
     elif stmt.op == "fromSlot":
         code.bind(stmt.results, stmt.args[:1])
-    elif stmt.op == "priorWeight":
-        code.op("weight", *stmt.args)
     elif stmt.op != "tieSlot":
         return None
     return code.stmts
@@ -130,7 +128,7 @@ class _Sweep:
 
     def both(self) -> list[Stmt]:
         """The statements of a whole run, and then of its reverse."""
-        self.turn_back(self.frame.reverse.apply(tape_library("weightsPower"), NOTHING))
+        self.turn_back(ONE)
         return self.frame.forward.stmts + self.frame.reverse.stmts
 
     def _add(self, atom: Atom, change: Atom) -> None:
@@ -163,8 +161,8 @@ class _Sweep:
 
     def _reverse_primitive(self, stmt: Stmt) -> None:
         code, recall, args = self.frame.reverse, self.frame.recall, stmt.args
-        if stmt.op in WEIGHTS:
-            self._add(args[0], self._seeds[-1] if stmt.op == "weight" else ONE)
+        if stmt.op == "weight":
+            self._add(args[0], self._seeds[-1])
         elif stmt.op == "tieSlot":
             self._add(args[0], code.apply(tape_library("adjointIn"), recall(args[1])))
         elif not stmt.results or (change := self.adjoints.get(stmt.results[0])) is None:
@@ -323,7 +321,7 @@ class _Sweep:
             not self._ops_in(stmt) & {*_NESTING, "tieSlot"},
         )
         body.is_held_back = (lambda _: True) if is_innermost else body.frame.is_invariant
-        body.turn_back(forward.apply(tape_library("weightsPower"), NOTHING))
+        body.turn_back(ONE)
         written = replace(body.frame.written, params=list(block.params))
         loop = replace(stmt, results=list(stmt.results), args=list(stmt.args), blocks=[written])
         self._sum_over_steps(body, loop, after, self.frame)

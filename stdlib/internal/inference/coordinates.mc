@@ -5,11 +5,10 @@ include "./traced_draws.mc"
 -- These have a meaning only for `corepl/gradients/`.
 external takeCoordinates : Int -> Int
 external fromSlot : Float -> Int -> Float
-external priorWeight : Float -> ()
 
 let inColumn = lam column. lam slot. slot + column * columnLength ()
 
-let weighPrior = lam logDensity. priorWeight (readTape "observed" priorPowerWord * logDensity)
+let weighPrior = lam logDensity. weight (readTape "observed" priorPowerWord * logDensity)
 
 let plainCoordinate = lam. lam logDensity.
   let slot = takeCoordinates 1 in
@@ -55,7 +54,7 @@ let heldWord = outlined (lam site.
 
 let held = lam site. lam form. lam. lam logDensity.
   let value = form.load (heldWord site) in
-  priorWeight (logDensity value);
+  weighPrior (logDensity value);
   stopIfDead ();
   value
 

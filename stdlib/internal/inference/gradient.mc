@@ -37,7 +37,6 @@ let newDifferentiator = outlined (lam evaluator : Evaluator. lam size. lam share
   made.size := size;
   made.columnLength := roundUp size 8;
   made.tape := reserveLarge team (8 * words);
-  made.run.power := 1.0;
   made.run.coordinates.limit := firstCoordinate + size;
   made.run.slots.limit := words / 3;
   made.run.frames.limit := words;

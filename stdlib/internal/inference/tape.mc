@@ -13,7 +13,7 @@ external columnLength : () -> Int
 -- Whether the positions hold choices' values, which the run is to replace by their coordinates.
 external isLocating : () -> Bool
 
-let priorPowerWord = 1  -- holds the power to which the coordinates' prior is raised
+let priorPowerWord = 1  -- holds the power to which the prior is raised
 
 -- A coordinate's slot is its word in the first column.
 let gradientColumn = 0
@@ -27,13 +27,11 @@ let columns = 6
 -- The state of a gradient run under way. The context's `gradientRun` is the address of one, or 0.
 type GradientRun = Struct {
   slots : Inline Cursor, frames : Inline Cursor, coordinates : Inline Cursor,
-  power : Float,      -- of the weight, in the density whose gradient is taken
   held : Trace, nextHeld : Int
 }
 
 let ownGradientRun : () -> GradientRun = lam. structAt "GradientRun" (own ()).gradientRun
 let isGradientRun = lam. (own ()).gradientRun != 0
-let weightsPower = lam. (ownGradientRun ()).power
 
 let forEachStep = lam steps. lam size. greater 0 (lesser steps (slli 1 40)) * size
 
