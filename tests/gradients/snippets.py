@@ -28,6 +28,7 @@ DATA = {
 HEADER = f"""include "stats.mc"
 include "map.mc"
 include "matrix.mc"
+include "ode.mc"
 include "ext/mat-ext.mc"
 include "phylo/clade.mc"
 include "phylo/birth-death.mc"
@@ -53,6 +54,9 @@ let score = lam x. weight (sin (x + 0.3)) in
 let scoreAll = lam items. iteri (lam i. lam x. score (x + int2float i)) items in
 let chance = lam x. 0.5 + 0.3 * x in
 """
+
+
+PARAMETERS_LINE = HEADER[: HEADER.index("let parameter")].count("\n") + 1
 
 
 def program(snippets):
@@ -130,6 +134,18 @@ SEQUENCES = {
     "state vector": """
         scoreAll (foldl (lam s. lam x. mapi (lam i. lam v. sin (v * a + get s (i / 2) + x)) s)
           (make many b) xs)""",
+    "weights used often": """
+        let weights = map (lam x. exp (a * x + b)) xs in
+        iter2 (lam k. lam g. observe k (Categorical weights);
+          observe g (Categorical (subsequence weights g many));
+          observe k (Categorical (if g == 0 then weights else map (addf (2.0 + c)) weights))) counts groups""",
+    "weights that grow": """
+        let weights = foldl (lam s. lam x. snoc s (exp (a * x))) [2.0 + b] xs in
+        iter (lam k. observe k (Categorical weights); observe k (Categorical (tail weights))) counts""",
+    "weights of data or parameters": """
+        let sizes = map absf xs in
+        let choices = [sizes, map (addf (2.0 + a)) sizes, make 40 1.0] in
+        iter2 (lam k. lam g. observe k (Categorical (get choices g))) counts groups""",
     "one item in many places": """
         let shared = map (mulf a) xs in iter scoreAll (make many shared)""",
 }
@@ -265,6 +281,28 @@ MATRICES = {
         scoreAll (_itemsOf (matrixExponentials (matrixCreate [2, 2] [a, b, c, 0.0]) 0.7))""",
 }
 
+_TIGHT = "{odeDefaults with relative = 1e-10, absolute = 1e-10}"
+_SWING = "(lam t. lam y. [get y 1, a * t - (2.0 + b) * sin (get y 0)])"
+EQUATIONS = {
+    "adaptive": f"iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.0, [c, 1.0]) [0.3, 1.0, 2.5])",
+    "adaptive, in time": f"""
+        iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.1 * c, [0.5, 1.0]) [1.0 + 0.3 * a, 2.5 + b])""",
+    "adaptive, at rest": f"""
+        iter scoreAll (odeSolve {_TIGHT} (lam. lam y. [b - (3.0 + c) * head y]) (0.0, [a]) [2.0])""",
+    "stiff": f"""
+        let slopes = lam t. lam y. [(300.0 + a) * (get y 1 - get y 0), b * t - sin (get y 0)] in
+        iter scoreAll (odeSolveStiff {_TIGHT} slopes (0.0, [c, 1.0]) [0.3, 1.0 + 0.3 * a])""",
+    "stiff, at rest": f"""
+        iter scoreAll (odeSolveStiff {_TIGHT} (lam. lam y. [b - (3.0 + c) * head y]) (0.0, [a]) [2.0])""",
+    "fixed steps": f"""
+        scoreAll (solveode (RK4 {{stepSize = 0.07, add = zipWith addf, smul = lam k. map (mulf k)}})
+          {_SWING} (0.0, [c, 1.0]) 1.0).1""",
+    "derivative": "scoreAll (diff (lam x. [sin (a * head x), head x * exp (head x)]) [b] [1.0 + c])",
+    "Brownian path": """
+        let path = assume (Wiener ()) in
+        iter (lam x. observe x (StudentT 4.0 (a + exp b * path (absf x)) (exp c))) (subsequence xs 0 many)""",
+}
+
 DELAYED = {
     "mean": """
         let m = assume (Gaussian a (exp b)) in iter (lam y. observe y (Gaussian m (exp c))) ys""",
@@ -332,6 +370,26 @@ PRUNED = {
           weight (logObserve law (0.1 + absf y))) groups ys""",
     "logistic label": """
         iter (lam x. score (if assume (Bernoulli (1.0 / (1.0 + exp (a * x)))) then b else c + 1.0)) xs""",
+    "topics": """
+        let topics = create 3 (lam. assume (Dirichlet (make 20 (2.0 + a)))) in
+        iter (lam start.
+          let shares = assume (Dirichlet [1.0 + 0.5 * b, 1.0, 2.0 + c]) in
+          iter (lam word. observe word (Categorical (get topics (assume (Categorical shares)))))
+            (subsequence counts start many)) [0, 9]""",
+    "topics of unknown sizes": """
+        let topics = create two (lam. assume (Dirichlet (make many 2.0))) in
+        iter (lam g.
+          let shares = assume (Dirichlet (make two (2.0 + a))) in
+          iter (lam word. observe (word + g) (Categorical (get topics (assume (Categorical shares)))))
+            counts) (subsequence groups 0 two)""",
+    "unnormalised topics": """
+        let topics = map (lam k. map (lam x. exp (k * x)) xs) [a, b, 1.0] in
+        iter (lam word. observe word (Categorical (get topics (assume (Categorical [1.0, 2.0 + c, 0.0])))))
+          counts""",
+    "topics that underflow": """
+        let topics = [[1e-200 * exp a, 1e150, 0.0], [1e-120 * exp b, 1.0, 1.0]] in
+        iter (lam g. observe g (Categorical (get topics (assume (Categorical [1.0, 1e-220 * exp c])))))
+          groups""",
     "count": "score (b * int2float (assume (Binomial 5 (chance a))))",
     "chain": f"""{_MOVES}
         foldl (lam s. lam y. observe y (Gaussian (get [b, 1.0] s) (exp c)); assume (Categorical (get moves s)))
@@ -452,6 +510,7 @@ TOPICS = {
     "constructs": (CONSTRUCTS, _PLAIN),
     "mathematics": (MATHEMATICS, _PLAIN),
     "matrices": (MATRICES, _PLAIN),
+    "equations": (EQUATIONS, _PLAIN),
     "observed": (OBSERVED, _PLAIN),
     "drawn": (DRAWN, _PLAIN),
     "static delay": (DELAYED, {"delay": "static"}),

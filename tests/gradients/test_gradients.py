@@ -1,0 +1,62 @@
+"""Gradients of the models in `snippets.py` agree with finite differences.
+
+A topic's snippets are compiled as one model. With COREPL_LONG_TESTS set none is left out, and each
+is also tried alone, which names the one at fault.
+"""
+
+import os
+
+import pytest
+
+from corepl.gradients import rules
+
+import snippets
+from differences import is_coordinate, point_of, subject
+
+IS_LONG = "COREPL_LONG_TESTS" in os.environ
+# Of the topics that are slow to compile, the snippets that the usual mode tries.
+QUICK = {
+    "matrices": ["exponential at zero"],
+    "equations": ["adaptive", "stiff", "Brownian path"],
+    "drawn": ["drawn Gamma", "drawn Beta", "drawn Dirichlet", "drawn MultivariateGaussian"],
+    "static delay": ["state space", "slopes that cancel", "rate"],
+    "dynamic delay": ["trend", "slopes that cancel", "shares"],
+    "pruned": ["mixture", "chain", "topics", "unnormalised topics", "topics that underflow"],
+    "plates": ["phylogeny"],
+}
+
+
+def at_special_values(model, trace):
+    """The trace's point, with every `a`, `b` and `c` exactly 0."""
+    places = [model.model.image.sites[s] for s in trace["choices"]["site"][0][is_coordinate(trace)]]
+    are_parameters = [
+        (place.path, place.line) == ("model.mc", snippets.PARAMETERS_LINE) for place in places
+    ]
+    assert any(are_parameters)
+    point = point_of(trace).copy()
+    point[are_parameters] = 0.0
+    return point
+
+
+def check(chosen, **options):
+    with subject(snippets.program(chosen), snippets.DATA, **options) as model:
+        first, second = model.living_traces(2)
+        assert model.check(first) >= len(chosen)
+        model.check(second)
+        model.check(first, at_special_values(model, first))
+
+
+@pytest.mark.parametrize("topic", snippets.TOPICS)
+def test_a_topic(topic):
+    every, options = snippets.TOPICS[topic]
+    check([every[name] for name in (every if IS_LONG else QUICK.get(topic, every))], **options)
+
+
+if IS_LONG:
+
+    @pytest.mark.parametrize(
+        ("topic", "name"), [(t, name) for t, (every, _) in snippets.TOPICS.items() for name in every]
+    )
+    def test_a_snippet(topic, name):
+        every, options = snippets.TOPICS[topic]
+        check([every[name]], **options)
