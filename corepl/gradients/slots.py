@@ -6,7 +6,8 @@
 
 A slot never changes its meaning, so the reverse sweep needs no rule for any aggregate, ref or
 closure. A class of `[Float]` that is never extended is *dense*: a pair of the plain sequence and the
-first of consecutive slots, over which loops vectorise. Slot 0 is for Floats with no derivative.
+first of consecutive slots, over which loops vectorise. If it remembers its sum, that has the slot
+after the last, to which every item is tied as well. Slot 0 is for Floats with no derivative.
 """
 
 import math
@@ -58,6 +59,7 @@ class _Slots:
             if stmt.op in _RESIZING
             for atom in (*stmt.args[: stmt.op == "thaw"], *stmt.results)
         }
+        self._summed = {type_of(stmt.args[0]).find() for stmt in stmts if stmt.op == "recall"}
         self._slots: dict[Atom, Atom] = {}  # of the Floats that were loaded
         self._widened: dict[Type, bool] = {}
         self._widenings: dict[Type, Function] = {}
@@ -85,6 +87,11 @@ class _Slots:
         is_active = type_.kind == SEQUENCE and part(type_) in self._active
         return is_active and type_.find() not in self._resized
 
+    def _dense_slots(self, code: Builder, type_: Type, count: Atom) -> Var:
+        if type_.find() in self._summed:
+            count = Const(count.value + 1) if type(count) is Const else code.op("addi", count, Const(1))
+        return code.op("newSlots", count)
+
     def _holds_pairs(self, position: Position | None) -> bool:
         is_part = type(position) is tuple and type(position[0]) is Type
         return is_part and position in self._active
@@ -101,7 +108,7 @@ class _Slots:
         if not self._is_widened(type_):
             return value
         if self._is_dense(type_):
-            return code.tuple([value, code.op("newSlots", code.op("length", value))])
+            return code.tuple([value, self._dense_slots(code, type_, code.op("length", value))])
         if type_.kind == SEQUENCE and type(value) is Const and not value.value.parts:
             return value
         if type_.kind == RECORD:
@@ -174,6 +181,8 @@ class _Slots:
         elif op in _SHORTCUTS:
             if not self._is_widened(type_of(args[0])):
                 code.stmts.append(stmt)
+            elif self._is_dense(type_of(args[0])):
+                self._remembered_sum(code, stmt)
             elif op == "recall":
                 code.bind(stmt.results, [Const(math.nan)])
         elif op in ("length", "get", "itemAt", "slice") and self._is_dense(type_of(args[0])):
@@ -199,13 +208,25 @@ class _Slots:
             read = code.tuple([read, code.op("addi", first, rest[0])])
         code.bind(stmt.results, [read])
 
+    def _remembered_sum(self, code: Builder, stmt: Stmt) -> None:
+        # A slice recalls nothing, so nothing is added to the slot after its last.
+        items, first = _halves(code, stmt.args[0])
+        if stmt.op == "recall":
+            slot = code.op("addi", first, code.op("length", items))
+            code.bind(stmt.results, [code.op("fromSlot", code.op("recall", items), slot)])
+        else:
+            code.stmts.append(replace(stmt, args=[items, *stmt.args[1:]]))
+
     def _make_dense(self, code: Builder, stmt: Stmt) -> None:
-        first = code.op("newSlots", stmt.args[0] if stmt.blocks else Const(len(stmt.args)))
+        type_, count = stmt.results[0].type, stmt.args[0] if stmt.blocks else Const(len(stmt.args))
+        first = self._dense_slots(code, type_, count)
         made = replace(stmt, results=[Var()], blocks=list(map(self.block, stmt.blocks)))
 
         def tie(into: Builder, item: Atom, index: Atom) -> None:
             if item in self._active:
                 into.op("tieSlot", item, into.op("addi", first, index))
+                if type_.find() in self._summed:
+                    into.op("tieSlot", item, into.op("addi", first, count))
 
         for body in made.blocks:
             tie(end := Builder(stmt.span), body.results[0], body.params[0])

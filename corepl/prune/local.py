@@ -19,7 +19,7 @@ from corepl.prune.dependence import Role
 from corepl.prune.flow import Flow
 from corepl.prune.library import call, from_int, to_int
 from corepl.prune.sizes import FEW_STATES
-from corepl.prune.tables import law, log_weight
+from corepl.prune.tables import is_probability, law, log_weight, probability
 
 _MOST_STATES = 1024
 _MOST_STATEMENTS = 200
@@ -102,9 +102,15 @@ def _function_of(code: Builder, variable: Var, body: Callable[[Builder], Atom]) 
     return code.function([state], at_a_state)
 
 
-def _evidence(code: Builder, source: Stmt, users: Sequence[Stmt], flow: Flow) -> Var:
+def _evidence(
+    code: Builder,
+    source: Stmt,
+    users: Sequence[Stmt],
+    flow: Flow,
+    measure: Callable[[Builder, Sequence[Stmt]], Atom] = log_weight,
+) -> Var:
     code.span = next((stmt.span for stmt in users if flow.roles[stmt] is Role.FACTOR), source.span)
-    return _function_of(code, source.results[0], lambda inner: log_weight(inner, users))
+    return _function_of(code, source.results[0], lambda inner: measure(inner, users))
 
 
 def _sum_out(source: Stmt, scope: _Scope) -> None:
@@ -123,10 +129,10 @@ def _sum_out(source: Stmt, scope: _Scope) -> None:
         and scope.only_weigh(source, users)
     ):
         code = Builder(source.span)
-        row = law(code, source, flow)
-        code.op(
-            "weight", call(code, "sums", "summedOut", row, _evidence(code, source, users, flow))
-        )
+        row, is_plain = law(code, source, flow), is_probability(users)
+        evidence = _evidence(code, source, users, flow, probability if is_plain else log_weight)
+        total = call(code, "sums", "summedPlainly" if is_plain else "summedOut", row, evidence)
+        code.op("weight", total)
         scope.replace([source, *users], code)
 
 

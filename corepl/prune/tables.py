@@ -22,6 +22,16 @@ def log_weight(code: Builder, stmts: Sequence[Stmt]) -> Atom:
     return call(code, "products", "logOfProduct", weight_product(code, stmts))
 
 
+def is_probability(stmts: Sequence[Stmt]) -> bool:
+    """Whether they weigh by one entry of a Categorical, and so need no logarithm."""
+    return [(stmt.op, stmt.attr) for stmt in stmts if _weighs(stmt)] == [("observe", "Categorical")]
+
+
+def probability(code: Builder, stmts: Sequence[Stmt]) -> Atom:
+    """What such statements would multiply the weight by."""
+    return code.op("project", weight_product(code, stmts), attr="factor")
+
+
 def weight_product(code: Builder, stmts: Sequence[Stmt]) -> Atom:
     """The same, as the library's `Product`."""
     return _times_all(code, call(code, "products", "productOfLog", Const(0.0)), stmts)

@@ -10,7 +10,8 @@ external loop : all a. Int -> a -> (a -> Int -> a) -> a
 external itemAt : all a. [a] -> Int -> a
 external slice : all a. [a] -> Int -> Int -> [a]
 
--- One remembered number per sequence, such as the sum of Floats. `recall` gives NaN when there is none.
+-- One remembered number per sequence. Of Floats it must be their sum, as it is differentiated as
+-- that. `recall` gives NaN when there is none.
 external recall : all a. [a] -> Float
 external remember : all a. [a] -> Float -> ()
 

@@ -40,12 +40,14 @@ let dirichletFamily = {
     -- Stick-breaking: each part takes a Beta share of what the earlier ones left.
     let last = length shapes - 1 in
     let onward = sumsOnward shapes in
-    match loop last ([], 1.0) (lam broken : ([Float], Float). lam i.
-      let u = chooseLogitOfBeta choose (itemAt shapes i) (itemAt onward (i + 1)) in
-      (snoc broken.0 (broken.1 * logistic u), broken.1 * logistic (negf u)))
-    with (parts, rest) in
+    let logits = create last (lam i.
+      chooseLogitOfBeta choose (itemAt shapes i) (itemAt onward (i + 1))) in
+    -- Only the running product waits for the step before, so the other loops can vectorise.
+    let passed = map (lam u. logistic (negf u)) logits in
+    let left = loop last [1.0] (lam left. lam i. snoc left (itemAt left i * itemAt passed i)) in
+    let taken = map logistic logits in
     create (length shapes) (lam i.
-      atLeast smallestNormal (if i < last then itemAt parts i else rest))
+      atLeast smallestNormal (itemAt left i * (if i < last then itemAt taken i else 1.0)))
 }
 
 let family = dirichletFamily

@@ -11,6 +11,13 @@ let summedOut = lam row : Row. lam f.
   let scale = atMost largestFloat (scaleOf logs) in
   scale + log (sumOver row.count (lam i. share i * exp (itemAt logs i - scale)) / row.total)
 
+-- The same, where the evidence is a probability. Only a sum that may underflow needs logarithms.
+let summedPlainly = lam row : Row. lam probability.
+  let sum = sumOver row.count (lam i.
+    if weightIn row i == 0.0 then 0.0 else weightIn row i * probability (row.low + i)) in
+  if sum >= tiny && sum >= tiny * row.total then log (sum / row.total)
+  else outlined (lam. seldom (); summedOut row (lam value. log (probability value))) ()
+
 -- The law of a hidden chain's state given the evidence so far, as the forward algorithm keeps it.
 type Belief = {low : Int, chances : [Float]}
 
