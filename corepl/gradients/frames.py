@@ -5,6 +5,9 @@ as a further result, and a loop or a function writes it to a frame on the tape. 
 as the collector could not see it.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.core.types import BOOL, FLOAT, INT, SCALAR, SCALARS
@@ -17,6 +20,13 @@ _CHEAP = frozenset(
     | {"getGlobal", "external", "once"}
 )
 _NOTHING_KEPT = {INT: Const(0), FLOAT: Const(0.0), BOOL: Const(False)}
+_MOST_COLUMNS = 24  # of a loop's frames; more would compete for the cache
+
+
+def _again(code: Builder, stmt: Stmt, value: Callable[[Atom], Atom]) -> Var:
+    """Repeats a cheap statement, whose check has passed."""
+    op = "itemAt" if stmt.op == "get" else stmt.op
+    return code.op(op, *map(value, stmt.args), attr=stmt.attr)
 
 
 class Frame:
@@ -32,6 +42,7 @@ class Frame:
         self._definitions: dict[Atom, Stmt | None] = dict.fromkeys(block.params)
         self._recalled: dict[Atom, Atom] = {}
         self._cheap: dict[tuple[Atom, bool], bool] = {}
+        self._invariant: dict[Atom, bool] = {}
         self.note(block.stmts)
 
     def note(self, stmts: list[Stmt]) -> None:
@@ -55,19 +66,20 @@ class Frame:
             return atom
         if atom not in self._recalled:
             stmt = self._definitions[atom]
-            if stmt and (self._is_free(atom, True) or type_of(atom).kind not in SCALARS):
-                args, op = map(self.recall, stmt.args), "itemAt" if stmt.op == "get" else stmt.op
-                self._recalled[atom] = self.reverse.op(op, *args, attr=stmt.attr)
+            if stmt and (self._is_cheap(atom, True) or type_of(atom).kind not in SCALARS):
+                self._recalled[atom] = _again(self.reverse, stmt, self.recall)
             else:
                 self._recalled[atom] = self._keep(atom)
         return self._recalled[atom]
 
     def is_invariant(self, atom: Atom) -> bool:
         """Whether it is cheaply computed from values of outer blocks."""
-        stmt = self._definitions.get(atom)
-        return not self.owns(atom) or (
-            stmt is not None and stmt.op in _CHEAP and all(map(self.is_invariant, stmt.args))
-        )
+        if self.owns(atom) and atom not in self._invariant:
+            stmt = self._definitions[atom]
+            self._invariant[atom] = (
+                stmt is not None and stmt.op in _CHEAP and all(map(self.is_invariant, stmt.args))
+            )
+        return self._invariant.get(atom, True)
 
     def _is_free(self, atom: Atom, is_strict: bool) -> bool:
         """Whether it can be recalled; if `is_strict`, without this frame keeping anything more."""
@@ -76,6 +88,10 @@ class Frame:
         is_scalar = type_of(atom).kind in SCALARS
         if self.is_in_scope or atom in self._recalled or (is_scalar and not is_strict):
             return True
+        return self._is_cheap(atom, is_strict)
+
+    def _is_cheap(self, atom: Atom, is_strict: bool) -> bool:
+        """Whether it is cheaply computed from values that are free."""
         if (atom, is_strict) not in self._cheap:
             stmt = self._definitions[atom]
             self._cheap[atom, is_strict] = (
@@ -105,28 +121,85 @@ class BranchFrame(Frame):
 
 
 class TapedFrame(Frame):
-    """The body of a loop or a function. `address` is where the reverse finds what was kept."""
+    """The body of a function. The reverse finds what was kept from `address` on."""
 
     is_in_scope = False
 
     def __init__(self, block: Block, parent: Frame | None) -> None:
         super().__init__(block, parent)
         self.address, self.size = Var(), Const(0)
+        self._stride: Atom = Const(1)
         self._kept: list[Atom] = []
 
-    def count_steps(self) -> Var:
-        """The variable that stands, in the reverse of a loop, for the loop's index."""
-        index = self._recalled[self.written.params[0]] = Var()
-        return index
-
     def _keep(self, atom: Atom) -> Atom:
-        offset = self.reverse.op("addi", self.address, Const(len(self._kept)))
+        word = _word(self.reverse, self.address, Const(len(self._kept)), self._stride)
         self._kept.append(atom)
         self.size.value = len(self._kept)
-        return self.reverse.apply(tape_library(f"kept{type_of(atom).kind.title()}"), offset)
+        return self.reverse.apply(tape_library(f"kept{type_of(atom).kind.title()}"), word)
 
-    def write_kept(self, address: Atom) -> None:
+    def write_kept(self, address: Atom, stride: Atom) -> None:
         """Ends the block by writing its frame there."""
         for index, atom in enumerate(self._kept):
-            offset = self.forward.op("addi", address, Const(index))
-            self.forward.apply(tape_library(f"keep{type_of(atom).kind.title()}"), atom, offset)
+            word = _word(self.forward, address, Const(index), stride)
+            self.forward.apply(tape_library(f"keep{type_of(atom).kind.title()}"), atom, word)
+
+
+def _word(code: Builder, first: Atom, index: Atom, stride: Atom) -> Var:
+    return code.op("addi", first, code.op("muli", index, stride))
+
+
+class Frames(NamedTuple):
+    """Where the frames of a loop begin, and how many steps it takes."""
+
+    first: Atom
+    steps: Atom
+
+
+class LoopFrame(TapedFrame):
+    """The body of a loop. In the reverse, `index` stands for the loop's own."""
+
+    def __init__(self, block: Block, parent: Frame | None, is_innermost: bool) -> None:
+        super().__init__(block, parent)
+        self.index = self._recalled[block.params[0]] = Var()
+        self._stride = self._own_stride = Var()
+        self._is_innermost = is_innermost
+        self._outcome = Stmt("if", [], [], None, [Block([], [], []), Block([], [], [])])
+        self._repeated: dict[Atom, Atom] = {}
+
+    def after_loop(self, code: Builder, steps: Atom) -> None:
+        """Writes what gives the outer block the kept values that are the same in every step."""
+        self._outcome.args = [code.op("gti", steps, Const(0))]
+        code.stmts.append(self._outcome)
+
+    def lay_out(self, forward: Frames, reverse: Frames, start: Builder) -> None:
+        """Has each step write its frame, and `start` find it for the reverse."""
+        # With a column for each kept value, a loop can vectorise without scattering.
+        in_columns = self._is_innermost and len(self._kept) <= _MOST_COLUMNS
+
+        def place(code: Builder, frames: Frames, step: Atom) -> list[Atom]:
+            pitch, stride = (Const(1), frames.steps) if in_columns else (self.size, Const(1))
+            return [_word(code, frames.first, step, pitch), stride]
+
+        self.write_kept(*place(self.forward, forward, self.written.params[0]))
+        start.bind([self.address, self._own_stride], place(start, reverse, self.index))
+
+    def _is_kept_once(self, atom: Atom) -> bool:
+        return self.parent is not None and type_of(atom).kind in SCALARS and self.is_invariant(atom)
+
+    def _is_free(self, atom: Atom, is_strict: bool) -> bool:
+        return self._is_kept_once(atom) or super()._is_free(atom, is_strict)
+
+    def _keep(self, atom: Atom) -> Atom:
+        if self.parent is None or not self._is_kept_once(atom):
+            return super()._keep(atom)
+        kind, (some_steps, none) = type_of(atom).kind, self._outcome.blocks
+        some_steps.results.append(self._after_loop(atom))
+        none.results.append(_NOTHING_KEPT[kind])
+        self._outcome.results.append(given := self.parent.new(kind))
+        return self.parent.recall(given)
+
+    def _after_loop(self, atom: Atom) -> Atom:
+        if (stmt := self._definitions.get(atom)) and atom not in self._repeated:
+            self._repeated[atom] = _again(code := Builder(None), stmt, self._after_loop)
+            self._outcome.blocks[0].stmts += code.stmts
+        return self._repeated.get(atom, atom)

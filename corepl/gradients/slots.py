@@ -89,7 +89,9 @@ class _Slots:
 
     def _dense_slots(self, code: Builder, type_: Type, count: Atom) -> Var:
         if type_.find() in self._summed:
-            count = Const(count.value + 1) if type(count) is Const else code.op("addi", count, Const(1))
+            count = (
+                Const(count.value + 1) if type(count) is Const else code.op("addi", count, Const(1))
+            )
         return code.op("newSlots", count)
 
     def _holds_pairs(self, position: Position | None) -> bool:
