@@ -72,12 +72,21 @@ let _carefully = outlined (lam recipe : Recipe. lam state. lam site.
         chanceTimes (itemAt l.matrix (start + t)) (itemAt (itemAt l.below t) site))
     end)) (itemAt recipe.prior state) recipe.terms)
 
+-- The most codes among which choosing is quicker than looking up, such as four bases and a gap.
+let _fewCodes = 5
+let _chosenBy = lam code. lam option.
+  loop (_fewCodes - 1) (option 0) (lam found. lam k. if code == k + 1 then option (k + 1) else found)
+
 let _unnormalised = lam recipe : Recipe. lam state.
   let size = length recipe.prior in
   let prior = itemAt recipe.prior state in
   let rowOf = outlined (lam term. lam size. lam state. lam sites.
     switch term
-    case Coded c then map (lam code. itemAt c.table (code * size + state)) c.codes
+    case Coded c then
+      let entry = lam code. itemAt c.table (code * size + state) in
+      if length c.table > size * _fewCodes then map entry c.codes else
+      let byCode = create _fewCodes (lam code. if code * size < length c.table then entry code else 0.0) in
+      map (lam code. _chosenBy code (itemAt byCode)) c.codes
     case Linked l then
       if null l.codes
       then _combination sites (slice l.matrix (state * length l.below) (length l.below)) l.below
@@ -159,9 +168,6 @@ let _bothCoded = lam prior : [Float]. lam left : {codes : [Int], table : [Float]
       sum + itemAt prior s * itemAt left.table (code * size + s)
         * itemAt right.table (itemAt right.codes i * size + s))) left.codes
 
--- The most codes among which choosing is quicker than looking up, such as four bases and a gap.
-let _fewCodes = 5
-
 let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], table : [Float]}.
                                 lam right : Tie.
   let width = length right.below in
@@ -175,8 +181,7 @@ let _codedAndLinked = outlined (lam prior : [Float]. lam left : {codes : [Int], 
     if length fours > 4 * _fewCodes then added (lam code. lam j. itemAt fours (4 * code + j)) else
     let byCode = create _fewCodes (lam code. create 4 (lam j.
       if 4 * code < length fours then itemAt fours (4 * code + j) else 0.0)) in
-    added (lam code. lam j. loop (_fewCodes - 1) (itemAt (itemAt byCode 0) j) (lam found. lam k.
-      if code == k + 1 then itemAt (itemAt byCode (k + 1)) j else found))))
+    added (lam code. lam j. _chosenBy code (lam k. itemAt (itemAt byCode k) j))))
 
 let _bothLinked = lam sites. lam prior : [Float]. lam left : Tie. lam right : Tie.
   match (length left.below, length right.below) with (height, width) in

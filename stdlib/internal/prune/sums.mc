@@ -36,18 +36,26 @@ let advanced = lam belief : Belief. lam rowAt : Int -> Row.
         (chanceTimes p (chanceIn row state))) in
   {low = 0, chances = loop (length belief.chances) [0.0] add}
 
+let _padded = lam count. lam weights.
+  if length weights == count then weights
+  else outlined (lam. create count (lam j. if j < length weights then itemAt weights j else 0.0)) ()
+
 let _mixture = lam parts : ([Float], [Row]).
   match parts with (chances, rows) in
   let count = foldl (lam most. lam row : Row. if row.count > most then row.count else most) 1 rows in
   let isPlain = foldl (lam so. lam row : Row. so && row.total > 1e-30 && row.total < 1e30) true rows in
-  let sums = thaw (create count (lam. 0.0)) in
-  iteri (lam i. lam row : Row.
-    let share = itemAt chances i / row.total in
-    if itemAt chances i < tiny then () else
-    loop row.count () (lam. lam j. bufferSet sums j (bufferGet sums j + share * itemAt row.weights j)))
-    rows;
+  let zeros = create count (lam. 0.0) in
+  -- Four rows at a time, and in no buffer, as each write to one would cost a gradient a slot.
+  let sums = loop ((length rows + 3) / 4) zeros (lam sums. lam group.
+    let four = create 4 (lam k.
+      let i = 4 * group + k in
+      if i >= length rows || itemAt chances i < tiny then (0.0, zeros) else
+      let row : Row = itemAt rows i in
+      (itemAt chances i / row.total, _padded count row.weights)) in
+    create count (lam j. foldl (lam sum. lam part : (Float, [Float]). sum + part.0 * itemAt part.1 j)
+      (itemAt sums j) four)) in
   create count (lam j.
-    let sum = bufferGet sums j in
+    let sum = itemAt sums j in
     if isPlain && sum > 1e20 * tiny then sum else
     chanceSum (length rows) (lam i.
       if itemAt chances i == 0.0 then 0.0
