@@ -328,8 +328,8 @@ class Statements:
     # The tape of a gradient run
 
     def _on_tape(self, word: Value) -> Operand:
-        out = self.out
-        return out.pointer(out.pointer(out.get("tape")), out.binary("mul nsw", word[0], WORD))
+        tape = self.out.get("tape", "ptr")
+        return self.out.let("ptr", f"getelementptr inbounds {INTEGER}, {tape}, {word[0]}")
 
     def op_readTape(self, stmt: Stmt, word: Value) -> Value:
         return self.out.load(self._on_tape(word), self.word_types(stmt.results), stmt.attr)

@@ -4,6 +4,7 @@ from corepl.core.builder import Builder, rewrite
 from corepl.core.ir import Block, Stmt
 from corepl.gradients.activity import gradient_run
 from corepl.gradients.loops import write_loop
+from corepl.gradients.outlining import outlined_if_long
 from corepl.gradients.sweeps import Reversal
 from corepl.passes.coordinates import tape_library
 from corepl.passes.manager import Compilation
@@ -15,7 +16,8 @@ def reverse_gradient_run(compilation: Compilation) -> bool:
         stmts = run.main.stmts
         end = next(index for index, stmt in enumerate(stmts) if stmt.op == "turnBack")
         frame = Reversal(run, write_loop).fused(Block([], stmts[:end], [])).reversed_at_once()
-        run.main.stmts = frame.forward.stmts + frame.reverse.stmts + stmts[end + 1 :]
+        both = frame.forward.stmts + outlined_if_long(frame.reverse.stmts)
+        stmts[: end + 1] = outlined_if_long(both)
     rewrite(compilation.program, _lowered)
     return True
 

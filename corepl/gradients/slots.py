@@ -5,9 +5,9 @@
                                   match get xs i with (value, slot) in fromSlot value slot
 
 A slot never changes its meaning, so the reverse sweep needs no rule for any aggregate, ref or
-closure. A class of `[Float]` that is never extended is *dense*: a pair of the plain sequence and the
-first of consecutive slots, over which loops vectorise. If it remembers its sum, that has the slot
-after the last, to which every item is tied as well. Slot 0 is for Floats with no derivative.
+closure. A class of `[Float]` that is never extended is *dense*: a pair of the plain sequence and
+the first of consecutive slots, over which loops vectorise. If it remembers its sum, that has the
+slot after the last, to which every item is tied as well. Slot 0 is for Floats with no derivative.
 """
 
 import math

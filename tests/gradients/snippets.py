@@ -283,17 +283,16 @@ MATRICES = {
 
 _TIGHT = "{odeDefaults with relative = 1e-10, absolute = 1e-10}"
 _SWING = "(lam t. lam y. [get y 1, a * t - (2.0 + b) * sin (get y 0)])"
+_STEADY = "(lam. lam y. [b - (3.0 + c) * head y]) (0.0, [b / (3.0 + c)])"
 EQUATIONS = {
     "adaptive": f"iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.0, [c, 1.0]) [0.3, 1.0, 2.5])",
     "adaptive, in time": f"""
         iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.1 * c, [0.5, 1.0]) [1.0 + 0.3 * a, 2.5 + b])""",
-    "adaptive, at rest": f"""
-        iter scoreAll (odeSolve {_TIGHT} (lam. lam y. [b - (3.0 + c) * head y]) (0.0, [a]) [2.0])""",
+    "adaptive, in a steady state": f"iter scoreAll (odeSolve {_TIGHT} {_STEADY} [2.0])",
     "stiff": f"""
         let slopes = lam t. lam y. [(300.0 + a) * (get y 1 - get y 0), b * t - sin (get y 0)] in
         iter scoreAll (odeSolveStiff {_TIGHT} slopes (0.0, [c, 1.0]) [0.3, 1.0 + 0.3 * a])""",
-    "stiff, at rest": f"""
-        iter scoreAll (odeSolveStiff {_TIGHT} (lam. lam y. [b - (3.0 + c) * head y]) (0.0, [a]) [2.0])""",
+    "stiff, in a steady state": f"iter scoreAll (odeSolveStiff {_TIGHT} {_STEADY} [2.0])",
     "fixed steps": f"""
         scoreAll (solveode (RK4 {{stepSize = 0.07, add = zipWith addf, smul = lam k. map (mulf k)}})
           {_SWING} (0.0, [c, 1.0]) 1.0).1""",
