@@ -9,11 +9,12 @@ from corepl import pipeline
 from corepl.backend import Lowered, lower
 from corepl.core.ir import type_of, walk
 from corepl.core.types import Type
-from corepl.fates import DELAYED, Fate
+from corepl.fates import DELAYED, Explanation, Obstacle
 from corepl.frontend import Loaded, deep_call
 from corepl.inference.methods import Traced
 from corepl.linking import driver_code, link, optimised_ir
 from corepl.options import CompileOptions
+from corepl.passes.coordinates import obstacles
 from corepl.passes.manager import Compilation, timed
 from corepl.passes.models import (
     detach_models,
@@ -23,7 +24,7 @@ from corepl.runtime import jit
 from corepl.runtime.image import Image
 from corepl.specialise import specialise
 
-__all__ = ["Fate", "build", "emit", "explain"]
+__all__ = ["build", "emit", "explain"]
 
 
 def _transformed(loaded: Loaded, options: CompileOptions) -> list[Compilation]:
@@ -109,7 +110,7 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
         program = specialise(loaded.program, options.method)
         plain = pipeline.is_plain_program(loaded, options)
         models = [model.program for model in detach_models(program)] if plain else [program]
-        return network_as_dot(models, explain(loaded, options))
+        return network_as_dot(models, explain(loaded, options).fates)
 
     writers: dict[str, Callable[[], str]] = {
         "transformed": transformed,
@@ -119,5 +120,14 @@ def emit(loaded: Loaded, options: CompileOptions, what: str) -> str:
     return deep_call(writers[what])
 
 
-def explain(loaded: Loaded, options: CompileOptions) -> list[Fate]:
-    return deep_call(lambda: [fate for m in _transformed(loaded, options) for fate in m.fates])
+def explain(loaded: Loaded, options: CompileOptions) -> Explanation:
+    def explanation() -> Explanation:
+        models = _transformed(loaded, options)
+        found = (
+            Obstacle(span.place() if span else None, reason)
+            for model in models
+            for span, reason in obstacles(model.program)
+        )
+        return Explanation([fate for m in models for fate in m.fates], list(dict.fromkeys(found)))
+
+    return deep_call(explanation)

@@ -23,6 +23,20 @@ class Fate(NamedTuple):
     decided_at: Place | None
 
 
+class Obstacle(NamedTuple):
+    """A reason why a model has no gradient."""
+
+    place: Place | None
+    reason: str
+
+
+class Explanation(NamedTuple):
+    """What `explain` says of a file's model, or of those that it launches."""
+
+    fates: list[Fate]
+    obstacles: list[Obstacle]
+
+
 class Decision(NamedTuple):
     """The fate of one statement; a variable in the source may have been copied into several."""
 

@@ -15,7 +15,7 @@ from corepl.runtime import artifact
 from corepl.runtime.artifact import Recipe
 
 if TYPE_CHECKING:
-    from corepl.compiler import Fate
+    from corepl.fates import Explanation, Fate
 
 CHOICES = {"method": tuple(METHODS), "delay": DELAYS, "prune": PRUNINGS, "resample": RESAMPLINGS}
 LONGEST_READ = 64_000_000  # the parser's limit is lower; this one stops an endless stream
@@ -141,6 +141,11 @@ def emit(path: PathLike, what: str, **options: str) -> str:
 
 def explain(path: PathLike, **options: str) -> "list[Fate]":
     """What becomes of each random variable under these options of `compile`, and why."""
+    return explanation(path, **options).fates
+
+
+def explanation(path: PathLike, **options: str) -> "Explanation":
+    """That, and whatever keeps the model from having a gradient."""
     from corepl import compiler
 
     return compiler.explain(building.parsed(_source(path)), _named(options))

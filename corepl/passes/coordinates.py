@@ -66,14 +66,26 @@ def obstacles(program: Program) -> Iterator[tuple[Span | None, str]]:
     for stmt in _making_cells(program, effects):
         if effects.of(stmt) & (DRAW | IO):
             yield stmt.span, "it changes a ref or an array that is filled by chance or from a file"
-    for stmt in reached_from(bearing_statements(program, effects), program):
+    for stmt, span in _located(bearing_statements(program, effects)):
         if stmt.op == "launch":
-            yield stmt.span, "the weight depends on an `infer`"
+            yield span, "the weight depends on an `infer`"
         elif effects.of(stmt) & DRAW and stmt.op not in DRAWS and not inner_blocks(stmt):
-            yield stmt.span, "the weight depends on random numbers that no `assume` draws"
+            yield span, "the weight depends on random numbers that no `assume` draws"
         elif stmt.op == "weighed":
             if any(inner.op in DRAWS for inner in reached_from([stmt], program)):
-                yield stmt.span, "it draws inside `weighed`"
+                yield span, "it draws inside `weighed`"
+
+
+def _located(stmts: list[Stmt]) -> Iterator[tuple[Stmt, Span | None]]:
+    """All that they run. A statement of the library has the span of one that leads to it."""
+    pending, seen = [(stmt, stmt.span) for stmt in reversed(stmts)], set[Stmt]()
+    while pending:
+        stmt, span = pending.pop()
+        if stmt not in seen:
+            seen.add(stmt)
+            yield stmt, span
+            inner = [each for block in inner_blocks(stmt) for each in block.stmts]
+            pending += [(each, each.span or span) for each in reversed(inner)]
 
 
 def folded_draws(program: Program) -> set[Stmt]:
