@@ -69,7 +69,8 @@ LOOPS = {
     "weighing loop": "iter2 (lam x. lam y. observe y (Gaussian (a + b * x) (exp c))) xs ys",
     "carried": "score (foldl (lam s. lam x. sin (s * a + x) + b) c xs)",
     "carried and swapped": """
-        match foldl (lam s. lam x. (s.1 * a + x, sin s.0)) (b, c) xs with (p, q) in score (p * q)""",
+        match foldl (lam s. lam x. (s.1 * a + x, sin s.0)) (b, c) xs with (p, q) in
+        score (p * q)""",
     "carried and replaced": "score (foldl (lam s. lam x. weight (s * x); a * x) b xs)",
     "carried unchanged": """
         score (foldl (lam s. lam x. (s.0, s.1 + s.0 * x)) (a, b) xs).1""",
@@ -87,10 +88,12 @@ LOOPS = {
         iter (lam k. if k < 3 then score (get effects (k + 18)) else ()) counts""",
     "one item": """
         let effects = map (mulf a) xs in
-        iter (lam k. if k > 100 then score (get effects 4000000) else score (get effects two)) counts""",
+        iter (lam k. if k > 100 then score (get effects 4000000) else score
+          (get effects two)) counts""",
     "tallied": "iter (lam k. observe k (NegativeBinomial (2.0 + a) (chance b))) counts",
     "branches": """
-        iter (lam x. score (if x > a + 0.123 then b * x else if x < -1.0 then 1.0 else exp c)) xs""",
+        iter (lam x. score (if x > a + 0.123 then b * x else if x < -1.0 then
+          1.0 else exp c)) xs""",
     "made in each step": """
         iter (lam row. scoreAll (map (lam x. x * a + b) row)) rows""",
     "deep tail recursion": """
@@ -104,7 +107,8 @@ LOOPS = {
         let odd = lam i. lam s. score s; if i == 0 then b else even (i - 1) (s * c) in
         score (even many a)""",
     "branching recursion": """
-        recursive let go = lam i. lam s. if i < 2 then s * b else sin (go (i - 1) a * go (i - 2) s + c) in
+        recursive let go = lam i. lam s. if i < 2 then
+          s * b else sin (go (i - 1) a * go (i - 2) s + c) in
         score (go (3 * two) c)""",
 }
 
@@ -138,10 +142,12 @@ SEQUENCES = {
         let weights = map (lam x. exp (a * x + b)) xs in
         iter2 (lam k. lam g. observe k (Categorical weights);
           observe g (Categorical (subsequence weights g many));
-          observe k (Categorical (if g == 0 then weights else map (addf (2.0 + c)) weights))) counts groups""",
+          observe k (Categorical (if g == 0 then weights else map (addf (2.0 + c)) weights)))
+            counts groups""",
     "weights that grow": """
         let weights = foldl (lam s. lam x. snoc s (exp (a * x))) [2.0 + b] xs in
-        iter (lam k. observe k (Categorical weights); observe k (Categorical (tail weights))) counts""",
+        iter (lam k. observe k (Categorical weights);
+        observe k (Categorical (tail weights))) counts""",
     "weights of data or parameters": """
         let sizes = map absf xs in
         let choices = [sizes, map (addf (2.0 + a)) sizes, make 40 1.0] in
@@ -152,7 +158,8 @@ SEQUENCES = {
 
 STRUCTURES = {
     "record": """
-        let r = foldl (lam r. lam x. {r with p = r.p * r.q + x}) {p = a, q = b, k = 1} xs in score r.p""",
+        let r = foldl (lam r. lam x. {r with p = r.p * r.q + x}) {p = a, q = b, k = 1} xs in
+        score r.p""",
     "options": """
         iter (lam o. match o with Some x then score x else ())
           (map (lam x. if x > 0.0 then Some (a * x) else None ()) xs)""",
@@ -163,7 +170,8 @@ STRUCTURES = {
           switch t case Number x then x case Both (l, w, r) then sin (total l) * w + total r end in
         score (total (build (2 * two) 0.7))""",
     "closures in a sequence": """
-        let steps = map (lam x. if x > 0.0 then lam s. s * a + x else let k = b * x in lam s. sin (s + k)) xs in
+        let steps = map (lam x. if x > 0.0 then lam s. s * a + x else let k = b * x in lam s.
+          sin (s + k)) xs in
         score (foldl (lam s. lam f. f s) c steps)""",
     "composed closures": """
         score (foldl (lam f. lam x. let k = a * x in lam s. sin (f s + k)) (mulf b) xs c)""",
@@ -171,17 +179,20 @@ STRUCTURES = {
         iter (lam t. switch t case Later f then score (f c) case Number x then score x end)
           (map (lam x. if x > 0.0 then Later (lam s. s * a * x) else Number b) xs)""",
     "map": """
-        let table = foldl2 (lam m. lam k. lam x. mapInsert k (a * x + b) m) (mapEmpty subi) counts xs in
+        let table = foldl2 (lam m. lam k. lam x.
+          mapInsert k (a * x + b) m) (mapEmpty subi) counts xs in
         scoreAll (mapValues table)""",
     "ref": "let s = ref a in iter (lam x. modref s (sin (deref s * b + x))) xs; score (deref s)",
     "refs in a sequence": """
         let cells = create (two + 1) (lam. ref a) in
-        iter2 (lam g. lam x. let cell = get cells g in score (deref cell); modref cell (deref cell * b + x))
+        iter2 (lam g. lam x. let cell = get cells g in score (deref cell);
+        modref cell (deref cell * b + x))
           groups xs""",
     "refs that swap": """
         let cells = create many (lam i. ref (a * int2float i)) in
         iter (lam k. let old = deref (get cells k) in score (old * b);
-          modref (get cells k) (deref (get cells (k + 1))); modref (get cells (k + 1)) old) counts""",
+          modref (get cells k) (deref (get cells (k + 1)));
+          modref (get cells (k + 1)) old) counts""",
     "ref of a sequence": """
         let cells = create two (lam. ref [a]) in
         iter (lam x. let cell = get cells (if x > 0.0 then 0 else 1) in
@@ -193,10 +204,12 @@ STRUCTURES = {
         scoreAll (extArrToSeq sums)""",
     "tensor": """
         let t = tensorCreateDense [two, 3] (lam at. a * int2float (get at 1) + b) in
-        iter (lam g. tensorSetExn t [1, g] (sin (tensorGetExn t [0, g] + tensorGetExn t [1, 0] * c))) groups;
+        iter (lam g. tensorSetExn t [1, g] (sin
+          (tensorGetExn t [0, g] + tensorGetExn t [1, 0] * c))) groups;
         scoreAll (tensorToSeqExn (tensorSliceExn t [1]))""",
     "outer ref": """
-        iter (lam x. modref outerCell (sin (deref outerCell * a + x))) xs; score (deref outerCell)""",
+        iter (lam x. modref outerCell (sin (deref outerCell * a + x))) xs;
+        score (deref outerCell)""",
     "outer array": """
         iter (lam g. arrSetExn outerArray g (sin (arrGetExn outerArray g + a))) groups;
         score (arrGetExn outerArray 1)""",
@@ -209,20 +222,24 @@ STRUCTURES = {
 
 CONSTRUCTS = {
     "cancel": "iter (lam x. cancel (observe x (Gaussian a (3.0 + b)))) xs",
-    "logObserve": "score (foldl (lam s. lam x. s + 0.1 * logObserve (Gaussian a (2.0 + b)) x) 0.0 xs)",
+    "logObserve": """
+        score (foldl (lam s. lam x. s + 0.1 * logObserve (Gaussian a (2.0 + b)) x) 0.0 xs)""",
     "expectation": """
-        score (expectation (Gamma (2.0 + a) (2.0 + b)) + expectation (Empirical [(a, b), (c, 1.0)]))""",
+        score (expectation (Gamma (2.0 + a) (2.0 + b)) + expectation
+          (Empirical [(a, b), (c, 1.0)]))""",
     "first-class distribution": """
         iter2 (lam y. lam d. observe y d) ys
           (map (lam x. if x > 0.0 then Gaussian a (2.0 + b) else StudentT (3.0 + c) a 1.0) xs)""",
     "weighed": """
         score (0.1 * weighed (lam. iter (lam x. observe x (Gaussian a (2.0 + b))) xs))""",
     "weighed twice over": """
-        recursive let go = lam i. if i == 0 then score a else score (b * weighed (lam. go (i - 1))) in
+        recursive let go = lam i. if i == 0 then
+          score a else score (b * weighed (lam. go (i - 1))) in
         go two; iter (lam x. score (weighed (lam. score (c * x)))) xs""",
     "weighed constant": "score (a * weighed (lam. weight 0.5; weight (get xs 0)))",
     "printing": """
-        score (foldl (lam s. lam x. (if x > 2.0 then print (float2string s) else ()); s * a + x) b xs)""",
+        score (foldl (lam s. lam x. (if x > 2.0 then print (float2string s) else ());
+        s * a + x) b xs)""",
     "rounding": "score (a * int2float (floorfi (b + 2.5)) + absf (c + 0.4) + maxf a (b - 0.3))",
     "held labels": """
         iter (lam x. score (if assume (Bernoulli (chance a)) then b * x else c)) xs""",
@@ -230,13 +247,15 @@ CONSTRUCTS = {
         repeat (lam. score (assume (Gaussian a (2.0 + b)))) (1 + assume (Poisson (3.0 + c)))""",
     "held recursion": """
         recursive let go = lam s.
-          if assume (Bernoulli (chance a)) then s else go (s * b + assume (Exponential (2.0 + c))) in
+          if assume (Bernoulli (chance a)) then
+            s else go (s * b + assume (Exponential (2.0 + c))) in
         score (go a + go b + go c)""",
     "hierarchy": """
         let means = create (two + 1) (lam. assume (Gaussian a (exp b))) in
         iter2 (lam g. lam y. observe y (StudentT 4.0 (get means g) (exp c))) groups ys""",
     "path": """
-        foldl (lam s. lam y. observe y (StudentT 4.0 s 1.0); assume (Gaussian (a * s) (exp b))) c ys""",
+        foldl (lam s. lam y. observe y (StudentT 4.0 s 1.0);
+        assume (Gaussian (a * s) (exp b))) c ys""",
     "two draws in each step": """
         iter (lam row. let s = assume (Gaussian a 1.0) in
           iter (lam x. score (x * assume (Cauchy s (exp b)) / 100.0)) row) rows""",
@@ -246,14 +265,19 @@ CONSTRUCTS = {
 
 MATHEMATICS = {
     "elementary": """
-        scoreAll [exp a, log (2.0 + a), sqrt (2.0 + b), cos c, tan a, log1p (0.5 * b), expm1 c, erfc a,
+        scoreAll [exp a, log (2.0 + a), sqrt (2.0 + b), cos c, tan a, log1p (0.5 * b),
+          expm1 c, erfc a,
           atan b, atan2 a (b - 2.0 + c), a / (2.0 + b)]""",
     "elementary in a loop": """
-        iter (lam x. weight (log1p (exp (a * x)) - log (2.0 + b * sin x) + logGamma (4.0 + x + c))) xs""",
-    "powers": "scoreAll [pow (2.0 + a) b, pow a 2.0, pow b 3.0, pow 2.0 c, pow (1.0 + a) (1.0 + b), pow c 1.0]",
+        iter (lam x. weight (log1p (exp (a * x)) - log (2.0 + b * sin x) + logGamma
+          (4.0 + x + c))) xs""",
+    "powers": """
+        scoreAll [pow (2.0 + a) b, pow a 2.0, pow b 3.0, pow 2.0 c, pow (1.0 + a) (1.0 + b),
+          pow c 1.0]""",
     "log gamma": "scoreAll (map logGamma [1.0 + a, 2.0 + b, 30.0 + c, 0.1 * a - 1.5])",
     "log sum": "score (logSumExp (map (lam x. a * x + b) xs) + logSumExp [a, b, c])",
-    "weighted mean": "score (weightedMean [a * a, 1.0, 2.0 + b] [c, a, 3.0] + logWeightedMean [a, b] [c, 1.0])",
+    "weighted mean": """
+        score (weightedMean [a * a, 1.0, 2.0 + b] [c, a, 3.0] + logWeightedMean [a, b] [c, 1.0])""",
     "incomplete gamma": """
         scoreAll [gammaCdf (2.0 + a) (2.0 + b) (2.0 + c), gammaCdf (2.0 + a) 1.0 (7.0 + c),
           gammaCdf (1.0 + 0.5 * a) 1.0 4.0, gammaPpf (2.0 + a) (2.0 + b) (chance c)]""",
@@ -265,11 +289,15 @@ MATHEMATICS = {
 
 MATRICES = {
     "product": """
-        let m = matrixCreate [two, 2] [a, b, c, 1.0] in scoreAll (_itemsOf (matrixMul m (matrixTranspose m)))""",
-    "small exponential": "scoreAll (_itemsOf (matrixExponential (matrixCreate [2, 2] [a, 2.0 * b, c, -1.0])))",
-    "exponential at zero": "scoreAll (_itemsOf (matrixExponential (matrixCreate [2, 2] [a, b, c, a * b])))",
+        let m = matrixCreate [two, 2] [a, b, c, 1.0] in
+        scoreAll (_itemsOf (matrixMul m (matrixTranspose m)))""",
+    "small exponential": """
+        scoreAll (_itemsOf (matrixExponential (matrixCreate [2, 2] [a, 2.0 * b, c, -1.0])))""",
+    "exponential at zero": """
+        scoreAll (_itemsOf (matrixExponential (matrixCreate [2, 2] [a, b, c, a * b])))""",
     "exponential near a rate matrix": """
-        scoreAll (_itemsOf (matrixExponential (matrixCreate [2, 2] [a - 2.0, 2.0 + b, 1.0 + c, -1.0])))""",
+        scoreAll (_itemsOf (matrixExponential (matrixCreate [2, 2] [a - 2.0, 2.0 + b, 1.0 + c,
+          -1.0])))""",
     "large exponential": """
         let size = two + 3 in
         let entries = create (size * size) (lam k. 0.3 * get xs k + a * get ys k * 0.2) in
@@ -287,7 +315,8 @@ _STEADY = "(lam. lam y. [b - (3.0 + c) * head y]) (0.0, [b / (3.0 + c)])"
 EQUATIONS = {
     "adaptive": f"iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.0, [c, 1.0]) [0.3, 1.0, 2.5])",
     "adaptive, in time": f"""
-        iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.1 * c, [0.5, 1.0]) [1.0 + 0.3 * a, 2.5 + b])""",
+        iter scoreAll (odeSolve {_TIGHT} {_SWING} (0.1 * c, [0.5, 1.0]) [1.0 + 0.3 * a,
+          2.5 + b])""",
     "adaptive, in a steady state": f"iter scoreAll (odeSolve {_TIGHT} {_STEADY} [2.0])",
     "stiff": f"""
         let slopes = lam t. lam y. [(300.0 + a) * (get y 1 - get y 0), b * t - sin (get y 0)] in
@@ -296,17 +325,20 @@ EQUATIONS = {
     "fixed steps": f"""
         scoreAll (solveode (RK4 {{stepSize = 0.07, add = zipWith addf, smul = lam k. map (mulf k)}})
           {_SWING} (0.0, [c, 1.0]) 1.0).1""",
-    "derivative": "scoreAll (diff (lam x. [sin (a * head x), head x * exp (head x)]) [b] [1.0 + c])",
+    "derivative": """
+        scoreAll (diff (lam x. [sin (a * head x), head x * exp (head x)]) [b] [1.0 + c])""",
     "Brownian path": """
         let path = assume (Wiener ()) in
-        iter (lam x. observe x (StudentT 4.0 (a + exp b * path (absf x)) (exp c))) (subsequence xs 0 many)""",
+        iter (lam x. observe x (StudentT 4.0 (a + exp b * path (absf x)) (exp c)))
+          (subsequence xs 0 many)""",
 }
 
 DELAYED = {
     "mean": """
         let m = assume (Gaussian a (exp b)) in iter (lam y. observe y (Gaussian m (exp c))) ys""",
     "state space": """
-        foldl (lam s. lam y. observe y (Gaussian s (exp b)); assume (Gaussian (a * s + 0.5) (exp c)))
+        foldl (lam s. lam y. observe y (Gaussian s (exp b));
+        assume (Gaussian (a * s + 0.5) (exp c)))
           (assume (Gaussian 1.0 1.0)) ys""",
     "trend": """
         foldl (lam s. lam y. observe y (Gaussian s.0 (exp b));
@@ -318,17 +350,20 @@ DELAYED = {
         iter2 (lam g. lam y. observe y (Gaussian (get means g) (exp c))) groups ys""",
     "regression": """
         let slopes = create (two + 1) (lam. assume (Gaussian 0.5 (exp b))) in
-        iter (lam row. observe 0.7 (Gaussian (foldl2 (lam s. lam w. lam x. s + w * (x * a + c)) 0.0 slopes row) 1.0))
+        iter (lam row. observe 0.7 (Gaussian (foldl2 (lam s. lam w. lam x.
+          s + w * (x * a + c)) 0.0 slopes row) 1.0))
           rows""",
     "slopes that cancel": """
         let u = assume (Gaussian 1.0 1.0) in let v = assume (Gaussian 0.5 2.0) in
-        iter (lam y. observe y (Gaussian ((1.0 + a) * u + v - (1.0 + b) * u) 1.0); observe y (Gaussian (u + c * v) 2.0))
+        iter (lam y. observe y (Gaussian ((1.0 + a) * u + v - (1.0 + b) * u) 1.0);
+        observe y (Gaussian (u + c * v) 2.0))
           (subsequence ys 0 two)""",
     "collinear": """
         let w = create two (lam. assume (Gaussian 1.0 1.0)) in
         let top = assume (Gaussian 1.0 1.0) in
         let u = assume (Gaussian ((1.0 + a) * top) 1.0) in
-        iter (lam y. observe y (Gaussian (u - (1.0 + b) * top + c * get w 0 + get w 1) 1.0)) (subsequence ys 0 two);
+        iter (lam y. observe y (Gaussian (u - (1.0 + b) * top + c * get w 0 + get w 1) 1.0))
+          (subsequence ys 0 two);
         observe 2.0 (Gaussian top 1.0)""",
     "precision": """
         let precision = assume (Gamma (2.0 + a) (exp b)) in
@@ -338,7 +373,8 @@ DELAYED = {
         let rate = assume (Gamma (1.0 + 0.5 * a) (exp b)) in
         iter (lam k. observe k (Poisson (rate * exp c))) counts; observe 0.7 (Exponential rate)""",
     "rare events": """
-        let rate = assume (Gamma (2.0 + a) (1e-8 * exp b)) in iter (lam k. observe k (Poisson rate)) groups""",
+        let rate = assume (Gamma (2.0 + a) (1e-8 * exp b)) in
+        iter (lam k. observe k (Poisson rate)) groups""",
     "probability": """
         let p = assume (Beta (1.0 + 0.5 * a) (2.0 + b)) in
         iter (lam flag. observe flag (Bernoulli p)) flags; observe 3 (Binomial 9 p);
@@ -347,7 +383,8 @@ DELAYED = {
         let p = assume (Dirichlet [1.0 + 0.5 * a, 2.0 + b, 2.0 + c]) in
         iter (lam g. observe g (Categorical p)) groups; observe [1, 0, 3] (Multinomial 4 p)""",
     "drawn after all": """
-        let m = assume (Gaussian a (exp b)) in iter (lam y. observe y (Gaussian m (exp c))) ys; score m""",
+        let m = assume (Gaussian a (exp b)) in iter (lam y. observe y (Gaussian m (exp c))) ys;
+        score m""",
     "joint": """
         let v = assume (MultivariateGaussian [a, 1.0] [[2.0, 0.5 * b], [0.5 * b, 1.0]]) in
         iter (lam y. observe y (Gaussian (get v 0 + c * get v 1) 1.0)) ys""",
@@ -356,11 +393,14 @@ DELAYED = {
 _MOVES = "let moves = [[chance a, 1.0 - chance a], [0.3, 0.7]] in"
 PRUNED = {
     "mixture": """
-        iter (lam y. observe y (Gaussian (if assume (Bernoulli (chance a)) then b else 1.0) (exp c))) ys""",
+        iter (lam y. observe y (Gaussian (if assume (Bernoulli (chance a)) then
+          b else 1.0) (exp c))) ys""",
     "mixture of equals": """
-        iter (lam y. observe y (Gaussian (get [a, b, 0.0] (assume (Categorical [1.0, 2.0 + c, 1.0]))) 1.0)) ys""",
+        iter (lam y. observe y (Gaussian (get [a, b,
+          0.0] (assume (Categorical [1.0, 2.0 + c, 1.0]))) 1.0)) ys""",
     "mixture that underflows": """
-        iter (lam y. observe y (Gaussian (if assume (Bernoulli (chance a)) then b + 50.0 else c) 1.0)) ys""",
+        iter (lam y. observe y (Gaussian (if assume (Bernoulli (chance a)) then
+          b + 50.0 else c) 1.0)) ys""",
     "impossible components": """
         iter2 (lam k. lam y. let isOn = assume (Bernoulli (chance a)) in
           observe k (Poisson (if isOn then exp b else 0.0));
@@ -368,7 +408,8 @@ PRUNED = {
           let law = if isOn then Gamma (2.0 + c) 1.0 else Uniform 0.0 1.0 in
           weight (logObserve law (0.1 + absf y))) groups ys""",
     "logistic label": """
-        iter (lam x. score (if assume (Bernoulli (1.0 / (1.0 + exp (a * x)))) then b else c + 1.0)) xs""",
+        iter (lam x. score (if assume (Bernoulli (1.0 / (1.0 + exp (a * x)))) then
+          b else c + 1.0)) xs""",
     "topics": """
         let topics = create 3 (lam. assume (Dirichlet (make 20 (2.0 + a)))) in
         iter (lam start.
@@ -379,35 +420,43 @@ PRUNED = {
         let topics = create two (lam. assume (Dirichlet (make many 2.0))) in
         iter (lam g.
           let shares = assume (Dirichlet (make two (2.0 + a))) in
-          iter (lam word. observe (word + g) (Categorical (get topics (assume (Categorical shares)))))
+          iter (lam word. observe (word + g) (Categorical
+            (get topics (assume (Categorical shares)))))
             counts) (subsequence groups 0 two)""",
     "unnormalised topics": """
         let topics = map (lam k. map (lam x. exp (k * x)) xs) [a, b, 1.0] in
-        iter (lam word. observe word (Categorical (get topics (assume (Categorical [1.0, 2.0 + c, 0.0])))))
+        iter (lam word. observe word (Categorical
+          (get topics (assume (Categorical [1.0, 2.0 + c, 0.0])))))
           counts""",
     "topics that underflow": """
         let topics = [[1e-200 * exp a, 1e150, 0.0], [1e-120 * exp b, 1.0, 1.0]] in
-        iter (lam g. observe g (Categorical (get topics (assume (Categorical [1.0, 1e-220 * exp c])))))
+        iter (lam g. observe g (Categorical (get topics
+          (assume (Categorical [1.0, 1e-220 * exp c])))))
           groups""",
     "count": "score (b * int2float (assume (Binomial 5 (chance a))))",
     "chain": f"""{_MOVES}
-        foldl (lam s. lam y. observe y (Gaussian (get [b, 1.0] s) (exp c)); assume (Categorical (get moves s)))
+        foldl (lam s. lam y. observe y (Gaussian (get [b, 1.0] s) (exp c));
+        assume (Categorical (get moves s)))
           (assume (UniformDiscrete 0 1)) ys""",
     "chain that underflows": """
         let moves = [[chance a, 1.0 - chance a], [0.0, 1.0]] in
-        foldl (lam s. lam y. observe y (Gaussian (get [b, 45.0 + c] s) 1.0); assume (Categorical (get moves s)))
+        foldl (lam s. lam y. observe y (Gaussian (get [b, 45.0 + c] s) 1.0);
+        assume (Categorical (get moves s)))
           (assume (UniformDiscrete 0 1)) [45.0, 0.0, 0.0, 0.5, 45.0, 44.0]""",
     "wide chain": """
         let moves = create many (lam i. create many (lam j. exp (a * int2float (i * j % 3)))) in
-        foldl (lam s. lam y. observe y (Gaussian (0.1 * b * int2float s) (exp c)); assume (Categorical (get moves s)))
+        foldl (lam s. lam y. observe y (Gaussian (0.1 * b * int2float s) (exp c));
+        assume (Categorical (get moves s)))
           (assume (Categorical (head moves))) ys""",
     "network": f"""{_MOVES}
         let p = prune (Categorical [chance b, 0.5]) in
         let q = prune (Categorical (get moves (pruned p))) in
         let r = prune (Categorical (get moves (pruned p))) in
-        score (c * int2float (pruned q + 2 * pruned r)); score (a * int2float (pruned p - pruned r))""",
+        score (c * int2float (pruned q + 2 * pruned r));
+        score (a * int2float (pruned p - pruned r))""",
     "kept states": f"""{_MOVES}
-        let states = foldl (lam ss. lam. snoc ss (prune (Categorical (get moves (pruned (last ss))))))
+        let states = foldl (lam ss. lam. snoc ss
+          (prune (Categorical (get moves (pruned (last ss))))))
           [prune (Categorical [0.5, 0.5])] (tail ys) in
         iter2 (lam s. lam y. observe y (Gaussian (get [b, 1.0] (pruned s)) (exp c))) states ys""",
 }
@@ -428,15 +477,18 @@ PLATES = {
     "three plates at once": """
         let plate = lam. map (lam. prune (Categorical [0.3, 0.7])) groups in
         match (plate (), plate (), plate ()) with (p, q, r) in
-        repeati (lam i. match (pruned (get p i), pruned (get q i), pruned (get r i)) with (p, q, r) in
-          weight (int2float (p * q) + a * int2float (p * q * r) + b * int2float (q * r) + c * int2float (p * r)))
+        repeati (lam i. match (pruned (get p i), pruned (get q i), pruned (get r i)) with (p,
+          q, r) in
+          weight (int2float (p * q) + a * int2float (p * q * r) + b * int2float
+            (q * r) + c * int2float (p * r)))
           (length groups)""",
     "phylogeny": """
         let leaf = lam name. Leaf {name = name, age = 0.0} in
         let join = lam age. lam left. lam right. Node {age = age, children = [left, right]} in
         let model = gtr [chance b, 0.5, 0.3, 0.4] [1.0, 2.0 + c, 1.0, 1.0, 3.0, 1.0] in
         observeAlignment (withGammaRates (1.0 + 0.5 * c) two model) alignment
-          (join (2.0 + b) (join (chance a) (leaf "p") (leaf "q")) (join 0.3 (leaf "r") (leaf "s")))""",
+          (join (2.0 + b) (join (chance a) (leaf "p") (leaf "q"))
+            (join 0.3 (leaf "r") (leaf "s")))""",
 }
 
 # A distribution and a value to observe, with moderate parameters and then with large ones.

@@ -6,9 +6,10 @@ is also tried alone, which names the one at fault.
 
 import os
 
+import numpy as np
 import pytest
 
-from corepl.gradients import rules
+import corepl
 
 import snippets
 from differences import is_coordinate, point_of, subject
@@ -55,8 +56,26 @@ def test_a_topic(topic):
 if IS_LONG:
 
     @pytest.mark.parametrize(
-        ("topic", "name"), [(t, name) for t, (every, _) in snippets.TOPICS.items() for name in every]
+        ("topic", "name"),
+        [(t, name) for t, (every, _) in snippets.TOPICS.items() for name in every],
     )
     def test_a_snippet(topic, name):
         every, options = snippets.TOPICS[topic]
         check([every[name]], **options)
+
+
+@pytest.mark.parametrize("delay", ["none", "auto"])
+def test_nuts_samples_a_brownian_path(delay):
+    text = """mexpr
+        let path = assume (Wiener ()) in
+        iter (lam t. observe (0.5 * t) (Gaussian (path t) 0.5)) [2.0, 1.0, 3.0];
+        path 1.0"""
+    times = np.array([2.0, 1.0, 3.0])
+    covariance = np.minimum.outer(times, times)
+    gain = np.linalg.solve(covariance + 0.25 * np.eye(3), covariance[1])
+    mean, sd = gain @ (0.5 * times), np.sqrt(1 - gain @ covariance[1])
+    result = corepl.compile_source(text, method="mcmc-nuts", delay=delay).run(seed=1)
+    samples, error = result.samples, sd / np.sqrt(result.ess)
+    assert result.ess > 1000
+    assert samples.mean() == pytest.approx(mean, abs=4 * error)
+    assert samples.std() == pytest.approx(sd, abs=4 * error)
