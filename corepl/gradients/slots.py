@@ -33,7 +33,9 @@ from corepl.passes.manager import Compilation
 _NO_SLOT = Const(0)
 _RESIZING = frozenset({"cons", "snoc", "concat", "thaw", "freeze"})
 _SHORTCUTS = frozenset({"recall", "remember", "publish"})
-_ONLY_READING = frozenset({*LOADS, "slice", "length", "bufferLength", "is", "tally", "fail"})
+_ONLY_READING = frozenset(
+    {*LOADS, "slice", "length", "bufferLength", "is", "tally", "fail", "recall", "remember"}
+)
 
 
 def assign_slots(compilation: Compilation) -> bool:

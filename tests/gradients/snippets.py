@@ -17,6 +17,7 @@ DATA = {
     "counts": _random.poisson(3, 40).tolist(),
     "groups": _random.integers(0, 3, 40).tolist(),
     "flags": (_random.random(40) < 0.4).tolist(),
+    "sizes": [1.0 + i % 7 for i in range(40)],
     "rows": _random.normal(size=(6, 3)).round(2).tolist(),
     "points": [{"x": 0.25 * i, "y": 1.0 - 0.5 * i} for i in range(5)],
     "alignment": [
@@ -38,6 +39,7 @@ external two : Int
 external many : Int
 external xs : [Float]
 external ys : [Float]
+external sizes : [Float]
 external counts : [Int]
 external groups : [Int]
 external flags : [Bool]
@@ -147,9 +149,9 @@ SEQUENCES = {
     "weights that grow": """
         let weights = foldl (lam s. lam x. snoc s (exp (a * x))) [2.0 + b] xs in
         iter (lam k. observe k (Categorical weights);
-        observe k (Categorical (tail weights))) counts""",
+          observe k (Categorical (tail weights))) counts""",
     "weights of data or parameters": """
-        let sizes = map absf xs in
+        observe two (Categorical sizes);
         let choices = [sizes, map (addf (2.0 + a)) sizes, make 40 1.0] in
         iter2 (lam k. lam g. observe k (Categorical (get choices g))) counts groups""",
     "one item in many places": """
@@ -186,7 +188,7 @@ STRUCTURES = {
     "refs in a sequence": """
         let cells = create (two + 1) (lam. ref a) in
         iter2 (lam g. lam x. let cell = get cells g in score (deref cell);
-        modref cell (deref cell * b + x))
+          modref cell (deref cell * b + x))
           groups xs""",
     "refs that swap": """
         let cells = create many (lam i. ref (a * int2float i)) in
@@ -239,7 +241,7 @@ CONSTRUCTS = {
     "weighed constant": "score (a * weighed (lam. weight 0.5; weight (get xs 0)))",
     "printing": """
         score (foldl (lam s. lam x. (if x > 2.0 then print (float2string s) else ());
-        s * a + x) b xs)""",
+          s * a + x) b xs)""",
     "rounding": "score (a * int2float (floorfi (b + 2.5)) + absf (c + 0.4) + maxf a (b - 0.3))",
     "held labels": """
         iter (lam x. score (if assume (Bernoulli (chance a)) then b * x else c)) xs""",
@@ -255,7 +257,7 @@ CONSTRUCTS = {
         iter2 (lam g. lam y. observe y (StudentT 4.0 (get means g) (exp c))) groups ys""",
     "path": """
         foldl (lam s. lam y. observe y (StudentT 4.0 s 1.0);
-        assume (Gaussian (a * s) (exp b))) c ys""",
+          assume (Gaussian (a * s) (exp b))) c ys""",
     "two draws in each step": """
         iter (lam row. let s = assume (Gaussian a 1.0) in
           iter (lam x. score (x * assume (Cauchy s (exp b)) / 100.0)) row) rows""",
@@ -338,7 +340,7 @@ DELAYED = {
         let m = assume (Gaussian a (exp b)) in iter (lam y. observe y (Gaussian m (exp c))) ys""",
     "state space": """
         foldl (lam s. lam y. observe y (Gaussian s (exp b));
-        assume (Gaussian (a * s + 0.5) (exp c)))
+          assume (Gaussian (a * s + 0.5) (exp c)))
           (assume (Gaussian 1.0 1.0)) ys""",
     "trend": """
         foldl (lam s. lam y. observe y (Gaussian s.0 (exp b));
@@ -356,7 +358,7 @@ DELAYED = {
     "slopes that cancel": """
         let u = assume (Gaussian 1.0 1.0) in let v = assume (Gaussian 0.5 2.0) in
         iter (lam y. observe y (Gaussian ((1.0 + a) * u + v - (1.0 + b) * u) 1.0);
-        observe y (Gaussian (u + c * v) 2.0))
+          observe y (Gaussian (u + c * v) 2.0))
           (subsequence ys 0 two)""",
     "collinear": """
         let w = create two (lam. assume (Gaussian 1.0 1.0)) in
@@ -396,8 +398,8 @@ PRUNED = {
         iter (lam y. observe y (Gaussian (if assume (Bernoulli (chance a)) then
           b else 1.0) (exp c))) ys""",
     "mixture of equals": """
-        iter (lam y. observe y (Gaussian (get [a, b,
-          0.0] (assume (Categorical [1.0, 2.0 + c, 1.0]))) 1.0)) ys""",
+        iter (lam y. observe y (Gaussian
+          (get [a, b, 0.0] (assume (Categorical [1.0, 2.0 + c, 1.0]))) 1.0)) ys""",
     "mixture that underflows": """
         iter (lam y. observe y (Gaussian (if assume (Bernoulli (chance a)) then
           b + 50.0 else c) 1.0)) ys""",
@@ -436,17 +438,21 @@ PRUNED = {
     "count": "score (b * int2float (assume (Binomial 5 (chance a))))",
     "chain": f"""{_MOVES}
         foldl (lam s. lam y. observe y (Gaussian (get [b, 1.0] s) (exp c));
-        assume (Categorical (get moves s)))
+          assume (Categorical (get moves s)))
           (assume (UniformDiscrete 0 1)) ys""",
     "chain that underflows": """
         let moves = [[chance a, 1.0 - chance a], [0.0, 1.0]] in
         foldl (lam s. lam y. observe y (Gaussian (get [b, 45.0 + c] s) 1.0);
-        assume (Categorical (get moves s)))
+          assume (Categorical (get moves s)))
           (assume (UniformDiscrete 0 1)) [45.0, 0.0, 0.0, 0.5, 45.0, 44.0]""",
+    "wide chain with ragged rows": """
+        let moves = create 10 (lam i. create (1 + i) (lam j. exp (a * int2float (i * j % 3)))) in
+        foldl (lam s. lam y. observe y (Gaussian (0.1 * b * int2float s) (exp c));
+          assume (Categorical (get moves s))) (assume (Categorical (last moves))) ys""",
     "wide chain": """
         let moves = create many (lam i. create many (lam j. exp (a * int2float (i * j % 3)))) in
         foldl (lam s. lam y. observe y (Gaussian (0.1 * b * int2float s) (exp c));
-        assume (Categorical (get moves s)))
+          assume (Categorical (get moves s)))
           (assume (Categorical (head moves))) ys""",
     "network": f"""{_MOVES}
         let p = prune (Categorical [chance b, 0.5]) in
@@ -477,10 +483,10 @@ PLATES = {
     "three plates at once": """
         let plate = lam. map (lam. prune (Categorical [0.3, 0.7])) groups in
         match (plate (), plate (), plate ()) with (p, q, r) in
-        repeati (lam i. match (pruned (get p i), pruned (get q i), pruned (get r i)) with (p,
-          q, r) in
-          weight (int2float (p * q) + a * int2float (p * q * r) + b * int2float
-            (q * r) + c * int2float (p * r)))
+        repeati (lam i.
+          match (pruned (get p i), pruned (get q i), pruned (get r i)) with (p, q, r) in
+          weight (int2float (p * q) + a * int2float (p * q * r) + b * int2float (q * r) +
+            c * int2float (p * r)))
           (length groups)""",
     "phylogeny": """
         let leaf = lam name. Leaf {name = name, age = 0.0} in

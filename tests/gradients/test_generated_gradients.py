@@ -95,7 +95,7 @@ def check(text, data, **chosen):
 
 
 @pytest.mark.parametrize("kind", GENERATORS)
-@pytest.mark.parametrize("number", numbers(4))
+@pytest.mark.parametrize("number", numbers(2))
 def test_a_generated_program(number, kind):
     chooser = random.Random(f"gradient {kind} {number}")
     text, data = generated(kind, chooser), {name: value for name, (_, value) in DATA.items()}

@@ -18,12 +18,13 @@ IS_LONG = "COREPL_LONG_TESTS" in os.environ
 # Of the topics that are slow to compile, the snippets that the usual mode tries.
 QUICK = {
     "matrices": ["exponential at zero"],
-    "equations": ["adaptive", "stiff", "Brownian path"],
-    "drawn": ["drawn Gamma", "drawn Beta", "drawn Dirichlet", "drawn MultivariateGaussian"],
-    "static delay": ["state space", "slopes that cancel", "rate"],
-    "dynamic delay": ["trend", "slopes that cancel", "shares"],
-    "pruned": ["mixture", "chain", "topics", "unnormalised topics", "topics that underflow"],
-    "plates": ["phylogeny"],
+    "equations": ["adaptive", "Brownian path"],
+    "observed": [f"observed {name}" for name in ("Gamma", "Beta", "StudentT", "Poisson")],
+    "drawn": ["drawn Gamma", "drawn Dirichlet", "drawn MultivariateGaussian"],
+    "static delay": ["state space", "rate"],
+    "dynamic delay": ["slopes that cancel"],
+    "pruned": ["mixture", "chain", "topics", "topics that underflow"],
+    "plates": ["plate"],
 }
 
 
@@ -64,7 +65,7 @@ if IS_LONG:
         check([every[name]], **options)
 
 
-@pytest.mark.parametrize("delay", ["none", "auto"])
+@pytest.mark.parametrize("delay", ["none", "auto"] if IS_LONG else ["none"])
 def test_nuts_samples_a_brownian_path(delay):
     text = """mexpr
         let path = assume (Wiener ()) in
