@@ -9,6 +9,7 @@ import random
 import pytest
 
 from corepl import options
+from corepl.errors import ModelFault
 
 from differences import point_of, subject
 from oracle import plates, programs
@@ -20,6 +21,11 @@ from oracle.typed import FLOAT
 LONG = int(os.environ.get("COREPL_LONG_TESTS", "0"))
 FIRST = int(os.environ.get("COREPL_FIRST_TEST", "0"))
 PARAMETERS = "p0", "p1", "p2"
+# Faults of the plain run that show a program to be of no use.
+UNSUITABLE = {
+    "the probability must be between 0 and 1": "varying a probability has taken it above 1",
+    "index -1 is outside a sequence of length 2": "every run dies before a fault that is hoisted",
+}
 
 
 def numbers(quick):
@@ -75,12 +81,21 @@ def generated(kind, chooser):
             return f'include "math.mc"\n{text}'
 
 
+def living_traces(model):
+    try:
+        traces = model.living_traces(3)
+    except ModelFault as fault:
+        for message, reason in UNSUITABLE.items():
+            if message in str(fault):
+                pytest.skip(reason)
+        raise
+    return traces or pytest.skip("no run lives")
+
+
 def check(text, data, **chosen):
     try:
         with subject(text, data, **chosen) as model:
-            traces = model.living_traces(3)
-            if not traces:
-                pytest.skip("no run lives")
+            traces = living_traces(model)
             compared = sum(model.check(trace, is_smooth=False) for trace in traces)
             # Now the Floats have the round values with which they were written.
             point = point_of(traces[0]).copy()
