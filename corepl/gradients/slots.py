@@ -112,7 +112,8 @@ class _Slots:
         if not self._is_widened(type_):
             return value
         if self._is_dense(type_):
-            return code.tuple([value, self._dense_slots(code, type_, code.op("length", value))])
+            count = code.op("addi", code.op("length", value), Const(1))  # with its sum
+            return code.tuple([value, code.apply(tape_library("spareSlots"), count)])
         if type_.kind == SEQUENCE and type(value) is Const and not value.value.parts:
             return value
         if type_.kind == RECORD:

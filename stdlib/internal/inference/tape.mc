@@ -27,6 +27,7 @@ let columns = 6
 -- The state of a gradient run under way. The context's `gradientRun` is the address of one, or 0.
 type GradientRun = Struct {
   slots : Inline Cursor, frames : Inline Cursor, coordinates : Inline Cursor,
+  spare : Int,  -- the number of spare slots, which lie past the limit of the frames
   held : Trace, nextHeld : Int
 }
 
@@ -44,6 +45,15 @@ let reserveSlots = lam count.
   let first = take (ownGradientRun ()).slots (greater 0 count) in
   times count (lam i. writeTape "slots" 0.0 (first + i));
   first
+
+-- Slots that nothing reads, and that all sequences with no derivative can therefore share.
+let spareSlots = lam count.
+  let run = ownGradientRun () in
+  let more = count - run.spare in
+  (if more <= 0 then () else
+   run.frames.next := take run.frames more;  -- only to see that there is room
+   run.frames.limit := run.frames.limit - more; run.spare := count);
+  run.frames.limit
 
 let reserveFrames = lam steps. lam size.
   if size == 0 then 0 else take (ownGradientRun ()).frames (forEachStep steps size)
