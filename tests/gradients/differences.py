@@ -1,9 +1,12 @@
 """Compares a model's gradient run with its plain traced run, and with finite differences."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from corepl import Model, compiler, frontend
 from corepl.core import abi
@@ -11,11 +14,12 @@ from corepl.data import binding
 from corepl.errors import Source
 from corepl.inference.progress import Progress
 from corepl.inference.tempering import keyed
+from corepl.inference.workers import Workers
 from corepl.options import CompileOptions, RunSettings
 from corepl.runtime.artifact import Recipe
 from corepl.runtime.gradient_jobs import Gradients
-from corepl.runtime.jobs import Batch
-from corepl.runtime.tables import blank_traces, with_room
+from corepl.runtime.jobs import Batch, Floats
+from corepl.runtime.tables import Table, blank_traces, with_room
 
 # Under a precision of its square, a located choice's coordinate is its value times this.
 STRETCH = 2.0**60
@@ -26,37 +30,44 @@ MOST_COORDINATES = 200  # in which one point is differenced
 class Subject:
     """A model that is compiled for gradients. A *point* has the values of its coordinates."""
 
-    def __init__(self, workers):
-        self.workers, self.random = workers, np.random.default_rng(1)
+    def __init__(self, model: Model, workers: Workers) -> None:
+        self.model, self.workers, self.random = model, workers, np.random.default_rng(1)
 
-    def evaluated(self, traces):
+    def evaluated(self, traces: Table) -> Table:
         job = Batch(keyed(traces, self.random), np.zeros(len(traces)), 0, 0)
-        return self.workers.do(job).traces
+        found = self.workers.do(job).traces
+        assert found is not None
+        return found
 
-    def living_traces(self, count, tries=40):
+    def living_traces(self, count: int, tries: int = 40) -> list[Table]:
         room = int(self.evaluated(blank_traces(tries, 0))["length"].max())
         traces = self.evaluated(blank_traces(tries, room + 1))
         traces = traces[np.isfinite(traces["logWeight"]) & (traces["length"] <= room)]
         return [with_room(traces[[i]], traces["length"][i]) for i in range(len(traces))][:count]
 
-    def plain(self, trace, points):
+    def plain(self, trace: Table, points: ArrayLike) -> Floats:
         """The log densities that the plain run gives; NaN where it makes other choices."""
-        offered = np.repeat(trace, len(points))
-        offered["choices"]["word"][:, is_coordinate(trace)] = np.array(points).view(np.int64)
+        words = np.array(points).view(np.int64)
+        offered = np.repeat(trace, len(words))
+        offered["choices"]["word"][:, is_coordinate(trace)] = words
         found = self.evaluated(offered.copy())
         is_same = (found["choices"]["word"] == offered["choices"]["word"]).all(axis=1)
         is_same &= found["length"] == offered["length"]
         return np.where(is_same, found["logPrior"] + found["logWeight"], math.nan)
 
-    def lives(self, trace, point):
+    def lives(self, trace: Table, point: Floats) -> bool:
         return math.isfinite(self.plain(trace, [point])[0])
 
-    def differentiated(self, trace, points, precision, are_values):
+    def differentiated(
+        self, trace: Table, points: ArrayLike, precision: float, are_values: bool
+    ) -> tuple[Floats, Floats, Floats]:
         """The positions, gradients and log densities of gradient runs."""
         numbers = self.workers.do(Gradients(trace, np.array(points), precision, are_values)).numbers
-        return *np.hsplit(numbers[:, :-1], 2), numbers[:, -1]
+        assert numbers is not None
+        positions, gradients = np.hsplit(numbers[:, :-1], 2)
+        return positions, gradients, numbers[:, -1]
 
-    def at(self, trace, point):
+    def at(self, trace: Table, point: Floats) -> tuple[float, Floats]:
         """The gradient run's log density and gradient, as functions of the choices' values."""
         generic = point_of(trace)
         positions, gradients, densities = self.differentiated(
@@ -65,7 +76,13 @@ class Subject:
         stretches = np.where(positions[0] == generic, 1.0, STRETCH)
         return densities[1] + np.log(stretches).sum(), gradients[1] * stretches
 
-    def check(self, trace, point=None, is_smooth=True, tolerance=TOLERANCE):
+    def check(
+        self,
+        trace: Table,
+        point: Floats | None = None,
+        is_smooth: bool = True,
+        tolerance: float = TOLERANCE,
+    ) -> int:
         """Checks both runs at a point, and gives the number of slopes that were compared."""
         point = point_of(trace) if point is None else np.array(point, float)
         density, gradient = self.at(trace, point)
@@ -73,7 +90,9 @@ class Subject:
         assert math.isfinite(expected), "the point has no density"
         np.testing.assert_allclose(density, expected, 1e-10, 1e-8, err_msg="the log density")
 
-        def compared(gradient, function, centre, name):
+        def compared(
+            gradient: Floats, function: Callable[[Floats], Floats], centre: Floats, name: str
+        ) -> int:
             axes = np.sort(self.random.permutation(len(centre))[:MOST_COORDINATES])
             slopes, doubts = slopes_of(function, centre, axes)
             # Rounding limits what differences can resolve.
@@ -96,15 +115,17 @@ class Subject:
         return count
 
 
-def is_coordinate(trace):
-    return trace["choices"]["kind"][0] == abi.Kind.ALIGNED
+def is_coordinate(trace: Table) -> NDArray[np.bool_]:
+    return np.asarray(trace["choices"]["kind"][0] == abi.Kind.ALIGNED)
 
 
-def point_of(trace):
-    return trace["choices"]["word"][0][is_coordinate(trace)].view(float)
+def point_of(trace: Table) -> Floats:
+    return np.asarray(trace["choices"]["word"][0][is_coordinate(trace)].view(float))
 
 
-def slopes_of(function, centre, axes):
+def slopes_of(
+    function: Callable[[Floats], Floats], centre: Floats, axes: NDArray[np.int64]
+) -> tuple[Floats, Floats]:
     """Central differences of the fourth order, and signs of a kink or a jump among their points."""
     steps = STEP * np.eye(len(centre))[axes]
     points = np.vstack([centre + times * steps for times in (-2, -1, 0, 1, 2)])
@@ -116,7 +137,7 @@ def slopes_of(function, centre, axes):
 
 
 @contextmanager
-def subject(text, data=None, **options):
+def subject(text: str, data: Mapping[str, object], **options: Any) -> Iterator[Subject]:
     """Compiles past the cache, which knows nothing of planted errors."""
     loaded = frontend.load(Source("model.mc", text))
     chosen = CompileOptions("mcmc-nuts", **options)
@@ -124,6 +145,4 @@ def subject(text, data=None, **options):
     model = Model(recipe, compiler.build(loaded, chosen), 0.0)
     given = binding.gather({name: data[name] for name in model.externals}, model.image)
     with model._workers(given, RunSettings(1, 1, 1), Progress(False), None, 1) as workers:
-        found = Subject(workers)
-        found.model = model
-        yield found
+        yield Subject(model, workers)

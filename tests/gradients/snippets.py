@@ -4,6 +4,7 @@ Each parameter lies between -1 and 1, and is exactly 0 where its coordinate is. 
 smooth there, so one that uses `1.0 + a` as a shape, or `a` as a coefficient, meets a special value.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ let chance = lam x. 0.5 + 0.3 * x in
 PARAMETERS_LINE = HEADER[: HEADER.index("let parameter")].count("\n") + 1
 
 
-def program(snippets):
+def program(snippets: Iterable[str]) -> str:
     """One model, in which each snippet has parameters of its own."""
     start = "let a = parameter () in let b = parameter () in let c = parameter () in"
     return HEADER + "".join(f"({start}\n{snippet});\n" for snippet in snippets) + "()"
@@ -498,7 +499,7 @@ PLATES = {
 }
 
 # A distribution and a value to observe, with moderate parameters and then with large ones.
-FAMILIES = {
+FAMILIES: dict[str, list[tuple[str, str | None]]] = {
     "Bernoulli": [("(chance a)", "true"), ("(1.0 / (1.0 + exp a))", "false"),
                   ("(chance b * exp (a - 1.0))", "false"), ("(exp (a - 800.0))", "true")],
     "Binomial": [("7 (chance a)", "3"), ("7 (1.0 / (1.0 + exp a))", "0"),

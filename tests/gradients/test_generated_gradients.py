@@ -5,17 +5,20 @@ COREPL_LONG_TESTS and COREPL_FIRST_TEST work as in `tests/differential/test_gene
 
 import os
 import random
+from collections.abc import Mapping
+from typing import Any
 
 import pytest
 
 from corepl import options
 from corepl.errors import ModelFault
+from corepl.runtime.tables import Table
 
-from differences import point_of, subject
+from differences import Subject, point_of, subject
 from oracle import plates, programs
 from oracle.evaluator import Unsuitable
 from oracle.models import ContinuousGenerator, PrunedGenerator
-from oracle.terms import DATA, call, let, source, subterms, term
+from oracle.terms import DATA, Term, call, let, source, subterms, term
 from oracle.typed import FLOAT
 
 LONG = int(os.environ.get("COREPL_LONG_TESTS", "0"))
@@ -28,30 +31,31 @@ UNSUITABLE = {
 }
 
 
-def numbers(quick):
+def numbers(quick: int) -> range:
     return range(FIRST, FIRST + (LONG or quick))
 
 
-def with_parameters(tree, chooser):
+def with_parameters(tree: Term, chooser: random.Random) -> Term:
     """The program with many of its Floats made to vary a little, about the values that they had."""
     if tree.op == "literal" and type(tree.attr) is float and chooser.random() < 0.5:
-        return call("mulf", tree, call("exp", chooser.choice(PARAMETERS)))
+        varied: Term = call("mulf", tree, call("exp", chooser.choice(PARAMETERS)))
+        return varied
     # A covariance must stay symmetric.
     if tree.op == "apply" and tree.args[0].attr == "MultivariateGaussian":
         return tree
     return tree._replace(args=tuple(with_parameters(arg, chooser) for arg in tree.args))
 
 
-def weighing_floats(kind):
-    class Generator(kind):
+def weighing_floats(kind: type) -> type:
+    class Generator(kind):  # type: ignore[misc]
         """Weighs by its Floats, and has no `infer`, which has no gradient."""
 
-        def __init__(self, chooser):
+        def __init__(self, chooser: random.Random) -> None:
             super().__init__(chooser)
             self.infers = False
 
-        def evidence(self, scope, size):
-            def by_a_float():
+        def evidence(self, scope: Any, size: int) -> list[Any]:
+            def by_a_float() -> Any:
                 return call("weight", call("sin", call("atan", self.term(FLOAT, scope, size + 2))))
 
             return [*super().evidence(scope, size), (30, by_a_float)]
@@ -65,7 +69,7 @@ GENERATORS = {
 }
 
 
-def generated(kind, chooser):
+def generated(kind: str, chooser: random.Random) -> str:
     """The text of a program that weighs. Its parameters lie between -0.05 and 0.05."""
     while True:
         try:
@@ -81,7 +85,7 @@ def generated(kind, chooser):
             return f'include "math.mc"\n{text}'
 
 
-def living_traces(model):
+def living_traces(model: Subject) -> list[Table]:
     try:
         traces = model.living_traces(3)
     except ModelFault as fault:
@@ -92,7 +96,7 @@ def living_traces(model):
     return traces or pytest.skip("no run lives")
 
 
-def check(text, data, **chosen):
+def check(text: str, data: Mapping[str, object], **chosen: str) -> None:
     try:
         with subject(text, data, **chosen) as model:
             traces = living_traces(model)
@@ -111,14 +115,14 @@ def check(text, data, **chosen):
 
 @pytest.mark.parametrize("kind", GENERATORS)
 @pytest.mark.parametrize("number", numbers(2))
-def test_a_generated_program(number, kind):
+def test_a_generated_program(number: int, kind: str) -> None:
     chooser = random.Random(f"gradient {kind} {number}")
     text, data = generated(kind, chooser), {name: value for name, (_, value) in DATA.items()}
     check(text, data, delay=options.DELAYS[number % 4], prune=chooser.choice(options.PRUNINGS))
 
 
 @pytest.mark.parametrize("number", numbers(0))
-def test_a_generated_plate(number):
+def test_a_generated_plate(number: int) -> None:
     example = plates.example(number)
     drawn = "".join(f"let {name} = assume (Uniform -0.05 0.05) in\n" for name in PARAMETERS)
     text = example.text.replace(

@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 
 import corepl
+from corepl.runtime.jobs import Floats
+from corepl.runtime.tables import Table
 
 import snippets
-from differences import is_coordinate, point_of, subject
+from differences import Subject, is_coordinate, point_of, subject
 
 IS_LONG = "COREPL_LONG_TESTS" in os.environ
 # Of the topics that are slow to compile, the snippets that the usual mode tries.
@@ -28,7 +30,7 @@ QUICK = {
 }
 
 
-def at_special_values(model, trace):
+def at_special_values(model: Subject, trace: Table) -> Floats:
     """The trace's point, with every `a`, `b` and `c` exactly 0."""
     places = [model.model.image.sites[s] for s in trace["choices"]["site"][0][is_coordinate(trace)]]
     are_parameters = [
@@ -40,7 +42,7 @@ def at_special_values(model, trace):
     return point
 
 
-def check(chosen, **options):
+def check(chosen: list[str], **options: str) -> None:
     with subject(snippets.program(chosen), snippets.DATA, **options) as model:
         first, second = model.living_traces(2)
         assert model.check(first) >= len(chosen)
@@ -49,7 +51,7 @@ def check(chosen, **options):
 
 
 @pytest.mark.parametrize("topic", snippets.TOPICS)
-def test_a_topic(topic):
+def test_a_topic(topic: str) -> None:
     every, options = snippets.TOPICS[topic]
     check([every[name] for name in (every if IS_LONG else QUICK.get(topic, every))], **options)
 
@@ -60,13 +62,13 @@ if IS_LONG:
         ("topic", "name"),
         [(t, name) for t, (every, _) in snippets.TOPICS.items() for name in every],
     )
-    def test_a_snippet(topic, name):
+    def test_a_snippet(topic: str, name: str) -> None:
         every, options = snippets.TOPICS[topic]
         check([every[name]], **options)
 
 
 @pytest.mark.parametrize("delay", ["none", "auto"] if IS_LONG else ["none"])
-def test_nuts_samples_a_brownian_path(delay):
+def test_nuts_samples_a_brownian_path(delay: str) -> None:
     text = """mexpr
         let path = assume (Wiener ()) in
         iter (lam t. observe (0.5 * t) (Gaussian (path t) 0.5)) [2.0, 1.0, 3.0];

@@ -1,6 +1,12 @@
 """What `explain` and `mcmc-nuts` say of a model that has no gradient."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pytest
+
+Command = Callable[..., Any]
+Write = Callable[[str, str], str]
 
 SMOOTH = "mexpr\nlet m = assume (Gaussian 0.0 1.0) in\nobserve 0.5 (Cauchy m 1.0); m"
 UNTRACED = """include "ext/dist-ext.mc"
@@ -21,7 +27,7 @@ infer (Importance {particles = 10}) (lam.
 NOT_DRAWN = "the weight depends on random numbers that no `assume` draws"
 
 
-def test_explain_says_that_a_model_has_a_gradient(cli, write):
+def test_explain_says_that_a_model_has_a_gradient(cli: Command, write: Write) -> None:
     model = write("m.mc", SMOOTH)
     assert cli("explain", model).out.endswith("has a gradient in its continuous draws.\n")
     found = cli("explain", model, "--json").json
@@ -38,7 +44,9 @@ def test_explain_says_that_a_model_has_a_gradient(cli, write):
     ],
     ids=["untraced", "weighed", "nested"],
 )
-def test_explain_names_the_line_that_has_no_gradient(cli, write, text, column, reason):
+def test_explain_names_the_line_that_has_no_gradient(
+    cli: Command, write: Write, text: str, column: int, reason: str
+) -> None:
     model, line = write("m.mc", text), text.splitlines()[3].strip()
     out = cli("explain", model).out
     assert out.endswith(f"The model has no gradient, as {reason}.\n    m.mc:4:{column}: {line}\n")
@@ -48,7 +56,7 @@ def test_explain_names_the_line_that_has_no_gradient(cli, write, text, column, r
     ]
 
 
-def test_explain_names_an_array_that_is_filled_by_chance(cli, write):
+def test_explain_names_an_array_that_is_filled_by_chance(cli: Command, write: Write) -> None:
     cells = """include "ext/arr-ext.mc"
         include "ext/dist-ext.mc"
         let cells = arrMake 30 0.0
@@ -64,12 +72,16 @@ def test_explain_names_an_array_that_is_filled_by_chance(cli, write):
     assert "filled by chance" in found["reason"]
 
 
-def test_random_numbers_that_only_the_result_needs_are_no_obstacle(cli, write):
+def test_random_numbers_that_only_the_result_needs_are_no_obstacle(
+    cli: Command, write: Write
+) -> None:
     text = UNTRACED.replace("(m + noise) 1.0); m", "m 1.0); m + noise")
     assert cli("explain", write("m.mc", text), "--json").json["gradient_obstacles"] == []
 
 
-def test_nuts_refuses_at_the_same_line(cli, write, monkeypatch):
+def test_nuts_refuses_at_the_same_line(
+    cli: Command, write: Write, monkeypatch: pytest.MonkeyPatch
+) -> None:
     monkeypatch.delenv("COREPL_DEBUG")
     outcome = cli("run", write("m.mc", UNTRACED), "-m", "mcmc-nuts")
     assert outcome.status != 0

@@ -1,5 +1,7 @@
 """The tape grows only in proportion to the work, so these fit in a small heap."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,9 @@ STEPS = {
 
 
 @pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
-def test_a_step_takes_no_room_for_a_sequence_that_it_only_reads(small_heap, step):
+def test_a_step_takes_no_room_for_a_sequence_that_it_only_reads(
+    small_heap: Callable[[int], None], step: str
+) -> None:
     small_heap(64)
     text = f"{START}weight (foldli (lam s. lam i. lam. 0.5 * s + {step}) 0.0 xs)"
     data = {"xs": np.random.default_rng(0).normal(size=ROWS)}
