@@ -6,9 +6,12 @@ from corepl.delay import delay_sampling, expand_to_gaussians, number_choices
 from corepl.errors import CompileError
 from corepl.fates import SAMPLED
 from corepl.frontend import Loaded
+from corepl.gradients.fission import split_loops
 from corepl.gradients.forward import differentiate_forwards, uses_tangents
 from corepl.gradients.reverse import reverse_gradient_run
+from corepl.gradients.selects import select_in_loops
 from corepl.gradients.slots import assign_slots
+from corepl.gradients.speculation import speculate_in_loops
 from corepl.holders import Holders
 from corepl.inference.methods import AUTO, BOOTSTRAP, METHODS, PROGRAM, TEMPERED, WEIGHTING, Traced
 from corepl.options import CompileOptions
@@ -87,7 +90,10 @@ def passes() -> list[Pass]:
         Pass(fuse_loops),
         Pass(tally_data_loops, _differentiates),
         Pass(assign_slots, _differentiates),
+        Pass(split_loops, _differentiates),
+        Pass(speculate_in_loops, _differentiates),
         Pass(reverse_gradient_run, _differentiates),
+        Pass(select_in_loops, _differentiates),
         Pass(forbid_lanes, lambda c: not c.method.has_lanes or c.traced is Traced.ALL),
         Pass(_split_and_link, lambda c: not c.is_launched),
         Pass(excuse_overflows, lambda c: not c.is_launched),

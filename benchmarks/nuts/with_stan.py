@@ -71,7 +71,7 @@ def _read(path: Path, case: Case, seconds: float) -> Chain:
     headings, *rows = (line for line in text.splitlines() if not line.startswith("#"))
     names = np.array([heading.partition(".")[0] for heading in headings.split(",")])
     table = np.loadtxt(rows, delimiter=",")
-    walls = re.findall(r"(\S+) seconds \((?:Warm-up|Sampling)\)", text)
+    walls = re.findall(r" (\S+) seconds \((?:Warm-up|Sampling)\)", text)
     warm_up, sampling = (max(float(wall), 0.0005) for wall in walls)  # given to a millisecond
     share = warm_up / (warm_up + sampling)
     draws = {name: table[:, names == name] for name in case.quantities.split()}

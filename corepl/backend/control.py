@@ -24,6 +24,10 @@ def has_loops(block: Block) -> bool:
     return any(stmt.op in _LOOPING for stmt in walk(block))
 
 
+def _has_vector_math(body: Block) -> bool:
+    return any(stmt.op == "bitsFloat" for stmt in walk(body))
+
+
 def _steps_through_items(body: Block) -> bool:
     """Whether each round reads a new item, so that there are no more rounds than fit in memory."""
     stepping: set[Atom] = {body.params[0]}
@@ -65,7 +69,9 @@ class Control(Statements):
             test = self.truth(check.args[0])
             then, otherwise = (Operand("i1", str(int(bool(b.stmts)))) for b in check.blocks)
             fails = out.select(test, then, otherwise)
-        out.assign(self._amiss, [out.binary("or", out.read(self._amiss)[0], fails)])
+        # A sum, since LLVM would turn an `or` into branches that do not vectorise.
+        failures = out.binary("add", out.read(self._amiss)[0], out.cast(fails, INTEGER, "zext"))
+        out.assign(self._amiss, [failures])
 
     def poll(self) -> None:
         """Checks for a full stack, an interrupt, and a particle that need not go on."""
@@ -149,11 +155,11 @@ class Control(Statements):
         self.retries_on_nan = not carried
         self.weight_terms = {affine.weight: affine.term} if affine else {}
         self._waiting = set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0])
-        self._amiss = out.variables([Operand("i1", "false")])
+        self._amiss = out.variables([Operand(INTEGER, "0")])
         self._loop(stmt, count, carried)
         self.float_flags, self.weight_sums, self.weight_terms = "", None, {}
         self._waiting, self.retries_on_nan = set(), False
-        with out.when(out.read(self._amiss)[0], rarely=True):
+        with out.when(out.binary("icmp ne", out.read(self._amiss)[0], 0), rarely=True):
             out.stop(f"br label %{out.retry_label}")
         total, *others = out.read(sums)
         for other in others:
@@ -192,7 +198,12 @@ class Control(Statements):
             if collector:
                 collector.keep_variables(carried, tuple_type(var.type for var in stmt.results))
 
-        self.repeat(count, plain or has_loops(body), iteration)
+        plain = plain or has_loops(body)
+        if plain or not (self.out.module.counts_work and _has_vector_math(body)):
+            self.repeat(count, plain, iteration)
+            return
+        with self.out.counting(count, masked=True) as index:
+            iteration(index)
 
     def op_create(self, stmt: Stmt, count: Value) -> Value:
         body, container = stmt.blocks[0], stmt.results[0].type

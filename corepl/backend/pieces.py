@@ -20,6 +20,7 @@ _COMMON_METADATA = (
     '!{!"llvm.loop.unroll.disable"}',
     '!{!"llvm.loop.interleave.count", i32 1}',
     '!{!"llvm.loop.unroll.count", i32 2}',
+    '!{!"llvm.loop.vectorize.predicate.enable", i1 true}',
 )
 
 
@@ -74,6 +75,12 @@ class Piece:
         """Marks a loop as not worth vectorising, nor unrolling further than `in_pairs` says."""
         node = len(self._metadata)
         self._metadata.append(f"distinct !{{!{node}, !2, !{5 if in_pairs else 3}, !4}}")
+        return f", !llvm.loop !{node}"
+
+    def masked_loop(self) -> str:
+        """Marks a loop as one whose last few steps are worth a masked vector."""
+        node = len(self._metadata)
+        self._metadata.append(f"distinct !{{!{node}, !6}}")
         return f", !llvm.loop !{node}"
 
     def text(self) -> str:

@@ -10,7 +10,7 @@ from corepl.backend.writer import CONTEXT, Operand, Writer, integer, zeros
 from corepl.core.abi import ABI, WORD, Fault
 from corepl.core.ir import Atom, Const, Stmt, Var, type_of
 from corepl.core.overflow import MARKS_MISTAKES
-from corepl.core.primitives import LOOSE
+from corepl.core.primitives import CONTRACTED, LOOSE
 
 INFINITY = Operand(DOUBLE, "0x7FF0000000000000")
 MINUS_INFINITY = Operand(DOUBLE, "0xFFF0000000000000")
@@ -78,7 +78,7 @@ class Statements:
 
     def flags(self, stmt: Stmt) -> str:
         if stmt.attr != LOOSE:
-            return self.float_flags
+            return "contract" if stmt.attr == CONTRACTED else self.float_flags
         return "contract" if self.weight_sums is None else "contract reassoc nsz arcp"
 
     # Records and variants

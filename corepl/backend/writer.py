@@ -190,7 +190,7 @@ class Writer:
 
     @contextmanager
     def counting(
-        self, count: Operand, plain: bool = False, in_pairs: bool = False
+        self, count: Operand, plain: bool = False, in_pairs: bool = False, masked: bool = False
     ) -> Iterator[Operand]:
         counter = self.variables([integer(0)])
         head, body, after = self.label(), self.label(), self.label()
@@ -201,7 +201,8 @@ class Writer:
         self.start(body)
         yield index
         self.assign(counter, [self.binary("add nuw nsw", index, 1)])
-        self.jump(head, self.piece.plain_loop(in_pairs) if plain else "")
+        vector_mark = self.piece.masked_loop() if masked else ""
+        self.jump(head, self.piece.plain_loop(in_pairs) if plain else vector_mark)
         self.start(after)
 
     def stop(self, instruction: str = "unreachable") -> None:

@@ -27,7 +27,7 @@ CONTEXT_BYTES = 2048
 UNMARKED_LIMIT, CROWDED_LIMIT = 1 << 12, 1 << 8
 
 # The usual warm-up of NUTS; see `WarmUp` in `inference/orders.mc`.
-NUTS_WINDOW, NUTS_DESCENTS = 130, 4
+NUTS_WINDOW, NUTS_DESCENTS = 120, 5
 
 SLOT_KINDS = ("buffer", "box", "union")
 

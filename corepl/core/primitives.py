@@ -199,12 +199,15 @@ VECTOR_MATH = {
     for name in ("exp", "log", "log1p", "positiveLgamma")
 }
 
+ROUNDINGS = frozenset({"floorfi", "ceilfi", "roundfi"})
 TAPE_OPS = frozenset({"readTape", "readTapeInt", "writeTape", "writeTapeInt"})
 # Those whose first argument in source is a constant string, which becomes their attr.
 NAMED = frozenset({"host", "pureHost", "hostFloat", "callNamed", *TAPE_OPS})
 
 # Float arithmetic with this attr is the library's, and may be simplified as over the reals.
 LOOSE = "loose"
+# With this one, a product and a sum may only be fused.
+CONTRACTED = "contracted"
 
 # The effects of ops that are not primitives, apart from those of their blocks and callees.
 OTHER_EFFECTS = {

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from corepl.core.builder import Builder
 from corepl.core.ir import Atom, Block, Const, Stmt, Var, type_of
 from corepl.core.types import BOOL, FLOAT, INT, SCALAR, SCALARS
+from corepl.gradients.simple import is_lookup
 from corepl.passes.coordinates import tape_library
 
 _CHEAP = frozenset(
@@ -21,6 +22,10 @@ _CHEAP = frozenset(
 )
 _NOTHING_KEPT = {INT: Const(0), FLOAT: Const(0.0), BOOL: Const(False)}
 _MOST_COLUMNS = 24  # of a loop's frames; more would compete for the cache
+
+
+def _is_cheap(stmt: Stmt) -> bool:
+    return stmt.op in _CHEAP or is_lookup(stmt)
 
 
 def _again(code: Builder, stmt: Stmt, value: Callable[[Atom], Atom]) -> Var:
@@ -58,6 +63,11 @@ class Frame:
     def owns(self, atom: Atom) -> bool:
         return atom in self._definitions
 
+    def maker_of(self, atom: Atom) -> Stmt | None:
+        if self.parent and not self.owns(atom):
+            return self.parent.maker_of(atom)
+        return self._definitions.get(atom)
+
     def recall(self, atom: Atom) -> Atom:
         """An atom by which the reverse has the value of one of this block's, or an outer one's."""
         if not self.owns(atom):
@@ -77,7 +87,7 @@ class Frame:
         if self.owns(atom) and atom not in self._invariant:
             stmt = self._definitions[atom]
             self._invariant[atom] = (
-                stmt is not None and stmt.op in _CHEAP and all(map(self.is_invariant, stmt.args))
+                stmt is not None and _is_cheap(stmt) and all(map(self.is_invariant, stmt.args))
             )
         return self._invariant.get(atom, True)
 
@@ -96,7 +106,7 @@ class Frame:
             stmt = self._definitions[atom]
             self._cheap[atom, is_strict] = (
                 stmt is not None
-                and stmt.op in _CHEAP
+                and _is_cheap(stmt)
                 and all(self._is_free(arg, is_strict) for arg in stmt.args)
             )
         return self._cheap[atom, is_strict]

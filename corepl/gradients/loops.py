@@ -15,6 +15,7 @@ from corepl.core.ir import Atom, Block, Const, Stmt, Var
 from corepl.core.types import FLOAT, INT, SCALARS
 from corepl.gradients.frames import Frame, Frames, LoopFrame
 from corepl.gradients.rules import ZERO
+from corepl.gradients.simple import is_handed_on, most_steps
 from corepl.gradients.sweeps import Sweep
 from corepl.passes.coordinates import tape_library
 
@@ -31,6 +32,7 @@ def write_loop(outer: Sweep, loop: Stmt) -> None:
         loop.op == "create"
         or not outer.reversal.active.isdisjoint(loop.blocks[0].params)
         or _hands_on_slots(ops, loop.results)
+        or any(map(is_handed_on, loop.blocks[0].stmts))
     )
     (_taped if outer.is_weighed or hands_on_derivatives else _fused)(outer, loop, ops)
 
@@ -73,7 +75,10 @@ def _taped(outer: Sweep, stmt: Stmt, ops: set[str]) -> None:
     (block,), count, forward = stmt.blocks, stmt.args[0], outer.frame.forward
     frame = LoopFrame(block, outer.frame, is_innermost=not ops & _NESTING)
     body, frames = outer.inner(frame, block), outer.frame.new(INT)
-    forward.bind([frames], [forward.apply(tape_library("reserveFrames"), count, frame.size)])
+    # Columns of a constant length plainly do not overlap.
+    room = most_steps(count, outer.frame.maker_of)
+    reserved = forward.apply(tape_library("reserveFrames"), room or count, frame.size)
+    forward.bind([frames], [reserved])
     forward.stmts.append(replace(stmt, blocks=[frame.written]))
     frame.after_loop(forward, count)
 
@@ -96,7 +101,8 @@ def _taped(outer: Sweep, stmt: Stmt, ops: set[str]) -> None:
         loop = Stmt("for", [], [steps, *starts], None, [turned])
         totals = _sum_over_steps(body, loop, after, outer.frame)
         if frame.size.value:
-            frame.lay_out(Frames(frames, count), Frames(outer.frame.recall(frames), steps), start)
+            found = Frames(outer.frame.recall(frames), room or steps)
+            frame.lay_out(Frames(frames, room or count), found, start)
         turned.stmts[:0] = start.stmts
         outer.gather(loop, [stmt.args[1 + i] for i in carried])
         outer.frame.reverse.stmts += after.stmts
@@ -106,10 +112,20 @@ def _taped(outer: Sweep, stmt: Stmt, ops: set[str]) -> None:
     outer.steps.append(reverse)
 
 
+def _consecutive(body: Block, frame: Frame) -> set[Atom]:
+    """The Ints that grow by one at each step of a loop."""
+    found: set[Atom] = {body.params[0]}
+    for stmt in body.stmts:
+        if stmt.op == "addi" and len(others := [a for a in stmt.args if a not in found]) == 1:
+            found.update(stmt.results if frame.is_invariant(others[0]) else ())
+    return found
+
+
 def _fused(outer: Sweep, stmt: Stmt, ops: set[str]) -> None:
     (block,), forward, after = stmt.blocks, outer.frame.forward, Builder(None)
     body, is_innermost = outer.reversal.fused(block), not ops & {*_NESTING, "tieSlot"}
-    body.is_held_back = (lambda _: True) if is_innermost else body.frame.is_invariant
+    stepping = _consecutive(block, body.frame)
+    body.is_held_back = (lambda s: s not in stepping) if is_innermost else body.frame.is_invariant
     written = replace(body.reversed_at_once().written, params=list(block.params))
     loop = replace(stmt, results=list(stmt.results), args=list(stmt.args), blocks=[written])
     totals = _sum_over_steps(body, loop, after, outer.frame)

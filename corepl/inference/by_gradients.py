@@ -1,8 +1,8 @@
 """The approach of `auto` for a smooth posterior in many dimensions.
 
-Short chains of NUTS descend from the prior. If all that matter end in one mode, a geometry is fitted
-there. Each replica then anneals from that geometry's Gaussian, which gives it an unbiased Z, and
-goes on as a chain. It ends by annealing back, which gives an unbiased 1 / Z as a check.
+Short chains of NUTS descend from the prior. If all that matter end in one mode, a geometry is
+fitted there. Each replica then anneals from that geometry's Gaussian, which gives it an unbiased Z,
+and goes on as a chain. It ends by annealing back, which gives an unbiased 1 / Z as a check.
 """
 
 import math

@@ -166,7 +166,7 @@ class _Portfolio:
         return any(has_lived or each.entry <= _COMPILING for each in self._contenders)
 
     def _or_gradients(self, contender: _Contender) -> _Contender:
-        """The contender, unless it is about to temper a form that annealing from a fit suits better.
+        """The contender, unless it is about to temper a form that `by_gradients` suits better.
 
         A form that is too large for random walks is tempered with its gradient.
         """

@@ -5,6 +5,7 @@ It is a copy of what bears on the weight. There each real choice that every run 
 Its weight is the whole log density of the coordinates.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from corepl.core.builder import NOTHING, Builder
 from corepl.core.dataflow import WRITTEN, operand_uses, parts_of
 from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
-from corepl.core.graph import FreeVariables, begin_of, reached_from, uses
+from corepl.core.graph import FreeVariables, begin_of, blocks_in, reached_from, uses
 from corepl.core.ir import DRAWS, Atom, Block, Const, Function, Global, Program, Stmt, Var, type_of
 from corepl.core.primitives import DRAW, IO, WRITE
 from corepl.core.types import Type
@@ -104,6 +105,33 @@ def folded_draws(program: Program) -> set[Stmt]:
     }
 
 
+def lower_bounds(program: Program) -> dict[Stmt, Const]:
+    """The located draws that their block then holds above a constant, by a weight of zero."""
+    found = {}
+    for block in (block for body in program.bodies() for block in blocks_in(body)):
+        makers: dict[Atom, Stmt] = {var: stmt for stmt in block.stmts for var in stmt.results}
+        weighed = {stmt.args[0] for stmt in block.stmts if stmt.op == "weight"}
+        for branch in (stmt for stmt in block.stmts if stmt.op == "if"):
+            test = makers.get(branch.args[0])
+            if test is None or test.op not in ("ltf", "leqf", "gtf", "geqf"):
+                continue
+            holds_if_low = test.op.startswith("l") == (type(test.args[1]) is Const)
+            side = branch.blocks[0 if holds_if_low else 1]
+            weights = [stmt.args[0] for stmt in side.stmts if stmt.op == "weight"]
+            given = zip(branch.results, side.results, strict=False)
+            weights += [atom for var, atom in given if var in weighed]
+            value, bound = sorted(test.args, key=lambda atom: type(atom) is Const)
+            draw = makers.get(value)
+            if draw and draw.op in DRAWS and FAMILIES[draw.attr].centre and type(bound) is Const:
+                if math.isfinite(bound.value) and any(map(is_zero_weight, weights)):
+                    found[draw] = bound
+    return found
+
+
+def is_zero_weight(log_weight: Atom) -> bool:
+    return type(log_weight) is Const and log_weight.value == -math.inf
+
+
 def drawn_from_choices(code: Builder, draw: Stmt, choose: Atom, is_folded: bool) -> Atom:
     """Writes a draw as its family's function of the choices that `choose` makes."""
 
@@ -138,12 +166,15 @@ def gradient_run(
     """The statements that, put at the start of the model, make this run when it is asked for."""
     effects, variation = Effects(program), Variation(program)
     functions: dict[Function, Function] = {}
+    bounds = lower_bounds(program)
     used = {atom for body in program.bodies() for atom in uses(body)}
 
     def choices(code: Builder, draw: Stmt) -> Atom:
         site = Const(site_of(draw))
         if draw not in aligned or not is_continuous(draw):
             return code.apply(_library("heldChoices"), site)
+        if draw in bounds:
+            return code.apply(_library("boundedChoices"), bounds[draw])
         given = (position for arg in draw.args for position in (arg, *parts_of(arg)))
         is_hierarchical = FAMILIES[draw.attr].vector or any(map(variation.varies, given))
         return code.apply(_library("coordinateChoices"), Const(is_hierarchical))

@@ -8,7 +8,6 @@ Draws that no weight depends on are left alone: made afresh in every run, they a
 """
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -21,7 +20,13 @@ from corepl.core.primitives import DRAW, IO
 from corepl.inference.methods import Traced
 from corepl.passes import parameters
 from corepl.passes.checkpoints import filtering_helps, remove_checkpoints
-from corepl.passes.coordinates import drawn_from_choices, folded_draws, gradient_run, obstacles
+from corepl.passes.coordinates import (
+    drawn_from_choices,
+    folded_draws,
+    gradient_run,
+    is_zero_weight,
+    obstacles,
+)
 from corepl.passes.draws import bearing_on_weight, inner_blocks, is_continuous
 from corepl.passes.manager import Compilation
 from corepl.passes.variation import Variation
@@ -116,22 +121,18 @@ def trace_draws(compilation: Compilation) -> bool:
 
 def _constraints(program: Program) -> Iterator[Stmt]:
     """The statements that plainly may end a run, by which tempering tells how far one came."""
-
-    def is_zero(atom: Atom) -> bool:
-        return type(atom) is Const and atom.value == -math.inf
-
     stmts = [stmt for body in program.bodies() for stmt in walk(body)]
     may_be_zero = {
         stmt.results[0]
         for stmt in stmts
-        if stmt.op == "if" and any(b.results and is_zero(b.results[0]) for b in stmt.blocks)
+        if stmt.op == "if" and any(b.results and is_zero_weight(b.results[0]) for b in stmt.blocks)
     }
     for stmt in stmts:
         branches = (inner for block in stmt.blocks for inner in block.stmts if stmt.op == "if")
         if (
             (stmt.op == "weight" and stmt.args[0] in may_be_zero)
             or (stmt.op == "observe" and FAMILIES[stmt.attr].is_flat)
-            or any(inner.op == "weight" and is_zero(inner.args[0]) for inner in branches)
+            or any(inner.op == "weight" and is_zero_weight(inner.args[0]) for inner in branches)
         ):
             yield stmt
 

@@ -33,6 +33,9 @@ let sumsOnward = lam xs. foldr (lam x. lam sums. cons (addf x (head sums)) sums)
 let largestOf = lam xs. foldl maxf impossible xs
 let normalised = lam xs. let total = sumOf xs in map (lam x. x / total) xs
 
+-- Whether it has a derivative. A formula that vectorises over data is then better than a short one.
+let isDifferentiated = lam x : Float. !(happensToEqual x x)
+
 -- k log x, which is 0 when k is.
 let timesLog = lam k. lam x. if happensToEqual k 0.0 || (k == 0.0 && x == 0.0) then 0.0 else k * log x
 
@@ -52,7 +55,11 @@ let tabulated = lam n. itemAt (once (lam. create tableSize (lam i. lgamma (int2f
 let logFactorialOf = lam n.
   if isConstant n then lgamma (int2float n + 1.0)
   else if n < tableSize then tabulated n
-  else positiveLgamma (int2float n + 1.0)
+  else
+    -- Stirling's series is exact to rounding here.
+    let x = int2float n + 1.0 in
+    let inverse = 1.0 / x in
+    (x - 0.5) * log x - x + (logSqrtTwoPi + inverse * (1.0 / 12.0 - inverse * inverse / 360.0))
 
 let logChooseOf = lam n. lam k.
   if n < tableSize then tabulated n - tabulated k - tabulated (n - k)

@@ -1,13 +1,14 @@
 // Non-centred, as one return says little about its variance.
 functions {
   vector deviations(real first, real memory, vector shocks) {
-    vector[rows(shocks)] path;
+    // With --O1, setting or reading one item of a vector may copy all of it.
+    array[rows(shocks)] real path = to_array_1d(shocks);
     real last = first;
     for (t in 1:rows(shocks)) {
-      last = fma(memory, last, shocks[t]);
+      last = fma(memory, last, path[t]);
       path[t] = last;
     }
-    return path;
+    return to_vector(path);
   }
 }
 data {

@@ -16,7 +16,7 @@ let drawNegativeBinomial = lam n. lam p.
 
 -- Of k failures among n successes, of which one comes last.
 let logOrderings = lam n. lam k.
-  (if k <= 32 then log (rising n k) else positiveLgamma (n + int2float k) - positiveLgamma n) -
+  (if k <= 32 && !(isDifferentiated n) then log (rising n k) else positiveLgamma (n + int2float k) - positiveLgamma n) -
   logFactorialOf k
 
 let negativeBinomialLogDensity = lam n. lam p. lam k.

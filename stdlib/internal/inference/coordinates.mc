@@ -17,23 +17,38 @@ let plainCoordinate = lam. lam logDensity.
   writeTape "values" x (inColumn valueColumn slot);
   x
 
+let coordinateIn = lam slot. lam ofValue.
+  let position = inColumn positionColumn slot in
+  let given = readTape "positions" position in
+  fromSlot (if isLocating () then let found = ofValue given in writeTape "positions" found position; found else given) slot
+
 -- The coordinate is the choice, standardised under its prior times a Gaussian pseudo-observation.
 -- With no precision in that it is non-centred, and with much it is centred.
 let locatedCoordinate = lam location : Float. lam scale : Float. lam. lam logDensity.
   let slot = takeCoordinates 1 in
-  let position = inColumn positionColumn slot in
   let precision = readTape "observed" (inColumn precisionColumn slot) in
   let variance = 1.0 / (1.0 + precision * scale * scale) in
   let spread = sqrt variance in
-  let centre = (readTape "observed" (inColumn shiftColumn slot) - precision * location) * scale * variance in
-  (if isLocating ()
-   then writeTape "positions" (((readTape "positions" position - location) / scale - centre) / spread) position
-   else ());
-  let standard = centre + spread * fromSlot (readTape "positions" position) slot in
-  let x = location + scale * standard in
+  let pull = readTape "observed" (inColumn shiftColumn slot) * scale * variance in
+  -- Little depends on the location, so that a random walk leaves little to be done step by step.
+  let centre = variance * location + pull * scale in
+  let coordinate = coordinateIn slot (lam value. (value - centre) / (scale * spread)) in
+  let x = centre + (scale * spread * coordinate + fromSlot 0.0 (inColumn valueGradientColumn slot)) in
+  let standard = pull - precision * scale * variance * location + spread * coordinate in
   weighPrior (logDensity 0.0 1.0 standard + log spread);
   writeTape "values" x (inColumn valueColumn slot);
-  x + fromSlot 0.0 (inColumn valueGradientColumn slot)
+  x
+
+-- For a choice below whose bound a run has no weight. The coordinate is the log of its excess.
+let boundedCoordinate = lam bound : Float. lam. lam logDensity.
+  let slot = takeCoordinates 1 in
+  let coordinate = coordinateIn slot (lam value. log (value - bound)) in
+  let x = bound + exp coordinate in
+  weighPrior (logDensity x + coordinate);
+  writeTape "values" x (inColumn valueColumn slot);
+  x
+
+let boundedChoices = lam bound. {located = unlocated (boundedCoordinate bound)}
 
 let coordinateChoices = lam isHierarchical. {
   real = plainCoordinate,

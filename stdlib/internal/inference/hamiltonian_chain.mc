@@ -39,6 +39,21 @@ let redrawAtSite = lam chain : HamiltonianChain.
   metropolisHastings walker (lam. if keepsAllChoices walker then 0.0 else minusInfinity);
   ()
 
+-- In few dimensions a fresh draw is often accepted, for the price of one step.
+let fewCoordinates = 12
+let freshDegrees = 6.0
+
+-- Proposes a draw from a Student t in whitened space.
+let drawAfresh = outlined (lam dynamics : Dynamics. lam trial : Point.
+  match (dynamics.size, dynamics.walker.stream) with (size, stream) in
+  let logExcess = lam point : Point. point.logDensity +
+    0.5 * (freshDegrees + int2float size) * log1p (dot point.whitened point.whitened size / freshDegrees) in
+  let scale = sqrt (freshDegrees / (-2.0 * log (loop 3 1.0 (lam product. lam. product * (1.0 - uniform stream))))) in
+  fill size trial.whitened (lam. scale * gaussian stream);
+  differentiateAt dynamics trial;
+  if log (uniform stream) < logExcess trial - logExcess dynamics.current
+  then copyPoint size dynamics.current trial; keepValues dynamics dynamics.current else ())
+
 -- Now and then the step is short, which frees a chain from a narrow place.
 let shortSteps = 0.05
 
@@ -48,7 +63,10 @@ let stepChain = outlined (lam chain : HamiltonianChain. lam stepSize.
   times chain.redraws (lam. redrawAtSite chain);
   (if chain.heldSteps + chain.redraws > 0 then relocate dynamics else ());
   (if dynamics.size > 0 && dynamics.current.logDensity > minusInfinity
-   then transition chain.nuts (if uniform walker.stream < shortSteps then 0.3 * stepSize else stepSize) else ());
+   then
+     times (if dynamics.size <= fewCoordinates then 2 else 0) (lam. drawAfresh dynamics chain.nuts.candidate);
+     transition chain.nuts (if uniform walker.stream < shortSteps then 0.3 * stepSize else stepSize)
+   else ());
   followPoint dynamics)
 
 let newHamiltonianChain = lam walker : Walker.

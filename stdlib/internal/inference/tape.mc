@@ -36,6 +36,9 @@ let isGradientRun = lam. (own ()).gradientRun != 0
 
 let forEachStep = lam steps. lam size. greater 0 (lesser steps (slli 1 40)) * size
 
+let chunksFor = lam steps. lam chunk. steps / chunk + (if modi steps chunk > 0 then 1 else 0)
+let atMostSteps = lesser
+
 let nextCoordinates = lam count. take (ownGradientRun ()).coordinates count
 
 let adjointIn = lam slot. readTape "slots" slot

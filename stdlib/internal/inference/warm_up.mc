@@ -108,15 +108,17 @@ let settleIn = lam chain : HamiltonianChain. lam window.
   scaleBySlopes chain.nuts.dynamics;
   fitByWindows chain window shortestWindow descentWindow
 
--- A descent from the prior may end in a poor mode. A cheap model tries several, and keeps the best.
+-- A descent from the prior may end in a poor mode. A cheap model tries until two end as high as the
+-- best, and keeps that.
 let descend = outlined (lam chain : HamiltonianChain. lam window : Window. lam descents.
   match (chain.walker, chain.nuts.dynamics) with (walker, dynamics) in
   let best = newTrace walker.evaluator in
   recursive let from = lam done.
     improveStart dynamics chain.nuts.candidate;
     fitByWindows chain window shortestWindow descentWindow;
+    let agrees = done > 1 && absf (walker.current.logWeight - best.logWeight) < noiseOf dynamics in
     (if done == 1 || walker.current.logWeight > best.logWeight then copyTrace best walker.current else ());
-    if done < descents && walker.evaluator.statements / done * (done + 1) < statementsForDescents
+    if !agrees && done < descents && walker.evaluator.statements / done * (done + 1) < statementsForDescents
     then findGoodStart walker; from (done + 1) else ()
   in from 1;
   if best.logWeight < walker.current.logWeight + noiseOf dynamics then () else
@@ -149,6 +151,6 @@ let startHamiltonianChain = outlined (lam walker : Walker. lam plan : WarmUp.
    chain.redraws := plan.redraws;
    fitByWindows chain window (lesser longest (7 * descentWindow / 4)) longest;
    chain.redraws := 0;
-   tuneSteps chain window (greater shortestWindow (longest / 2)) true;
+   tuneSteps chain window (greater shortestWindow (2 * longest / 5)) true;
    ());
   chain)

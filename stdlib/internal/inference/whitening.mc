@@ -112,52 +112,67 @@ let fitScales = outlined (lam window : Window.
     fill size values (lam i. at values i / at scales i);
     fill size slopes (lam i. at slopes i * at scales i)))
 
--- The table's sum of squares along a direction.
-let spreadAlong = outlined (lam window : Window. lam table : Table. lam direction : Array Float.
-  fill window.rows window.projections (lam row. dot (rowIn window table row) direction window.dynamics.size);
-  dot window.projections window.projections window.rows)
-
 let powerIterations = 6
 
--- About the direction in which a table spreads the most.
-let findWidest = lam window : Window. lam table. lam direction.
+-- On a standard Gaussian each slope cancels its position. This is about the direction in which they
+-- fail the most to do so.
+let findWorstFitted = outlined (lam window : Window. lam direction.
   let size = window.dynamics.size in
+  let misfit = lam row.
+    match (rowIn window window.values row, rowIn window window.slopes row) with (values, slopes) in
+    lam i. at values i + at slopes i in
   drawGaussians size window.dynamics.walker.stream direction;
   times powerIterations (lam.
-    spreadAlong window table direction;
+    fill window.rows window.projections (lam row.
+      let item = misfit row in loop size 0.0 (lam sum. lam i. addAnyOrder sum (item i * at direction i)));
     fill size direction (lam. 0.0);
-    times window.rows (lam row. addMultiple size direction (at window.projections row) (rowIn window table row));
+    times window.rows (lam row.
+      match (misfit row, at window.projections row) with (item, factor) in
+      times size (lam i. addAt direction i (factor * item i)));
     let inverse = 1.0 / sqrt (dot direction direction size) in
-    fill size direction (lam i. inverse * at direction i))
+    fill size direction (lam i. inverse * at direction i)))
 
--- Stretches the geometry along the widest direction of one table, if that is worth `least`.
-let tryDirection = outlined (lam window : Window. lam table : Table. lam least. lam rank.
-  let geometry = window.dynamics.geometry in
-  geometry.rank < rank && (
-    let direction = directionOf geometry geometry.rank in
-    findWidest window table direction;
-    let stretch = sqrt (sqrt (spreadAlong window window.values direction / spreadAlong window window.slopes direction)) in
-    let pays = stretch > 1e-8 && stretch < 1e8 && (stretch > least || stretch * least < 1.0) in
-    (if !pays then () else
-     put (stretchesOf geometry) geometry.rank stretch;
-     geometry.rank := geometry.rank + 1;
-     times window.rows (lam row.
-       stretchAlong geometry.size direction (1.0 / stretch) (rowIn window window.values row);
-       stretchAlong geometry.size direction stretch (rowIn window window.slopes row)));
-    pays))
+-- The best stretch along a direction, and the correlation there of position and slope.
+let fitAlong = outlined (lam window : Window. lam direction : Array Float.
+  match loop window.rows (0.0, 0.0, 0.0) (lam sums. lam row.
+    let along = lam table. dot (rowIn window table row) direction window.dynamics.size in
+    match (along window.values, along window.slopes) with (x, slope) in
+    (sums.0 + x * x, sums.1 + slope * slope, sums.2 - x * slope))
+  with (ofValues, ofSlopes, ofBoth) in
+  (sqrt (sqrt (ofValues / ofSlopes)), ofBoth / sqrt (ofValues * ofSlopes)))
+
+let stretchTables = outlined (lam window : Window. lam direction. lam ofValues. lam ofSlopes.
+  times window.rows (lam row.
+    stretchAlong window.dynamics.size direction ofValues (rowIn window window.values row);
+    stretchAlong window.dynamics.size direction ofSlopes (rowIn window window.slopes row)))
+
+-- Where no stretch makes the posterior Gaussian, as for the scale of a hierarchy, it is both wide and
+-- steep, and is the slowest to mix. The step is set by all directions, so a few may be made steeper.
+let boostFor = lam size. lam correlation.
+  let spread = 1.0 / sqrt (between 0.01 1.0 correlation) in
+  between 1.0 spread (1.0 * sqrt (sqrt (int2float size)) / spread)
 
 let fewestForDirections = 16
+let mostMisses = 3
 
--- Wide directions show in the positions, and narrow ones in the gradients. Each costs every step a
--- few passes over the coordinates, so a cheap model gets only those that matter most.
+-- Each direction costs every step a few passes over the coordinates, so a cheap model gets only
+-- those that matter most.
 let fitDirections = lam window : Window. lam rank.
-  match window.dynamics with {differentiator = differentiator, size = size} in
+  match window.dynamics with {differentiator = differentiator, size = size, geometry = geometry} in
   let cost = int2float ((size + 100) * differentiator.gradients) / int2float (differentiator.statements + 1) in
-  let least = 1.2 + between 0.0 0.5 (2.0 * cost) in
-  recursive let add = lam unused : ().
-    let isWide = tryDirection window window.values least rank in
-    if tryDirection window window.slopes least rank || isWide then add () else ()
-  in if size > 1 && window.rows >= fewestForDirections then add () else ()
+  let least = 1.15 + between 0.0 0.5 (2.0 * cost) in
+  let pays = lam stretch. stretch > 1e-8 && stretch < 1e8 && (stretch > least || stretch * least < 1.0) in
+  let keep = lam stretch. put (stretchesOf geometry) geometry.rank stretch; geometry.rank := geometry.rank + 1 in
+  recursive let add = lam misses.
+    if misses == mostMisses || geometry.rank == rank then () else
+    let direction = directionOf geometry geometry.rank in
+    findWorstFitted window direction;
+    match fitAlong window direction with (stretch, correlation) in
+    if pays stretch then keep stretch; stretchTables window direction (1.0 / stretch) stretch; add misses else
+    let boosted = stretch * boostFor size correlation in
+    stretchTables window direction 0.0 0.0;
+    if pays boosted then keep boosted; add misses else add (misses + 1)
+  in if size > 1 && window.rows >= fewestForDirections then add 0 else ()
 
 let centringPrecision = 1e40
 
