@@ -224,7 +224,7 @@ class _Parts:
             def place(start: Atom, column: int, inner: Builder = inner, step: Var = step) -> Var:
                 return inner.op("addi", inner.op("addi", start, Const(column * _CHUNK)), step)
 
-            taken = {var for stmt in self._of(part) for var in self._needs[stmt]}
+            taken: set[Atom] = {var for stmt in self._of(part) for var in self._needs[stmt]}
             taken.update(self._body.results if part is _Part.SERIAL else ())
             ends: dict[bool, list[tuple[int, Var]]] = defaultdict(list)
             for column, (var, maker) in enumerate(crossing.items()):

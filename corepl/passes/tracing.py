@@ -16,7 +16,7 @@ from corepl.core.effects import Effects
 from corepl.core.families import FAMILIES, family_code
 from corepl.core.graph import begin_of, blocks_in, reached_from
 from corepl.core.ir import DRAWS, Atom, Block, Const, Program, Stmt, walk
-from corepl.core.primitives import DRAW, IO
+from corepl.core.primitives import DRAW, FAULT, IO, READ, WEIGHT
 from corepl.inference.methods import Traced
 from corepl.passes import parameters
 from corepl.passes.checkpoints import filtering_helps, remove_checkpoints
@@ -113,10 +113,28 @@ def trace_draws(compilation: Compilation) -> bool:
         after = _call("passConstraint", stmt) if stmt in constraints else []
         return [*before, stmt, *after]
 
+    if compilation.differentiates:
+        _let_weights_be_skipped(main, main.stmts[: begin_of(main)], effects)
     rewrite(program, replace)
     main.stmts[begin_of(main) + 1 : begin_of(main) + 1] = first
     compilation.sites = [stmt.span for stmt in sites]
     return True
+
+
+def _let_weights_be_skipped(block: Block, exempt: list[Stmt], effects: Effects) -> None:
+    """Puts each loop that only weighs in a branch, as a gradient run has already weighed."""
+    code = Builder(None)
+    for stmt in block.stmts:
+        only_weighs = not stmt.results and effects.of(stmt) & ~(FAULT | READ) == WEIGHT
+        if stmt.op == "for" and only_weighs and stmt not in exempt:
+            wanted = code.apply(trace_library("wantsWeights"), NOTHING)
+            sides = [Block([], [stmt], []), Block([], [], [])]
+            code.stmts.append(Stmt("if", [], [wanted], None, sides, stmt.span))
+            continue
+        for inner in () if stmt.op == "weighed" or stmt in exempt else stmt.blocks:
+            _let_weights_be_skipped(inner, [], effects)
+        code.stmts.append(stmt)
+    block.stmts = code.stmts
 
 
 def _constraints(program: Program) -> Iterator[Stmt]:

@@ -48,6 +48,7 @@ class Nuts:
         Fields("WarmUp", order.address + struct("NutsOrder").fields["warmUp"].offset).update(
             longestWindow=self.longest_window,
             descents=self.descents if self.start is None else 0,
+            mayHold=not call.image.sizes["isSmooth"],
             isFlattened=self.is_flattened,
             redraws=self.redraws,
         )

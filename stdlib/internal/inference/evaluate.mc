@@ -132,8 +132,8 @@ let runWithFilter = outlined (lam evaluator : Evaluator. lam trace : Trace.
   else evaluator.loan := structAt "Loan" 0; passOnFault loan)
 
 -- Runs the model on the trace, and sets its choices, log prior and log-weight. The tracer's
--- `matching` and `driftAt` hold for this one run. Gives the log of the ratio, now to before, of
--- the densities of the choices that were reused.
+-- `matching`, `driftAt` and `skipsWeights` hold for this one run. Gives the log of the ratio, now to
+-- before, of the densities of the choices that were reused.
 let evaluate = outlined (lam evaluator : Evaluator. lam trace : Trace.
   let tracer = evaluator.tracer in
   stopIfAsked evaluator.target.team;
@@ -146,7 +146,7 @@ let evaluate = outlined (lam evaluator : Evaluator. lam trace : Trace.
   trace.reach := 0; trace.digest := 0;
   (if hasFilter evaluator.target then runWithFilter evaluator trace else runWhole evaluator trace);
   trace.length := tracer.made;
-  tracer.matching := byStretch; tracer.driftAt := -1;
+  tracer.matching := byStretch; tracer.driftAt := -1; tracer.skipsWeights := false;
   evaluator.evaluations := evaluator.evaluations + 1;
   tracer.logRatio)
 

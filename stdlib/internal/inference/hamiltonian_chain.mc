@@ -4,6 +4,7 @@ include "./nuts.mc"
 
 type HamiltonianChain = Struct {
   nuts : Nuts, walker : Walker, heldSteps : Int,
+  showsWeights : Bool,  -- whether its traces need their log-weights for more than its own steps
   redraws : Int, siteSizes : Array Int  -- of coordinates from their prior, between steps
 }
 
@@ -67,7 +68,7 @@ let stepChain = outlined (lam chain : HamiltonianChain. lam stepSize.
      times (if dynamics.size <= fewCoordinates then 2 else 0) (lam. drawAfresh dynamics chain.nuts.candidate);
      transition chain.nuts (if uniform walker.stream < shortSteps then 0.3 * stepSize else stepSize)
    else ());
-  followPoint dynamics)
+  moveWalker dynamics (chain.heldSteps + chain.redraws == 0 && !chain.showsWeights))
 
 let newHamiltonianChain = lam walker : Walker.
   let chain : HamiltonianChain = newStruct walker.evaluator.target.team "HamiltonianChain" in

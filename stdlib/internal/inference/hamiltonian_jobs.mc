@@ -22,6 +22,7 @@ let nutsJob = lam team : Team. lam order : NutsOrder. lam key.
     if order.geometry != 0 then resumeHamiltonianChain walker order
     else (if isNull order.start then () else startFrom walker order.start); startHamiltonianChain walker order.warmUp in
   match (chain.nuts, chain.nuts.dynamics) with (nuts, dynamics) in
+  chain.showsWeights := sampling.traces != 0;
   times order.steps (lam i.
     stepChain chain dynamics.geometry.stepSize;
     let step = at order.transitions i in

@@ -69,14 +69,18 @@ let proposeValues = lam walker : Walker. lam point : Point.
 let keepsAllChoices = lam walker : Walker.
   walker.proposed.length == walker.current.length && keepsChoices walker 0 walker.current.length
 
--- Moves the walker to the current point, unless the model would then make other choices.
-let followPoint = outlined (lam dynamics : Dynamics.
+-- Moves the walker to the current point, unless the model would then make other choices. If
+-- `skipsWeights`, that is quicker, but the trace's log-weight is then wrong.
+let moveWalker = outlined (lam dynamics : Dynamics. lam skipsWeights.
   let walker = dynamics.walker in
+  walker.evaluator.tracer.skipsWeights := skipsWeights;
   proposeValues walker dynamics.current;
   evaluate walker.evaluator walker.proposed;
   walker.hasResults := false;
   if walker.proposed.logWeight > minusInfinity && keepsAllChoices walker then adopt walker
   else walker.hasChanged := false; relocate dynamics)
+
+let followPoint = lam dynamics. moveWalker dynamics false
 
 let kineticEnergy = lam size. lam point : Point. 0.5 * dot point.momentum point.momentum size
 

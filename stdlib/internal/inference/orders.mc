@@ -63,6 +63,7 @@ type Transition = Struct {divergence : Int, leapfrogs : Int, acceptance : Float}
 type WarmUp = Struct {
   longestWindow : Int,  -- about a third of all its steps
   descents : Int,       -- from the prior, at most; with none it starts from a given trace
+  mayHold : Bool,       -- whether a run may make choices that are not coordinates
   isFlattened : Bool,   -- whether it descends under a flattened prior
   redraws : Int         -- from the prior, between its steps
 }

@@ -55,7 +55,7 @@ let startRun = lam run : Run.
   walker.level.power := run.temperature;
   (if run.style == followsGradient then
      let plan : WarmUp = newStruct team "WarmUp" in
-     plan.longestWindow := abi "nuts.window"; plan.descents := abi "nuts.descents";
+     plan.longestWindow := abi "nuts.window"; plan.descents := abi "nuts.descents"; plan.mayHold := true;
      run.chain := address (startHamiltonianChain walker plan)
    else startChain walker run.driftScale (if run.style == redrawsSome then briefWarmUp else 0));
   handOverState run

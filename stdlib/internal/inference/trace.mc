@@ -68,6 +68,7 @@ type Site = Struct {unused : Int, lastStretch : Int, lastAddress : Int}
 type Tracer = Struct {
   trace : Trace, room : Int, offered : Int, matching : Int,
   driftAt : Int,        -- the index of the choice that is to take its own kernel's step, or -1
+  skipsWeights : Bool,  -- whether loops that only weigh may be left out
   made : Int, stretch : Int,
   logRatio : Float,     -- of the reused choices' densities, now to before
   -- While a run makes the offered choices in order, it updates them in place. From the first

@@ -16,6 +16,8 @@ let whileTracing = lam action : Tracer -> ().
 -- What included files drew came from a stream that all runs share.
 let beginParameters = lam. whileTracing (lam tracer. startStream tracer.trace.key; ())
 
+let wantsWeights = lam. let tracer = ownTracer () in isNull tracer || !tracer.skipsWeights
+
 let passStep = lam tracer : Tracer. tracer.trace.reach := tracer.trace.reach + 1
 let passConstraint = lam. whileTracing (lam tracer. stopIfDead (); passStep tracer)
 let beginStretch = lam. whileTracing (lam tracer.

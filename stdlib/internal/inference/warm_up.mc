@@ -4,15 +4,12 @@ include "./whitening.mc"
 
 let startingDraws = 8
 
--- The best of a few runs from the prior, and whether any made a choice that is not a coordinate.
+-- The best of a few runs from the prior.
 let findGoodStart = outlined (lam walker : Walker.
   findStart walker;
-  loop startingDraws (walker.current.length > countCoordinates walker.current) (lam holds. lam.
+  times startingDraws (lam.
     let proposed = proposeFirst walker 0 in
-    let isBetter = lives walker && proposed.logWeight > walker.current.logWeight in
-    let holds = holds || proposed.length > countCoordinates proposed in
-    (if isBetter then adopt walker else ());
-    holds))
+    if lives walker && proposed.logWeight > walker.current.logWeight then adopt walker else ()))
 
 let useFirstGeometry = lam dynamics : Dynamics.
   forgetGeometry dynamics.geometry;
@@ -58,47 +55,55 @@ let guessStepSize = lam nuts : Nuts.
 -- A divergence counts as this much acceptance, so that a chain which has them takes shorter steps.
 let divergentAcceptance = -2.0
 
+let misfitOf = lam size. lam point : Point.
+  loop size 0.0 (lam sum. lam i. let gap = at point.whitened i + at point.gradient i in addAnyOrder sum (gap * gap))
+
 -- Steps that tune the step size by stochastic approximation, and end at its mean over their second
--- half. Gives how far the log density rose from their first half to the second.
+-- half. Gives how far the log density rose from their first half to the second, and the mean square
+-- by which a slope differed from that of a standard Gaussian.
 let tuneSteps = outlined (lam chain : HamiltonianChain. lam window : Window. lam steps. lam isLast.
   match (chain.nuts, chain.nuts.dynamics) with (nuts, dynamics) in
   let half = steps / 2 in
   let thinning = (steps + window.room - 1) / window.room in
   emptyWindow window;
   guessStepSize nuts;
-  match loop (2 * half) (log dynamics.geometry.stepSize, 0.0, 0.0) (lam tuned. lam i.
-    match tuned with (logStep, sum, rise) in
+  match loop (2 * half) (log dynamics.geometry.stepSize, 0.0, 0.0, 0.0) (lam tuned. lam i.
+    match tuned with (logStep, sum, rise, misfit) in
     stepChain chain (exp logStep);
     (if modi i thinning == 0 then addToWindow window chain.walker.current else ());
     let acceptance = if isLast && nuts.divergence != 0 then divergentAcceptance else nuts.acceptance in
     let next = logStep + 1.5 * (acceptance - wantedAcceptance) / pow (int2float (i + 2)) 0.7 in
     let density = dynamics.current.logDensity in
-    if i < half then (next, sum, rise - density) else (next, sum + next, rise + density))
-  with (_, sum, rise) in
+    let misfit = misfit + misfitOf dynamics.size dynamics.current in
+    if i < half then (next, sum, rise - density, misfit) else (next, sum + next, rise + density, misfit))
+  with (_, sum, rise, misfit) in
+  followPoint dynamics;
   dynamics.geometry.stepSize := exp (sum / int2float half);
   (if chain.heldSteps > 0 then retune chain.walker true else ());
-  rise / int2float half)
+  {rise = rise / int2float half, misfit = misfit / int2float (2 * half)})
 
 let shortestWindow = 8
 let mostRepeats = 40
+let slightMisfit = 0.8
 
 -- Of the log density, between states of one mode.
 let noiseOf = lam dynamics : Dynamics. 3.0 + 2.0 * sqrt (int2float dynamics.size)
 
 -- Windows of growing length, each fitted with a new geometry. One is repeated while the chain is
--- still on its way to the posterior.
+-- still on its way to the posterior. They end early if that is nearly Gaussian. Gives the last length.
 let fitByWindows = outlined (lam chain : HamiltonianChain. lam window : Window. lam shortest. lam longest.
   match (chain.nuts, chain.nuts.dynamics) with (nuts, dynamics) in
   recursive let from = lam steps. lam repeats.
     nuts.mostDepth := lesser deepestTree (5 + steps / 8 + repeats / 4);
-    let isRising = tuneSteps chain window steps false > noiseOf dynamics in
+    let found = tuneSteps chain window steps false in
+    let isRising = found.rise > noiseOf dynamics in
     let isStuck = (traceAt (at window.traces 0)).digest == chain.walker.current.digest in
     (if isStuck then useFirstGeometry dynamics; scaleBySlopes dynamics else fitGeometry window mostRank);
     if (isRising || isStuck) && repeats < mostRepeats then from steps (repeats + 1)
-    else if steps < longest then from (lesser longest (7 * steps / 4)) repeats
-    else ()
-  in from shortest 0;
-  nuts.mostDepth := deepestTree)
+    else if steps < longest && (found.misfit > slightMisfit || chain.heldSteps + chain.redraws > 0)
+    then from (lesser longest (7 * steps / 4)) repeats
+    else nuts.mostDepth := deepestTree; steps
+  in from shortest 0)
 
 let descentWindow = 14
 let statementsForDescents = 3000000000
@@ -106,7 +111,8 @@ let statementsForDescents = 3000000000
 let settleIn = lam chain : HamiltonianChain. lam window.
   useFirstGeometry chain.nuts.dynamics;
   scaleBySlopes chain.nuts.dynamics;
-  fitByWindows chain window shortestWindow descentWindow
+  fitByWindows chain window shortestWindow descentWindow;
+  ()
 
 -- A descent from the prior may end in a poor mode. A cheap model tries until two end as high as the
 -- best, and keeps that.
@@ -138,7 +144,8 @@ let descendUnderFlatPrior = lam chain : HamiltonianChain. lam window.
 let heldWarmUp = 500
 
 let startHamiltonianChain = outlined (lam walker : Walker. lam plan : WarmUp.
-  let holds = plan.descents > 0 && findGoodStart walker in
+  let holds = plan.mayHold in
+  (if plan.descents > 0 then findGoodStart walker else ());
   tuneChain walker 1.0 (if holds then heldWarmUp else 0);
   let chain = newHamiltonianChain walker in
   match (chain.nuts.dynamics, plan.longestWindow) with (dynamics, longest) in
@@ -149,8 +156,8 @@ let startHamiltonianChain = outlined (lam walker : Walker. lam plan : WarmUp.
     else if plan.isFlattened then descendUnderFlatPrior chain window
     else descend chain window plan.descents);
    chain.redraws := plan.redraws;
-   fitByWindows chain window (lesser longest (7 * descentWindow / 4)) longest;
+   let last = fitByWindows chain window (lesser longest (7 * descentWindow / 4)) longest in
    chain.redraws := 0;
-   tuneSteps chain window (greater shortestWindow (2 * longest / 5)) true;
+   tuneSteps chain window (greater (lesser (2 * longest / 5) 24) (2 * last / 5)) true;
    ());
   chain)

@@ -10,6 +10,7 @@ type Table = Struct {rows : Array Float, means : Array Float}
 
 type Window = Struct {
   dynamics : Dynamics, room : Int, count : Int, traces : Array Int, store : TraceStore,
+  isUnlocated : Bool,  -- whether it is known that no choice is located
   rows : Int, values : Table, slopes : Table,
   scratch : Array Float, projections : Array Float
 }
@@ -180,7 +181,7 @@ let centringPrecision = 1e40
 let fitGeometry = outlined (lam window : Window. lam rank.
   match (window.dynamics, nthVector window window.scratch 3) with ({differentiator = differentiator, size = size}, noises) in
   fill size noises (lam. 1e300);
-  (if !(fitPseudoObservations window noises) then () else
+  (if window.isUnlocated || !(fitPseudoObservations window noises) then window.isUnlocated := window.isUnlocated || window.rows > 4 else
    fill size (columnOf differentiator precisionColumn) (lam. centringPrecision);
    fill size (columnOf differentiator shiftColumn) (lam. 0.0);
    times 2 (lam. fitPseudoObservations window noises; ()));
