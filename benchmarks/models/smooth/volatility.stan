@@ -1,14 +1,14 @@
 // Non-centred, as one return says little about its variance.
 functions {
-  vector deviations(real first, real memory, vector shocks) {
-    // With --O1, setting or reading one item of a vector may copy all of it.
-    array[rows(shocks)] real path = to_array_1d(shocks);
+  // `shock * z` as a whole vector is many times slower here.
+  vector deviations(real first, real memory, real shock, vector z) {
+    vector[rows(z)] path;
     real last = first;
-    for (t in 1:rows(shocks)) {
-      last = fma(memory, last, path[t]);
+    for (t in 1:rows(z)) {
+      last = fma(memory, last, shock * z[t]);
       path[t] = last;
     }
-    return to_vector(path);
+    return path;
   }
 }
 data {
@@ -25,7 +25,7 @@ parameters {
   vector[n] z;
 }
 transformed parameters {
-  vector[n] levels = mean + deviations(first, memory, shock * z);
+  vector[n] levels = mean + deviations(first, memory, shock, z);
 }
 model {
   mean ~ normal(0, 5);
