@@ -8,8 +8,10 @@ from dataclasses import replace
 
 from corepl.core.builder import NOTHING, Builder
 from corepl.core.ir import Atom, Block, Stmt, Var, walk
+from corepl.core.primitives import VECTOR_MATH
 
-_LONGEST_SWEEP, _LONGEST_LOOP = 1000, 500  # in statements
+_LONGEST_SWEEP, _LONGEST_LOOP = 1500, 500  # in statements
+_INLINED = 30  # that a function such as `exp` may become
 
 
 def outlined_if_long(sweep: list[Stmt]) -> list[Stmt]:
@@ -22,7 +24,7 @@ def outlined_if_long(sweep: list[Stmt]) -> list[Stmt]:
 
 
 def _size(stmts: list[Stmt]) -> int:
-    return sum(1 for _ in walk(Block([], stmts, [])))
+    return sum(_INLINED if stmt.op in VECTOR_MATH else 1 for stmt in walk(Block([], stmts, [])))
 
 
 def _call_apart(code: Builder, stmts: list[Stmt], result: Atom) -> Var:

@@ -114,7 +114,7 @@ class _Explorer:
         job = replace(self._job(steps, chain), geometry=chain.geometry)
         return self._workers.do(replace(job, annealed=_WEIGHED, levels=self._levels))
 
-    def _fitted(self, start: Done) -> tuple[Done, Done]:
+    def _fitted(self, start: Done) -> Generator[Offer, None, tuple[Done, Done]]:
         """A chain with a full warm-up, and samples annealed to it through enough levels."""
         job = replace(self._job(_PILOT_STEPS, start), longest_window=self._window)
         main, most = self._workers.do(job), _LEVELS_PER_WINDOW_STEP * self._window
@@ -125,6 +125,19 @@ class _Explorer:
             self._levels = min(math.ceil(before * min(max(excess, 1), 6)), most)
             if excess < 2.5 or before == most:
                 return main, annealed
+            if self._is_crowded(main):  # so tempering should have the next turn
+                cost = annealed.passes * (1 + len(self._scouts)) * excess
+                yield Offer(self._pilot(annealed), cost, Promise.POOR)
+
+    def _is_crowded(self, main: Done) -> bool:
+        """Whether most scouts ended in other modes that are about as high."""
+        assert main.traces is not None
+        least = _height(main) - 3 * float(main.traces["logWeight"].std())
+        others = [s for s in self._scouts if _height(s) > least and _is_apart(s, main)]
+        return 2 * len(others) > len(self._scouts)
+
+    def _pilot(self, annealed: Done) -> Trial:
+        return Trial(self._workers, _WEIGHED, [_as_replica(annealed)], Outcome.UNCONFIRMED, _MANNER)
 
     def _rival(self, main: Done, log_z: float) -> tuple[Done | None, int]:
         """The highest other mode that may matter, and how many scouts ended outside the main."""
@@ -148,8 +161,8 @@ class _Explorer:
         start = max(self._scouts, key=_height)
         while self._window <= _LONGEST_WINDOW:
             before = workers.passes
-            main, annealed = self._fitted(start)
-            pilot = Trial(workers, _WEIGHED, [_as_replica(annealed)], Outcome.UNCONFIRMED, _MANNER)
+            main, annealed = yield from self._fitted(start)
+            pilot = self._pilot(annealed)
             log_z, start = pilot.estimate.log_z, main
             rival, strays = self._rival(main, log_z)
             count = len(self._scouts)

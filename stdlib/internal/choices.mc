@@ -32,9 +32,12 @@ let chooseLogOfGamma = lam choose. lam shape. lam logScale.
   chooseReal choose (lam. logStandardGamma shape + logScale)
     (lam u. shape * (u - logScale) - exp (u - logScale) - logGammaOf shape)
 
-let chooseLogitOfBeta = lam choose. lam a. lam b.
-  chooseReal choose (lam. logStandardGamma a - logStandardGamma b) (lam u.
-    logLogisticPowers a b u + (logGammaOf (a + b) - logGammaOf a - logGammaOf b))
+let logBetaOf = lam a. lam b. logGammaOf a + logGammaOf b - logGammaOf (a + b)
+
+let chooseLogitGiven = lam choose. lam a. lam b. lam logBeta.
+  chooseReal choose (lam. logStandardGamma a - logStandardGamma b) (lam u. logLogisticPowers a b u - logBeta)
+
+let chooseLogitOfBeta = lam choose. lam a. lam b. chooseLogitGiven choose a b (logBetaOf a b)
 
 -- Uniform from 0 to 1.
 let chooseFraction = lam choose.

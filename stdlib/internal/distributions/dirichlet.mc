@@ -40,8 +40,10 @@ let dirichletFamily = {
     -- Stick-breaking: each part takes a Beta share of what the earlier ones left.
     let last = length shapes - 1 in
     let onward = sumsOnward shapes in
+    -- Apart, so that they are constants where the shapes are.
+    let logBetas = create last (lam i. logBetaOf (itemAt shapes i) (itemAt onward (i + 1))) in
     let logits = create last (lam i.
-      chooseLogitOfBeta choose (itemAt shapes i) (itemAt onward (i + 1))) in
+      chooseLogitGiven choose (itemAt shapes i) (itemAt onward (i + 1)) (itemAt logBetas i)) in
     -- Only the running product waits for the step before, so the other loops can vectorise.
     let passed = map (lam u. logistic (negf u)) logits in
     let left = loop last [1.0] (lam left. lam i. snoc left (itemAt left i * itemAt passed i)) in
