@@ -111,6 +111,7 @@ class _Portfolio:
         self._workers_for, self._demands, self._first = workers_for, Demands(goal), first
         self._deadline = first.deadline = time.monotonic() + goal.max_seconds
         self._contenders: list[_Contender] = []
+        self._filter_hearing = float(_FILTER_HEARING)
         self.steps: list[Step] = []
         self.best: Trial | None = None
 
@@ -182,6 +183,8 @@ class _Portfolio:
         workers.deadline = self._deadline
         size = count_coordinates(workers)
         if size > MOST_FOR_WALKS:
+            # Blind draws cost more, and find less, the more coordinates there are.
+            self._filter_hearing = _FILTER_HEARING * MOST_FOR_WALKS / size
             contender.workers, contender.options = None, options._replace(may_differentiate=True)
         if size < _MANY or not workers.image.sizes["isSmooth"]:
             return contender
@@ -235,7 +238,8 @@ class _Portfolio:
         others = (each for each in self._contenders if each is not contender)
         challenger = next((each for each in others if each.challenges(trial.estimate.log_z)), None)
         # The filter is the most unlike estimator, so it always gets a share of the work.
-        due = max(min(trial.workers.passes / _HEARING, _FILTER_HEARING), demands.least_particles)
+        due = min(trial.workers.passes / _HEARING, self._filter_hearing)
+        due = max(due, demands.least_particles)
         if contender is not plain and plain in self._contenders and plain.last is not None:
             challenger = plain if _GROWN * self._first.passes <= due else challenger
         return Outcome.UNCONFIRMED if challenger else Outcome.SETTLED, challenger
