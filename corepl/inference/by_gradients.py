@@ -197,8 +197,8 @@ class _Explorer:
         """Adds runs for as long as their estimate can be believed, and gives the last trial."""
         workers, goal, before = self._workers, self._demands.goal, self._workers.passes
         modes, random = list(shares), workers.new_generator()
-        first = modes[0].done.run
-        per_step = max(Trial(workers, 0, [first], None).result.ess, 1) / len(first.words)
+        pilot = Trial(workers, 0, [modes[0].done.run], None).result
+        per_step = max(pilot.ess, 1) / len(modes[0].traces) if pilot.effective_sizes else 1.0
         steps = int(np.clip(goal.ess / (REPLICAS * min(per_step, 1)), _SCOUT_STEPS, 4000))
 
         def replica(mode: Visit) -> Nuts:

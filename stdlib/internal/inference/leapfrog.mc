@@ -45,6 +45,7 @@ let keepValues = lam dynamics : Dynamics. lam point : Point.
   copyFloats dynamics.size point.values (columnOf dynamics.differentiator valueColumn)
 
 let takeGradient = lam dynamics : Dynamics. lam point : Point.
+  dynamics.walker.hasResults := false;  -- the gradient run has overwritten them
   point.logDensity := dynamics.differentiator.logDensity;
   toWhitenedGradient dynamics.geometry (columnOf dynamics.differentiator gradientColumn) point.gradient
 
