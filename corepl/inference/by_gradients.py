@@ -91,10 +91,10 @@ class _Explorer:
         job = replace(self._job(steps, chain), geometry=chain.done.geometry)
         return replace(job, annealed=_WEIGHED, levels=levels)
 
-    def _scout(self, count: int) -> None:
+    def _scout(self, count: int, redraws: int = _REDRAWS) -> None:
         def scout(is_flattened: bool) -> Nuts:
             job = replace(self._job(_SCOUT_STEPS), longest_window=_SCOUT_WINDOW, kept=0)
-            return replace(job, descents=1, is_flattened=is_flattened, redraws=_REDRAWS)
+            return replace(job, descents=1, is_flattened=is_flattened, redraws=redraws)
 
         found = self._visit([scout(index % 3 == 1) for index in range(count)])
         self._scouts += [visit for visit in found if visit.done.geometry]
@@ -174,7 +174,7 @@ class _Explorer:
                     return shares
             if count >= _MOST_SCOUTS:
                 break
-            self._scout(max(count // 2, _FEWEST_SCOUTS))
+            self._scout(max(count // 2, _FEWEST_SCOUTS), _REDRAWS // 8)
         return None
 
     def _find_homes(
