@@ -24,7 +24,8 @@ def _compile_after_edit(case: Case, method: str) -> tuple[corepl.Model, float]:
     """A first compilation fills the library's cache, as it would have before an edit."""
     text = case.source(".mc").read_text("utf-8")
     _compile(text, method)
-    return timed(_compile, f"-- edited\n{text}", method)
+    # An edit that left the machine code as it was would find that in the cache too.
+    return timed(_compile, text.replace("mexpr", "mexpr weight 0.125;", 1), method)
 
 
 def _chain(case: Case, result: corepl.Result, seconds: float, warm_up_share: float) -> Chain:

@@ -13,7 +13,9 @@ _GRID = np.linspace(-12, 12, 4801)
 def _integrals(log_densities):
     """Over the grid on the last axis: the log of the mass, and the mean."""
     weights = special.softmax(log_densities, axis=-1)
-    return special.logsumexp(log_densities, axis=-1) + math.log(_GRID[1] - _GRID[0]), weights @ _GRID
+    return special.logsumexp(log_densities, axis=-1) + math.log(
+        _GRID[1] - _GRID[0]
+    ), weights @ _GRID
 
 
 def funnel():
