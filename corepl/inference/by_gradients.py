@@ -2,7 +2,7 @@
 
 Short chains of NUTS, the *scouts*, descend from the prior, and a geometry is fitted to each mode
 that matters. A replica picks a mode and anneals from its Gaussian, which gives an unbiased Z, and
-goes on as a chain. It ends by annealing back, which gives an unbiased 1 / Z as a check.
+goes on as a chain. It also anneals back from that chain, which gives an unbiased 1 / Z as a check.
 """
 
 import math
@@ -39,6 +39,7 @@ _FIRST_WINDOW, _LONGEST_WINDOW, _PILOT_STEPS = Nuts.longest_window, 4200, 200
 _MOST_KEPT = 1_000_000  # choices, in the traces of one chain
 _NEGLIGIBLE, _ALIKE = 10.0, 3.0  # differences in log Z
 _ANNEALED, _WEIGHED = 6, 24  # samples of a replica, and of a pilot
+_RETURNS, _HIGHEST_RETURN = 3, 2.5
 _WANTED_VARIANCE, _FIRST_LEVELS, _LEVELS_PER_WINDOW_STEP = 0.5, 8, 40
 _BELIEVED_SPREAD, _WIDEST_GAP, _MOST_DIVERGENT = 0.6, 0.5, 0.1
 
@@ -46,22 +47,29 @@ Shares = dict[Visit, float]  # the chance that a replica picks each mode
 
 
 def _as_replica(chain: Visit, share: float = 1.0) -> RawRun:
-    run, numbers = chain.done.run, chain.done.numbers
-    assert numbers is not None
+    run = chain.done.run
     run.log_z = chain.log_z - math.log(share)
-    run.diagnostics["log_z_back"] = float(numbers[-1]) - math.log(share)
+    for key in run.diagnostics.keys() & {"log_z_back", "highest_log_z_back"}:
+        run.diagnostics[key] -= math.log(share)
     if run.log_z == -math.inf:
         run.log_weights.fill(-math.inf)
     return run
 
 
+def _highest_return(log_z: float, sd: float) -> float:
+    """A way back that gives more starts where annealed samples, of this sd, seldom go."""
+    return log_z + _HIGHEST_RETURN + 4 * sd
+
+
 def _doubt(runs: list[RawRun]) -> Outcome | None:
     divergent = sum(len(run.divergences) for run in runs) / sum(len(run.words) for run in runs)
-    if spread(runs) > _BELIEVED_SPREAD or divergent > _MOST_DIVERGENT:
+    if not spread(runs) <= _BELIEVED_SPREAD or divergent > _MOST_DIVERGENT:
         return Outcome.SCATTERED
     from_below = log_mean(np.array([run.log_z for run in runs]))
     from_above = -log_mean(-np.array([run.diagnostics["log_z_back"] for run in runs]))
-    return Outcome.CONTRADICTED if from_above > from_below + _WIDEST_GAP else None
+    highest = max(run.diagnostics["highest_log_z_back"] for run in runs)
+    is_uncovered = highest > _highest_return(from_below, spread(runs) * math.sqrt(_ANNEALED))
+    return Outcome.CONTRADICTED if is_uncovered or from_above > from_below + _WIDEST_GAP else None
 
 
 def _manner(modes: int) -> str:
@@ -73,6 +81,7 @@ class _Explorer:
         self._workers, self._demands = workers, demands
         self._size = int(probe(workers)[0]["length"].max())
         self._scouts: list[Visit] = []
+        self._fewest_levels = _FIRST_LEVELS
         self._window, self._levels = _FIRST_WINDOW, _FIRST_LEVELS
 
     def _visit(self, jobs: list[Nuts]) -> list[Visit]:
@@ -102,7 +111,7 @@ class _Explorer:
     def _with_enough_levels(self, main: Visit) -> Visit:
         """Samples annealed to a chain, through about as many levels as replicas are to have."""
         most = _LEVELS_PER_WINDOW_STEP * self._window
-        self._levels = max(_FIRST_LEVELS, self._levels // 4)
+        self._levels = max(self._fewest_levels, self._levels // 4)
         while True:
             (annealed,) = self._visit([self._annealing(main, self._levels)])
             excess, before = annealed.variance / _WANTED_VARIANCE, self._levels
@@ -110,16 +119,25 @@ class _Explorer:
             if excess < 2.5 or before == most:
                 return annealed
 
-    def _rival(self, main: Visit, log_z: float) -> tuple[Visit | None, int]:
+    def _rival(self, main: Visit, annealed: Visit) -> tuple[Visit | None, int]:
         """The highest other mode that may matter, and how many scouts ended outside the main."""
         others = [scout for scout in self._scouts if scout.is_apart_from(main)]
         weighed: list[Visit] = []
         for scout in sorted(others, key=lambda each: each.height, reverse=True):
             if all(scout.is_apart_from(known) for known in weighed):
-                weighed += self._visit([self._annealing(scout, self._levels, _PILOT_STEPS // 2)])
-                if weighed[-1].is_apart_from(main) and weighed[-1].most_log_z > log_z - _NEGLIGIBLE:
-                    return weighed[-1], len(others)
+                (found,) = self._visit([self._annealing(scout, self._levels, _PILOT_STEPS // 2)])
+                weighed.append(found)
+                if found.most_log_z > annealed.log_z - _NEGLIGIBLE and (
+                    found.is_apart_from(main) or not self._is_covered(scout, annealed)
+                ):
+                    return found, len(others)
         return None, len(others)
+
+    def _is_covered(self, scout: Visit, annealed: Visit) -> bool:
+        """Whether samples annealed to the main mode reach the place where a scout ended."""
+        job = replace(self._job(1, scout), steps=1, trace_room=0, geometry=annealed.done.geometry)
+        back = self._workers.do(replace(job, returns=1, levels=self._levels)).run.diagnostics
+        return back["log_z_back"] < _highest_return(annealed.log_z, math.sqrt(annealed.variance))
 
     def offers(self) -> Approach:
         workers = self._workers
@@ -135,7 +153,7 @@ class _Explorer:
             annealed, start = self._with_enough_levels(main), main
             runs = [_as_replica(annealed)]
             pilot = Trial(workers, _WEIGHED, runs, Outcome.UNCONFIRMED, _manner(1))
-            rival, strays = self._rival(main, annealed.log_z)
+            rival, strays = self._rival(main, annealed)
             shares: Shares | None = {main: 1.0}
             if rival and rival.log_z > annealed.log_z + _NEGLIGIBLE:
                 start = rival
@@ -150,11 +168,16 @@ class _Explorer:
                     self._scout(count)
                     continue
             if shares is None:
+                singles = sum(len(group) == 1 for group in clustered(self._scouts))
+                self._demands.has_countless_modes = bool(rival) and 2 * singles > len(self._scouts)
                 yield Offer(pilot, math.inf, Promise.POOR)
                 return
             trial = yield from self._replicas(shares)
             is_poor = len(shares) > 1 or self._demands.rule_out(trial)
             promise = Promise.POOR if is_poor else Promise.SURE
+            if trial.doubt is Outcome.CONTRADICTED:
+                promise = Promise.POOR if is_poor else Promise.FAIR
+                self._fewest_levels = min(4 * self._levels, _LEVELS_PER_WINDOW_STEP * self._window)
             yield Offer(trial, 2 * (workers.passes - before), promise)
             self._window *= 2
 
@@ -171,7 +194,7 @@ class _Explorer:
                 # Those seen once stand for those not seen (Good, 1953).
                 once = sum(share for mode, share in shares.items() if found[mode] == 1)
                 if once * len(shares) / count <= MOST_UNSEEN:
-                    return shares
+                    return shares if len(shares) > 1 else None  # or one that no Gaussian covers
             if count >= _MOST_SCOUTS:
                 break
             self._scout(max(count // 2, _FEWEST_SCOUTS), _REDRAWS // 8)
@@ -203,18 +226,24 @@ class _Explorer:
 
         def replica(mode: Visit) -> Nuts:
             job = replace(self._annealing(mode, self._levels), steps=steps, annealed=_ANNEALED)
+            job = replace(job, returns=_RETURNS if len(modes) == 1 else 1)
             return job if len(modes) > 1 else replace(job, trace_room=0)
 
         runs: list[RawRun] = []
-        count = 2 * REPLICAS
+        count, may_reshare = 2 * REPLICAS, True
         while True:
             picked = [modes[i] for i in random.choice(len(modes), count, p=list(shares.values()))]
             found = list(zip(picked, self._visit(list(map(replica, picked))), strict=True))
+            for mode, chain in found:
+                # What is reached from another mode's Gaussian would be counted twice.
+                if len(modes) > 1 and chain.began_in(modes) is not mode:
+                    chain.log_weights.fill(-math.inf)
             runs = runs + [_as_replica(chain, shares[mode]) for mode, chain in found]
             trial = Trial(workers, steps, runs, _doubt(runs), _manner(len(modes)))
-            # Modes between which a replica can pass would be counted twice.
-            if len(modes) > 1 and any(nearest(chain, modes) is not mode for mode, chain in found):
-                trial.doubt = Outcome.SCATTERED
+            trial.unseen_error = 1 / len(runs)  # a part that so few have not met
+            if len(modes) > 1 and may_reshare and _BELIEVED_SPREAD < spread(runs) < math.inf:
+                shares, runs, may_reshare = _reshared(shares, found), [], False
+                continue
             if trial.doubt or self._demands.rule_out(trial):
                 return trial
             factor = trial.shortfall(goal)[1]
@@ -231,6 +260,17 @@ def _shares_of(modes: dict[Visit, Visit]) -> Shares:
         if annealed.most_log_z > top - _NEGLIGIBLE
     }
     return dict(zip(logs, normalised(np.array(list(logs.values()))).tolist(), strict=True))
+
+
+def _reshared(shares: Shares, found: list[tuple[Visit, Visit]]) -> Shares:
+    """Shares by what replicas weighed in each mode. One that none picked keeps its share."""
+    typical = float(np.median([chain.log_z - math.log(shares[mode]) for mode, chain in found]))
+    logs = []
+    for mode, share in shares.items():
+        own = [chain.log_z for picked, chain in found if picked is mode]
+        logs.append(log_mean(np.array(own)) if own else typical + math.log(share))
+    chances = normalised(np.array(logs)).clip(min=1e-6)
+    return dict(zip(shares, (chances / chances.sum()).tolist(), strict=True))
 
 
 def by_gradients(workers: Workers, demands: Demands) -> Approach:

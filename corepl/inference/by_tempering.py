@@ -179,11 +179,13 @@ class _Searcher:
             ceiling = min(self._log_zs[-1] + _AGREEING, min(self._log_zs[-2:]) + _MIXED)
             enough = _INSISTENT if self._sizes.has_one_shape else _INSISTENT_ON_SHAPE
             ceiling = math.inf if fit.is_helped or len(laws) >= enough else ceiling
+            ceiling = -math.inf if self._demands.has_countless_modes else ceiling
             finish = FromLaws(workers, laws, self._draws, self._sizes.particles, ceiling)
             log_z, error = (yield from self._finish(finish, otherwise)).estimate
             unseen, floor = finish.unseen, log_z - 0.2 - 3 * (error or 1.0)
         # One more search is cheaper than replicas, if it may well be enough.
         is_close = unseen < 8 * MOST_UNSEEN and LEAST_SEARCHES <= len(self._laws) < _MOST_LAWS
+        is_close &= not self._demands.has_countless_modes
         if self._pilots_agree and not is_close and not self._demands.rule_out(own):
             chains = min(job.chains, max(self._replica_chains, job.chains // 4))
             self._replica_chains = 4 * chains

@@ -27,9 +27,13 @@ class Visit:
         assert self.done.traces is not None
         return self.done.traces
 
+    @property
+    def _values(self) -> Floats:
+        return np.ascontiguousarray(self.traces["choices"]["word"]).view(np.float64)
+
     @cached_property
     def _extent(self) -> Floats:
-        values = np.ascontiguousarray(self.traces["choices"]["word"]).view(np.float64)
+        values = self._values
         return np.array([values.min(0), values.max(0), values.mean(0), values.std(0)])
 
     @cached_property
@@ -40,6 +44,16 @@ class Visit:
         shifts = self._extent[2] - usual._extent[2]
         return float(np.mean((shifts / usual._extent[3].clip(min=1e-100)) ** 2))
 
+    def began_in(self, modes: list["Visit"]) -> "Visit":
+        """The mode under whose means and sds its first sample is likeliest."""
+        first = self._values[0]
+
+        def surprise(mode: Visit) -> float:
+            means, sds = mode._extent[2], mode._extent[3].clip(min=1e-100)
+            return float(np.sum(((first - means) / sds) ** 2 / 2 + np.log(sds)))
+
+        return min(modes, key=surprise)
+
     def is_apart_from(self, usual: "Visit") -> bool:
         (low, high, _, _), (usual_low, usual_high, _, sds) = self._extent, usual._extent
         gaps = np.maximum(low - usual_high, usual_low - high)
@@ -48,7 +62,7 @@ class Visit:
     @property
     def log_weights(self) -> Floats:
         assert self.done.numbers is not None
-        return self.done.numbers[:-1]
+        return self.done.numbers
 
     @property
     def log_z(self) -> float:

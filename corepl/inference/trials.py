@@ -137,6 +137,7 @@ class Demands:
     claims: list[Claim] = field(default_factory=list)
     pass_cost: float = 0.0  # in statements, once it is known
     unweighed_height: float = -math.inf  # of a better mode that was seen; see `far_modes.py`
+    has_countless_modes: bool = False  # which no fitted law can be trusted to hold
     is_flat: bool = False  # whether a filter has found nearly equal weights
 
     def note(self, trial: Trial) -> None:

@@ -30,17 +30,19 @@ class Nuts:
     start: Table | None = None
     geometry: bytes | None = None
     annealed: int = 0  # samples from the geometry's Gaussian, at one of which it then starts
+    returns: int = 0  # of its samples, from which it anneals back
     levels: int = 0
     is_narrow = True
 
     def perform(self, call: Call) -> Done:
         call.room(self.steps)
         transitions = blank_table("Transition", self.steps)
-        log_weights = np.zeros(self.annealed + 1)
+        log_weights = np.zeros(self.annealed + self.returns)
         order = Fields.new(
             "NutsOrder",
             steps=self.steps,
             annealed=self.annealed,
+            returns=self.returns,
             levels=self.levels,
             transitions=transitions.ctypes.data,
             logWeights=log_weights.ctypes.data,
@@ -76,7 +78,13 @@ class Nuts:
                 }
         blamed, image = transitions["divergence"][transitions["divergence"] != 0], call.image
         done.run.divergences = [image.sites[~n] if n < 0 else image.place(n) for n in blamed]
-        done.numbers = log_weights
+        done.numbers = log_weights[: self.annealed]
+        if self.returns:
+            back = log_weights[self.annealed :]
+            done.run.diagnostics |= {
+                "log_z_back": float(np.log(self.returns) - np.logaddexp.reduce(-back)),
+                "highest_log_z_back": float(back.max()),
+            }
         return done
 
 

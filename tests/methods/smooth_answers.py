@@ -99,3 +99,17 @@ def mirrored():
     repeat (lam. let x = assume (Gaussian 0.1 1.0) in observe 4.0 (Gaussian (x * x) 0.1)) 2;
     iter (lam y. observe y (Laplace (assume (Gaussian 0.0 1.0)) 0.2)) readings"""
     return Case(text, rest + 2 * mass, {}, {"readings": readings})
+
+
+def plateau():
+    """A scale with a log-uniform prior, whose posterior has a peak and a long plateau below it."""
+    readings = 1.3 * stats.norm.ppf(np.linspace(0.005, 0.995, 60))
+    logs = np.linspace(math.log(1e-8), math.log(100), 20_001)
+    fits = stats.norm.logpdf(readings[:, None], 0, np.hypot(1, np.exp(logs))).sum(axis=0)
+    text = """external readings : [Float]
+    mexpr
+    let scale = assume (Reciprocal 1e-8 100.0) in
+    iter (lam y. observe y (Gaussian (assume (Gaussian 0.0 scale)) 1.0)) readings;
+    log scale"""
+    log_z = special.logsumexp(fits) - math.log(len(logs))
+    return Case(text, log_z, {"result": special.softmax(fits) @ logs}, {"readings": readings})

@@ -78,10 +78,18 @@ def test_tempering_by_the_gradient(name):
 @pytest.mark.parametrize(("name", "modes"), [("ridge", "a"), ("funnel", "a"), ("mirrored", "4")])
 def test_annealing_settles(name, modes):
     case = case_of(name)
-    result = compiled(name, "auto").run(seed=1, data=case.data, threads=1)
+    result = compiled(name, "auto").run(seed=1, data=case.data, threads=1, max_seconds=120)
     assert result.settled
     known_answers.assert_agrees(result, case, least_ess=1000)
     annealed = [step for step in result.steps if step.method == "mcmc-nuts"][-1]
     assert f"from {modes} fitted Gaussian" in annealed.rewrites
     assert annealed.log_z == pytest.approx(case.log_z, abs=4 * annealed.log_z_se)
     assert annealed.log_z_se < 0.2
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_plateau_beyond_the_fitted_gaussian_is_not_lost(seed):
+    case = case_of("plateau")
+    result = compiled("plateau", "auto").run(seed=seed, data=case.data, threads=1, max_seconds=120)
+    assert result.settled
+    known_answers.assert_agrees(result, case, least_ess=1000)

@@ -28,9 +28,11 @@ let nutsJob = lam team : Team. lam order : NutsOrder. lam key.
     let step = at order.transitions i in
     step.divergence := nuts.divergence; step.leapfrogs := nuts.steps; step.acceptance := nuts.acceptance;
     team.request.progress := i;
-    recordSample walker sampling i cursor);
-  (if order.annealed == 0 then () else
-   put order.logWeights order.annealed (passLevels dynamics order.levels true nuts.candidate));
+    recordSample walker sampling i cursor;
+    let passed = (i + 1) * order.returns / order.steps in
+    if passed == i * order.returns / order.steps then () else
+    put order.logWeights (order.annealed + passed - 1) (passLevels dynamics order.levels true nuts.candidate);
+    relocate dynamics);
   order.geometry := address dynamics.geometry;
   order.geometryBytes := geometryBytes dynamics.geometry;
   countGradients dynamics;

@@ -69,11 +69,11 @@ type WarmUp = Struct {
 }
 
 -- A chain of NUTS, from a trace if it is given one. It warms up, unless it is also given a geometry.
--- It may then start from one of some annealed samples, and end by annealing back. Their log-weights
--- and that last estimate of log Z go in `logWeights`.
+-- It may then start from one of some annealed samples, and anneal back from `returns` of its
+-- steps. `logWeights` gets the log-weights of the first, and then the estimates of log Z by the second.
 type NutsOrder = Struct {
   sampling : Inline Sampling, steps : Int, warmUp : Inline WarmUp,
-  start : Trace, geometry : Int, annealed : Int, levels : Int,
+  start : Trace, geometry : Int, annealed : Int, returns : Int, levels : Int,
   transitions : Array Transition, logWeights : Array Float,
 
   geometryBytes : Int
