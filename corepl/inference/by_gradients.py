@@ -36,6 +36,7 @@ _FEWEST_SCOUTS, _USUAL_SCOUTS, _MOST_SCOUTS = 6, 32, 512
 _SCOUTING = 5e9  # statements
 _MOST_MODES, _SCOUTS_PER_MODE = 64, 5
 _FIRST_WINDOW, _LONGEST_WINDOW, _PILOT_STEPS = Nuts.longest_window, 4200, 200
+_WARM_UP_SHARE, _GRADIENT_PASSES = 0.15, 3
 _MOST_KEPT = 1_000_000  # choices, in the traces of one chain
 _NEGLIGIBLE, _ALIKE = 10.0, 3.0  # differences in log Z
 _ANNEALED, _WEIGHED = 6, 24  # samples of a replica, and of a pilot
@@ -108,6 +109,27 @@ class _Explorer:
         found = self._visit([scout(index % 3 == 1) for index in range(count)])
         self._scouts += [visit for visit in found if visit.done.geometry]
 
+    def _well_warmed(self, start: Visit) -> Visit:
+        """The best of ever longer warm-ups, for as long as they are cheap beside the replicas."""
+        chains, window = self._visit([self._warming(start)]), self._window
+        while True:
+            best, spent = min(chains, key=self._work_ahead), sum(c.done.passes for c in chains)
+            if _WARM_UP_SHARE * self._work_ahead(best) < spent or window >= _LONGEST_WINDOW:
+                return best
+            window = 7 * window // 4
+            chains += self._visit([replace(self._warming(best), longest_window=window)])
+
+    def _work_ahead(self, chain: Visit) -> float:
+        """About the passes that replicas like this chain would take, more if it diverges."""
+        found = chain.done.run.diagnostics
+        steps = 2 * self._demands.goal.ess / self._ess_per_step(chain)
+        diverged = found.get("divergences", 0) / len(chain.traces)
+        return steps * _GRADIENT_PASSES * found.get("leapfrogs", 0) * (1 + 20 * diverged)
+
+    def _ess_per_step(self, chain: Visit) -> float:
+        pilot = Trial(self._workers, 0, [chain.done.run], None).result
+        return min(max(pilot.ess, 1) / len(chain.traces), 1) if pilot.effective_sizes else 1.0
+
     def _with_enough_levels(self, main: Visit) -> Visit:
         """Samples annealed to a chain, through about as many levels as replicas are to have."""
         most = _LEVELS_PER_WINDOW_STEP * self._window
@@ -149,7 +171,7 @@ class _Explorer:
         start = max(self._scouts, key=lambda scout: scout.height)
         while self._window <= _LONGEST_WINDOW:
             before, count = workers.passes, len(self._scouts)
-            (main,) = self._visit([self._warming(start)])
+            main = self._well_warmed(start)
             annealed, start = self._with_enough_levels(main), main
             runs = [_as_replica(annealed)]
             pilot = Trial(workers, _WEIGHED, runs, Outcome.UNCONFIRMED, _manner(1))
@@ -220,9 +242,8 @@ class _Explorer:
         """Adds runs for as long as their estimate can be believed, and gives the last trial."""
         workers, goal, before = self._workers, self._demands.goal, self._workers.passes
         modes, random = list(shares), workers.new_generator()
-        pilot = Trial(workers, 0, [modes[0].done.run], None).result
-        per_step = max(pilot.ess, 1) / len(modes[0].traces) if pilot.effective_sizes else 1.0
-        steps = int(np.clip(goal.ess / (REPLICAS * min(per_step, 1)), _SCOUT_STEPS, 4000))
+        wanted = goal.ess / (REPLICAS * self._ess_per_step(modes[0]))
+        steps = int(np.clip(wanted, _SCOUT_STEPS, 4000))
 
         def replica(mode: Visit) -> Nuts:
             job = replace(self._annealing(mode, self._levels), steps=steps, annealed=_ANNEALED)
