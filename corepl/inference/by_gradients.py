@@ -68,8 +68,9 @@ def _doubt(runs: list[RawRun]) -> Outcome | None:
         return Outcome.SCATTERED
     from_below = log_mean(np.array([run.log_z for run in runs]))
     from_above = -log_mean(-np.array([run.diagnostics["log_z_back"] for run in runs]))
-    highest = max(run.diagnostics["highest_log_z_back"] for run in runs)
-    is_uncovered = highest > _highest_return(from_below, spread(runs) * math.sqrt(_ANNEALED))
+    highest = _highest_return(from_below, spread(runs) * math.sqrt(_ANNEALED))
+    beyond = sum(run.diagnostics["highest_log_z_back"] > highest for run in runs)
+    is_uncovered = beyond * 2 * REPLICAS > len(runs)
     return Outcome.CONTRADICTED if is_uncovered or from_above > from_below + _WIDEST_GAP else None
 
 
@@ -243,7 +244,8 @@ class _Explorer:
         workers, goal, before = self._workers, self._demands.goal, self._workers.passes
         modes, random = list(shares), workers.new_generator()
         wanted = goal.ess / (REPLICAS * self._ess_per_step(modes[0]))
-        steps = int(np.clip(wanted, _SCOUT_STEPS, 4000))
+        # Longer chains would save little annealing, and would be lost on a poor geometry.
+        steps = int(np.clip(wanted, _SCOUT_STEPS, max(_PILOT_STEPS, min(goal.ess / 5, 4000))))
 
         def replica(mode: Visit) -> Nuts:
             job = replace(self._annealing(mode, self._levels), steps=steps, annealed=_ANNEALED)
@@ -261,7 +263,7 @@ class _Explorer:
                     chain.log_weights.fill(-math.inf)
             runs = runs + [_as_replica(chain, shares[mode]) for mode, chain in found]
             trial = Trial(workers, steps, runs, _doubt(runs), _manner(len(modes)))
-            trial.unseen_error = 1 / len(runs)  # a part that so few have not met
+            trial.unseen_error = 1 / len(runs)  # a part that hardly any of them meet
             if len(modes) > 1 and may_reshare and _BELIEVED_SPREAD < spread(runs) < math.inf:
                 shares, runs, may_reshare = _reshared(shares, found), [], False
                 continue
