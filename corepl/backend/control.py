@@ -6,7 +6,7 @@ from corepl.backend.call_graph import CallGraph
 from corepl.backend.heap import Collector, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import ZERO, Statements
-from corepl.backend.weighing import affine_weight, checks_that_can_wait
+from corepl.backend.weighing import affine_weight, checks_at_the_ends, checks_that_can_wait
 from corepl.backend.work import count_loop
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
@@ -46,9 +46,11 @@ class Control(Statements):
         # These checks only note a failure, in `_amiss`, and go on.
         self._waiting: set[Stmt] = set()
         self._amiss: list[Operand] = []
+        self._makers: dict[Atom, Stmt] = {}  # of the variables so far
 
     def block(self, block: Block) -> Value:
         for stmt in block.stmts:
+            self._makers.update(dict.fromkeys(stmt.results, stmt))
             if stmt in self._waiting:
                 self._note_failure(stmt)
             else:
@@ -138,6 +140,7 @@ class Control(Statements):
         # First with no checks, so that it vectorises; again with them if anything is amiss.
         checked, done = out.label(), out.label()
         out.retry_label = checked
+        self._check_ends(stmt.blocks[0], count[0])
         self.add_unchecked(self._sum_of_weights(stmt, count[0], carried))
         out.retry_label = None
         out.jump(done)
@@ -148,13 +151,23 @@ class Control(Statements):
         out.start(done)
         return out.read(carried)
 
+    def _check_ends(self, body: Block, count: Operand) -> None:
+        out, checks = self.out, checks_at_the_ends(body)
+        if any(check.op == "get" for check in checks):
+            with out.when(out.binary("icmp sgt", count, 0)):
+                for index in Operand(INTEGER, "0"), out.binary("sub", count, 1):
+                    self.bind(body.params[:1], [index])
+                    self.block(Block([], checks, []))
+
     def _sum_of_weights(self, stmt: Stmt, count: Operand, carried: list[Operand]) -> Operand:
         out, affine = self.out, affine_weight(stmt.blocks[0])
         sums = self.weight_sums = self.new_sums()
         self.float_flags = "" if carried else "contract"
         self.retries_on_nan = not carried
         self.weight_terms = {affine.weight: affine.term} if affine else {}
-        self._waiting = set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0])
+        self._waiting = (
+            set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0], self._makers)
+        )
         self._amiss = out.variables([Operand(INTEGER, "0")])
         self._loop(stmt, count, carried)
         self.float_flags, self.weight_sums, self.weight_terms = "", None, {}

@@ -1,12 +1,14 @@
 """What lets a loop that only weighs run without branches, and so vectorise."""
 
+from collections import ChainMap
 from typing import NamedTuple
 
 from corepl.backend.arithmetic import ARITHMETIC
-from corepl.core.graph import bound_in, guards_memory, is_guard
+from corepl.core.graph import bound_in, is_guard
 from corepl.core.ir import Atom, Block, Const, Stmt, walk
 from corepl.core.primitives import LOOSE, ROUNDINGS, TAPE_OPS
 from corepl.core.types import SCALARS
+from corepl.passes.guards import Makers, guards_memory, makers_in
 
 _SAFE_ON_JUNK = (ARITHMETIC - {"divi", "modi"}) | {"if", "project", "length", "getGlobal", "weight"}
 _SAFE_ON_JUNK |= {"columnLength", "isLocating"}
@@ -14,12 +16,30 @@ _STEPPING = frozenset({"addi", "subi", "muli", "columnLength"})
 
 
 def _stepping(body: Block) -> set[Atom]:
-    """The variables that are sums and products of a loop's index and of what is outside it."""
+    """The Ints of a loop that change by the same amount in every round."""
     inner, found = bound_in(body), set[Atom](body.params[:1])
     for stmt in body.stmts:
-        if stmt.op in _STEPPING and all(arg in found or arg not in inner for arg in stmt.args):
-            found.update(stmt.results)
+        is_linear = stmt.op != "muli" or any(type(arg) is Const for arg in stmt.args)
+        if stmt.op in _STEPPING and is_linear:
+            if all(arg in found or arg not in inner for arg in stmt.args):
+                found.update(stmt.results)
     return found
+
+
+def checks_at_the_ends(body: Block) -> list[Stmt]:
+    """What must pass in a loop's first and last round before any of its checks may wait.
+
+    An item's slot is only within the tape if its index is within the sequence.
+    """
+    stepping, inner = _stepping(body), bound_in(body)
+    if not any(stmt.op in TAPE_OPS and stmt.attr == "slots" for stmt in walk(body)):
+        return []
+    return [
+        stmt
+        for stmt in body.stmts
+        if not stepping.isdisjoint(stmt.results)
+        or (stmt.op == "get" and stmt.args[0] not in inner and stmt.args[1] in stepping)
+    ]
 
 
 def _is_safe_on_junk(stmt: Stmt, stepping: set[Atom]) -> bool:
@@ -28,10 +48,11 @@ def _is_safe_on_junk(stmt: Stmt, stepping: set[Atom]) -> bool:
     return stmt.op in _SAFE_ON_JUNK or is_safe_word
 
 
-def checks_that_can_wait(body: Block) -> set[Stmt]:
+def checks_that_can_wait(body: Block, earlier: dict[Atom, Stmt]) -> set[Stmt]:
     """The checks that can wait until a loop ends.
 
-    Nothing later in the round relies on them to stay within its memory.
+    Nothing later in the round relies on them to stay within its memory. `earlier` has the
+    statements that bind the variables from outside.
     """
     found, stepping = set(), _stepping(body)
     for stmt in reversed(body.stmts):
@@ -40,7 +61,7 @@ def checks_that_can_wait(body: Block) -> set[Stmt]:
         elif not all(_is_safe_on_junk(inner, stepping) for inner in walk(Block([], [stmt], []))):
             break
     if all(stmt.op not in ROUNDINGS for stmt in walk(body)):
-        makers: dict[Atom, Stmt] = {var: stmt for stmt in body.stmts for var in stmt.results}
+        makers: Makers = ChainMap(makers_in(body), earlier)
         found.update(s for s in body.stmts if is_guard(s) and not guards_memory(s, makers))
     return found
 
