@@ -14,6 +14,7 @@ ARITHMETIC = frozenset(
 ) - {*_SCALAR_ONLY, "fromSlot"}
 _LOOKUPS = {"project", "length", "itemAt", "getGlobal", "once", "columnLength", "isLocating"}
 _STEADY_PARTS = "observed", "frames"  # of the tape
+CHUNK = 128  # the steps of a split loop that each of its parts takes in turn
 HANDED_ON = "handedOn"  # the attr of a `tieSlot` whose slot only a later loop reads
 COSTLY = frozenset({*VECTOR_MATH, "sqrt"})
 _SIMPLE = ARITHMETIC | _LOOKUPS | TAPE_OPS | {"get", "weight", "fromSlot"}
@@ -27,6 +28,7 @@ def is_simple(stmt: Stmt) -> bool:
 
 
 def is_handed_on(stmt: Stmt) -> bool:
+    """Whether it ties a slot for a later loop, whose reverse must come before this one's."""
     return stmt.op == "tieSlot" and stmt.attr == HANDED_ON
 
 
@@ -36,14 +38,14 @@ def is_lookup(stmt: Stmt) -> bool:
 
 
 def most_steps(count: Atom, maker_of: Callable[[Atom], Stmt | None]) -> Const | None:
-    """The constant, where a count is the lesser of that and something else."""
+    """The constant of at most `CHUNK`, where a count is the lesser of that and something else."""
     choice = maker_of(count)
     if choice is None or choice.op != "if" or len(choice.results) != 1:
         return None
     test, given = maker_of(choice.args[0]), [side.results[0] for side in choice.blocks]
     if test is None or test.op not in ("lti", "leqi") or _values(test.args) != _values(given):
         return None
-    return next((atom for atom in given if type(atom) is Const), None)
+    return next((atom for atom in given if type(atom) is Const and atom.value <= CHUNK), None)
 
 
 def _values(atoms: list[Atom]) -> list[object]:

@@ -8,17 +8,13 @@ known length, is nearly always that long.
 from dataclasses import replace
 
 from corepl.core.builder import Builder
-from corepl.core.graph import blocks_in, guards_memory, is_guard
+from corepl.core.graph import blocks_in, is_guard
 from corepl.core.ir import Atom, Block, Const, Stmt, Var
 from corepl.core.primitives import ROUNDINGS
 from corepl.core.types import FLOAT
 from corepl.gradients.activity import gradient_run
-from corepl.gradients.simple import (
-    COSTLY,
-    is_simple_block,
-    most_steps,
-    on_simple_paths,
-)
+from corepl.gradients.simple import COSTLY, is_simple_block, most_steps, on_simple_paths
+from corepl.passes.guards import Makers, guards_memory, makers_in
 from corepl.passes.manager import Compilation
 
 _MOST_UNROLLED = 64  # steps
@@ -28,18 +24,19 @@ def speculate_in_loops(compilation: Compilation) -> bool:
     """Puts a choice between two forms in place of each loop that has a usual case."""
     if (run := gradient_run(compilation.program)) is None:
         return False
+    makers = makers_in(run.main)
     for block in blocks_in(run.main):
-        makers: dict[Atom, Stmt] = {var: stmt for stmt in block.stmts for var in stmt.results}
         block.stmts = [new for stmt in block.stmts for new in _speculated(stmt, makers)]
     return True
 
 
-def _speculated(loop: Stmt, makers: dict[Atom, Stmt]) -> list[Stmt]:
+def _speculated(loop: Stmt, makers: Makers) -> list[Stmt]:
     if loop.op != "for" or not is_simple_block(body := loop.blocks[0]):
         return [loop]
     code, usual = Builder(loop.span), list(on_simple_paths(body.stmts))
     if any(map(_rare_side, usual)):
-        if loop.results or not any(stmt.op in COSTLY for stmt in usual) or not _can_count(usual):
+        is_costly = any(stmt.op in COSTLY for stmt in usual)
+        if loop.results or not is_costly or not _can_count(usual, makers):
             return [loop]
         # LLVM would not take these out of a branch.
         tables = [stmt for stmt in usual if stmt.op in ("once", "getGlobal")]
@@ -95,9 +92,8 @@ def _counting(block: Block, count: Atom) -> Block:
     return Block(block.params, code.stmts, [*block.results, count])
 
 
-def _can_count(usual: list[Stmt]) -> bool:
+def _can_count(usual: list[Stmt], makers: Makers) -> bool:
     """Whether a step is safe with no checks, and with zeros for what the rare sides give."""
-    makers: dict[Atom, Stmt] = {var: stmt for stmt in usual for var in stmt.results}
     return all(
         stmt.op not in ROUNDINGS
         and not guards_memory(stmt, makers)
