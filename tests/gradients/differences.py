@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -73,8 +73,11 @@ class Subject:
         positions, gradients, densities = self.differentiated(
             trace, [generic, point], STRETCH**2, True
         )
-        stretches = np.where(positions[0] == generic, 1.0, STRETCH)
-        return densities[1] + np.log(stretches).sum(), gradients[1] * stretches
+        is_located = np.isclose(positions[0], generic * STRETCH)
+        # The coordinate of a bounded choice is the logarithm of its excess.
+        is_bounded = ~is_located & (positions[0] != generic)
+        stretches = np.where(is_located, STRETCH, np.exp(-np.where(is_bounded, positions[1], 0.0)))
+        return densities[1] + np.log(stretches).sum(), (gradients[1] - is_bounded) * stretches
 
     def check(
         self,
@@ -136,13 +139,22 @@ def slopes_of(
         return [1, -8, 0, 8, -1] @ values / (12 * STEP), doubts / STEP
 
 
-@contextmanager
-def subject(text: str, data: Mapping[str, object], **options: Any) -> Iterator[Subject]:
+def compiled(text: str, **options: Any) -> Model:
     """Compiles past the cache, which knows nothing of planted errors."""
     loaded = frontend.load(Source("model.mc", text))
     chosen = CompileOptions("mcmc-nuts", **options)
     recipe = Recipe(loaded.sources, chosen, ".", main_on_disk=False)
-    model = Model(recipe, compiler.build(loaded, chosen), 0.0)
+    return Model(recipe, compiler.build(loaded, chosen), 0.0)
+
+
+@contextmanager
+def with_data(model: Model, data: Mapping[str, object]) -> Iterator[Subject]:
     given = binding.gather({name: data[name] for name in model.externals}, model.image)
     with model._workers(given, RunSettings(1, 1, 1), Progress(False), None, 1) as workers:
         yield Subject(model, workers)
+
+
+def subject(
+    text: str, data: Mapping[str, object], **options: Any
+) -> AbstractContextManager[Subject]:
+    return with_data(compiled(text, **options), data)
