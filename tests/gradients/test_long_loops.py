@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 import pytest
+from long_loops import SNIPPETS, SUMMED_OUT, data, program
 
 import corepl
 from corepl import frontend, pipeline
@@ -24,7 +25,6 @@ from corepl.passes.coordinates import lower_bounds
 
 import differences
 from differences import compiled, point_of, subject, with_data
-from long_loops import SNIPPETS, SUMMED_OUT, data, program
 
 T = TypeVar("T")
 IS_LONG = "COREPL_LONG_TESTS" in os.environ
