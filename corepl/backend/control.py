@@ -6,7 +6,13 @@ from corepl.backend.call_graph import CallGraph
 from corepl.backend.heap import Collector, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import ZERO, Statements
-from corepl.backend.weighing import affine_weight, checks_at_the_ends, checks_that_can_wait
+from corepl.backend.weighing import (
+    Gather,
+    affine_weight,
+    checks_at_the_ends,
+    checks_that_can_wait,
+    gathers_under_branches,
+)
 from corepl.backend.work import count_loop
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
@@ -46,6 +52,8 @@ class Control(Statements):
         # These checks only note a failure, in `_amiss`, and go on.
         self._waiting: set[Stmt] = set()
         self._amiss: list[Operand] = []
+        self._gathers: dict[Stmt, Gather] = {}  # by their branches
+        self._read_ahead: Stmt | None = None
         self._makers: dict[Atom, Stmt] = {}  # of the variables so far
 
     def block(self, block: Block) -> Value:
@@ -53,9 +61,23 @@ class Control(Statements):
             self._makers.update(dict.fromkeys(stmt.results, stmt))
             if stmt in self._waiting:
                 self._note_failure(stmt)
-            else:
+            elif stmt in self._gathers:
+                self._gather_ahead(stmt, self._gathers[stmt])
+            elif stmt is not self._read_ahead:
                 self.lower(stmt)
         return self.flat(block.results)
+
+    def _gather_ahead(self, branch: Stmt, gather: Gather) -> None:
+        """Lowers a branch after its read, which is of the context where the branch skips it."""
+        out, read, nowhere = self.out, gather.read, Operand("ptr", "%context")
+        container, (sequence, (index,)) = type_of(read.args[0]), map(self.value, read.args)
+        item = self.heap.item_pointer(container, sequence, index)
+        for test, side in gather.tests:
+            item = out.select(self.truth(test), *((nowhere, item) if side else (item, nowhere)))
+        self.bind(read.results, out.load(item, self.word_types(read.results), container.find()))
+        self._read_ahead = read
+        self.lower(branch)
+        self._read_ahead = None
 
     def _note_failure(self, check: Stmt) -> None:
         out = self.out
@@ -215,8 +237,10 @@ class Control(Statements):
         if plain or not (self.out.module.counts_work and _has_vector_math(body)):
             self.repeat(count, plain, iteration)
             return
+        self._gathers = {} if self.in_lanes else gathers_under_branches(body)
         with self.out.counting(count, masked=True) as index:
             iteration(index)
+        self._gathers = {}
 
     def op_create(self, stmt: Stmt, count: Value) -> Value:
         body, container = stmt.blocks[0], stmt.results[0].type

@@ -66,6 +66,34 @@ def checks_that_can_wait(body: Block, earlier: dict[Atom, Stmt]) -> set[Stmt]:
     return found
 
 
+class Gather(NamedTuple):
+    """A read of a table, with the tests around it and the side of each that it is on."""
+
+    read: Stmt
+    tests: list[tuple[Atom, int]]
+
+
+def gathers_under_branches(body: Block) -> dict[Stmt, Gather]:
+    """In a loop that writes to the tape, the branches that do nothing but read a table.
+
+    LLVM ignores the region of a read under a branch, so it would fear that a write overlaps.
+    """
+    if all(stmt.op != "writeTape" for stmt in body.stmts):
+        return {}
+    stepping = _stepping(body)
+    found = {stmt: _gather(stmt) for stmt in body.stmts if stmt.op == "if"}
+    return {s: each for s, each in found.items() if each and each.read.args[1] not in stepping}
+
+
+def _gather(stmt: Stmt) -> Gather | None:
+    if stmt.op == "itemAt" and stmt.results[0].type.kind in SCALARS:
+        return Gather(stmt, [])
+    inside = [(inner, side) for side, block in enumerate(stmt.blocks) for inner in block.stmts]
+    if stmt.op != "if" or len(inside) != 1 or not (found := _gather(inside[0][0])):
+        return None
+    return Gather(found.read, [(stmt.args[0], inside[0][1]), *found.tests])
+
+
 class Affine(NamedTuple):
     """A loop's only weight as scale * term + shift, so that only the terms need adding up."""
 

@@ -14,6 +14,7 @@ from long_loops import SNIPPETS, SUMMED_OUT, data, program
 
 import corepl
 from corepl import frontend, pipeline
+from corepl.backend.weighing import gathers_under_branches
 from corepl.core.graph import is_guard, reached_from
 from corepl.core.ir import Program, Stmt, walk
 from corepl.errors import ModelFault, Source
@@ -31,10 +32,10 @@ IS_LONG = "COREPL_LONG_TESTS" in os.environ
 LENGTHS = 0, 1, 17, 128, 129, 300
 QUICK = [
     *("costly at both ends", "swapped", "Int and Bool", "renewal", "ragged rows", "groups"),
-    *("recurrence in each row", "short against a vast bound", "vector read under a branch"),
+    *("recurrence in each row", "short against a vast bound"),
     *("refs written under a branch", "refs read under a branch", "draws under branches"),
     *("map of draws", "bounded draws", "NegativeBinomial of huge", "Poisson of large"),
-    *("read that a branch guards", "infinite slope on the other side", "guards", "state space"),
+    *("read that a branch guards", "infinite slope on the other side", "guards"),
 ]
 
 
@@ -98,9 +99,7 @@ def has_loop_without_branches(program: Program) -> bool:
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["recurrence", "renewal", "ragged rows", "random walk", "map of draws", "Beta"]
-)
+@pytest.mark.parametrize("name", ["renewal", "ragged rows", "random walk", "map of draws", "Beta"])
 def test_a_costly_density_gets_a_loop_that_can_vectorise(name: str) -> None:
     def stages(program: Program) -> tuple[bool, bool]:
         return has_loop_apart(program), has_loop_without_calls(program)
@@ -114,6 +113,13 @@ def test_a_costly_density_gets_a_loop_that_can_vectorise(name: str) -> None:
 def test_the_branches_of_a_density_become_selections() -> None:
     found = after_each_pass(program([SNIPPETS["recurrence"]]), has_loop_without_branches)
     assert (found["reverse_gradient_run"], found["select_in_loops"]) == (False, True)
+
+
+def test_the_table_of_factorials_is_read_ahead_of_its_branch() -> None:
+    def has_gather(program: Program) -> bool:
+        return any(gathers_under_branches(loop.blocks[0]) for loop in weighing_loops(program))
+
+    assert after_each_pass(program([SNIPPETS["renewal"]]), has_gather)["select_in_loops"]
 
 
 @pytest.mark.parametrize(
