@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from corepl.core.graph import is_guard
-from corepl.core.ir import Atom, Block, Const, Stmt, walk
+from corepl.core.ir import Atom, Block, Const, Stmt, Var, walk
 
 _FLOAT_TESTS = frozenset({"eqf", "neqf", "ltf", "leqf", "gtf", "geqf"})
 
@@ -21,7 +21,7 @@ def guards_memory(stmt: Stmt, makers: Makers) -> bool:
 
 
 def _tests_only_floats(test: Atom, makers: Makers) -> bool:
-    if (maker := makers.get(test)) is None:
+    if type(test) is not Var or (maker := makers.get(test)) is None:
         return type(test) is Const
     if maker.op != "if":
         return maker.op in _FLOAT_TESTS
