@@ -6,7 +6,13 @@ from corepl.backend.call_graph import CallGraph
 from corepl.backend.heap import Collector, Value
 from corepl.backend.layout import DOUBLE, INTEGER
 from corepl.backend.statements import ZERO, Statements
-from corepl.backend.weighing import affine_weight, checks_that_can_wait
+from corepl.backend.weighing import (
+    Gather,
+    affine_weight,
+    checks_at_the_ends,
+    checks_that_can_wait,
+    gathers_under_branches,
+)
 from corepl.backend.work import count_loop
 from corepl.backend.writer import CONTEXT, Operand, Writer, float_literal
 from corepl.core.abi import ABI
@@ -46,14 +52,32 @@ class Control(Statements):
         # These checks only note a failure, in `_amiss`, and go on.
         self._waiting: set[Stmt] = set()
         self._amiss: list[Operand] = []
+        self._gathers: dict[Stmt, Gather] = {}  # by their branches
+        self._read_ahead: Stmt | None = None
+        self._makers: dict[Atom, Stmt] = {}  # of the variables so far
 
     def block(self, block: Block) -> Value:
         for stmt in block.stmts:
+            self._makers.update(dict.fromkeys(stmt.results, stmt))
             if stmt in self._waiting:
                 self._note_failure(stmt)
-            else:
+            elif stmt in self._gathers:
+                self._gather_ahead(stmt, self._gathers[stmt])
+            elif stmt is not self._read_ahead:
                 self.lower(stmt)
         return self.flat(block.results)
+
+    def _gather_ahead(self, branch: Stmt, gather: Gather) -> None:
+        """Lowers a branch after its read, which is of the context where the branch skips it."""
+        out, read, nowhere = self.out, gather.read, Operand("ptr", "%context")
+        container, (sequence, (index,)) = type_of(read.args[0]), map(self.value, read.args)
+        item = self.heap.item_pointer(container, sequence, index)
+        for test, side in gather.tests:
+            item = out.select(self.truth(test), *((nowhere, item) if side else (item, nowhere)))
+        self.bind(read.results, out.load(item, self.word_types(read.results), container.find()))
+        self._read_ahead = read
+        self.lower(branch)
+        self._read_ahead = None
 
     def _note_failure(self, check: Stmt) -> None:
         out = self.out
@@ -138,6 +162,7 @@ class Control(Statements):
         # First with no checks, so that it vectorises; again with them if anything is amiss.
         checked, done = out.label(), out.label()
         out.retry_label = checked
+        self._check_ends(stmt.blocks[0], count[0])
         self.add_unchecked(self._sum_of_weights(stmt, count[0], carried))
         out.retry_label = None
         out.jump(done)
@@ -148,13 +173,23 @@ class Control(Statements):
         out.start(done)
         return out.read(carried)
 
+    def _check_ends(self, body: Block, count: Operand) -> None:
+        out, checks = self.out, checks_at_the_ends(body)
+        if any(check.op == "get" for check in checks):
+            with out.when(out.binary("icmp sgt", count, 0)):
+                for index in Operand(INTEGER, "0"), out.binary("sub", count, 1):
+                    self.bind(body.params[:1], [index])
+                    self.block(Block([], checks, []))
+
     def _sum_of_weights(self, stmt: Stmt, count: Operand, carried: list[Operand]) -> Operand:
         out, affine = self.out, affine_weight(stmt.blocks[0])
         sums = self.weight_sums = self.new_sums()
         self.float_flags = "" if carried else "contract"
         self.retries_on_nan = not carried
         self.weight_terms = {affine.weight: affine.term} if affine else {}
-        self._waiting = set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0])
+        self._waiting = (
+            set() if self.in_lanes else checks_that_can_wait(stmt.blocks[0], self._makers)
+        )
         self._amiss = out.variables([Operand(INTEGER, "0")])
         self._loop(stmt, count, carried)
         self.float_flags, self.weight_sums, self.weight_terms = "", None, {}
@@ -202,8 +237,10 @@ class Control(Statements):
         if plain or not (self.out.module.counts_work and _has_vector_math(body)):
             self.repeat(count, plain, iteration)
             return
+        self._gathers = {} if self.in_lanes else gathers_under_branches(body)
         with self.out.counting(count, masked=True) as index:
             iteration(index)
+        self._gathers = {}
 
     def op_create(self, stmt: Stmt, count: Value) -> Value:
         body, container = stmt.blocks[0], stmt.results[0].type
