@@ -95,15 +95,6 @@ def is_guard(stmt: Stmt) -> bool:
     return stmt.op == "if" and not stmt.results and fails_or_passes
 
 
-def guards_memory(stmt: Stmt, makers: dict[Atom, Stmt]) -> bool:
-    """Whether it is a check of more than Floats, on which a later read may rely."""
-    if not is_guard(stmt):
-        return False
-    maker = makers.get(stmt.args[0])
-    ops = (inner.op for inner in walk(Block([], [maker], []))) if maker else ["unknown"]
-    return not all(op.endswith("f") for op in ops)  # as do `if` and each comparison of Floats
-
-
 def tail_calls(block: Block) -> Iterator[Stmt]:
     pending = [block]
     while pending:
