@@ -28,7 +28,7 @@ from corepl.inference.trials import (
 from corepl.inference.workers import Workers
 from corepl.results.diagnostics import MOST_UNSEEN
 from corepl.results.verdict import Outcome
-from corepl.runtime.gradient_jobs import Nuts
+from corepl.runtime.gradient_jobs import Nuts, with_scaled_steps
 from corepl.runtime.image import RawRun
 
 _SCOUT_WINDOW, _SCOUT_STEPS, _REDRAWS = 42, 16, 40
@@ -43,6 +43,7 @@ _ANNEALED, _WEIGHED = 6, 24  # samples of a replica, and of a pilot
 _RETURNS, _HIGHEST_RETURN = 3, 2.5
 _WANTED_VARIANCE, _FIRST_LEVELS, _LEVELS_PER_WINDOW_STEP = 0.5, 8, 40
 _BELIEVED_SPREAD, _WIDEST_GAP, _MOST_DIVERGENT = 0.6, 0.5, 0.1
+_FEW_DIVERGENT, _CAUTION = 0.007, 0.5  # a share of steps, and a factor on their size
 
 Shares = dict[Visit, float]  # the chance that a replica picks each mode
 
@@ -57,14 +58,17 @@ def _as_replica(chain: Visit, share: float = 1.0) -> RawRun:
     return run
 
 
+def _divergent(runs: list[RawRun]) -> float:
+    return sum(len(run.divergences) for run in runs) / sum(len(run.words) for run in runs)
+
+
 def _highest_return(log_z: float, sd: float) -> float:
     """A way back that gives more starts where annealed samples, of this sd, seldom go."""
     return log_z + _HIGHEST_RETURN + 4 * sd
 
 
 def _doubt(runs: list[RawRun]) -> Outcome | None:
-    divergent = sum(len(run.divergences) for run in runs) / sum(len(run.words) for run in runs)
-    if not spread(runs) <= _BELIEVED_SPREAD or divergent > _MOST_DIVERGENT:
+    if not spread(runs) <= _BELIEVED_SPREAD or _divergent(runs) > _MOST_DIVERGENT:
         return Outcome.SCATTERED
     from_below = log_mean(np.array([run.log_z for run in runs]))
     from_above = -log_mean(-np.array([run.diagnostics["log_z_back"] for run in runs]))
@@ -83,7 +87,7 @@ class _Explorer:
         self._workers, self._demands = workers, demands
         self._size = int(probe(workers)[0]["length"].max())
         self._scouts: list[Visit] = []
-        self._fewest_levels = _FIRST_LEVELS
+        self._fewest_levels, self._has_diverged = _FIRST_LEVELS, False
         self._window, self._levels = _FIRST_WINDOW, _FIRST_LEVELS
 
     def _visit(self, jobs: list[Nuts]) -> list[Visit]:
@@ -173,6 +177,9 @@ class _Explorer:
         while self._window <= _LONGEST_WINDOW:
             before, count = workers.passes, len(self._scouts)
             main = self._well_warmed(start)
+            self._has_diverged |= _divergent([main.done.run]) > _FEW_DIVERGENT
+            if self._has_diverged and main.done.geometry:  # samples would stick where that happens
+                main.done.geometry = with_scaled_steps(main.done.geometry, _CAUTION)
             annealed, start = self._with_enough_levels(main), main
             runs = [_as_replica(annealed)]
             pilot = Trial(workers, _WEIGHED, runs, Outcome.UNCONFIRMED, _manner(1))
@@ -196,10 +203,11 @@ class _Explorer:
                 yield Offer(pilot, math.inf, Promise.POOR)
                 return
             trial = yield from self._replicas(shares)
+            self._has_diverged |= _divergent(trial.runs) > _FEW_DIVERGENT
             is_poor = len(shares) > 1 or self._demands.rule_out(trial)
             promise = Promise.POOR if is_poor else Promise.SURE
             if trial.doubt is Outcome.CONTRADICTED:
-                promise = Promise.POOR if is_poor else Promise.FAIR
+                promise = promise if self._window == _FIRST_WINDOW or is_poor else Promise.FAIR
                 self._fewest_levels = min(4 * self._levels, _LEVELS_PER_WINDOW_STEP * self._window)
             yield Offer(trial, 2 * (workers.passes - before), promise)
             self._window *= 2

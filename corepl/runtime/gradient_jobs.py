@@ -15,6 +15,13 @@ from corepl.runtime.tables import Table, blank_table, blank_traces, sendable
 LONGEST_TRAJECTORY = 2**10 - 1
 
 
+def with_scaled_steps(geometry: bytes, factor: float) -> bytes:
+    words = np.frombuffer(geometry, np.int64).copy()
+    fields = Fields("Geometry", words.ctypes.data)
+    fields["stepSize"] = factor * fields.real("stepSize")
+    return words.tobytes()
+
+
 @dataclass(frozen=True)
 class Nuts:
     """One chain of NUTS; see `NutsOrder`."""
