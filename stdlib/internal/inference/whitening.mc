@@ -133,6 +133,19 @@ let findWorstFitted = outlined (lam window : Window. lam direction.
     let inverse = 1.0 / sqrt (dot direction direction size) in
     fill size direction (lam i. inverse * at direction i)))
 
+-- A wide and a narrow direction can misfit equally, and hide each other in a mixture. This turns
+-- such a mixture to the wide one.
+let turnWide = outlined (lam window : Window. lam direction : Array Float. lam turned : Array Float.
+  let size = window.dynamics.size in
+  let normalise = lam. let inverse = 1.0 / sqrt (dot turned turned size) in fill size turned (lam i. inverse * at turned i) in
+  fill size turned (lam. 0.0);
+  times window.rows (lam row.
+    let add = lam sign. lam table. let it = rowIn window table row in addMultiple size turned (sign * dot it direction size) it in
+    add 1.0 window.values; add -1.0 window.slopes);
+  normalise ();
+  addMultiple size turned 1.0 direction;
+  normalise ())
+
 -- The best stretch along a direction, and the correlation there of position and slope.
 let fitAlong = outlined (lam window : Window. lam direction : Array Float.
   match loop window.rows (0.0, 0.0, 0.0) (lam sums. lam row.
@@ -168,6 +181,10 @@ let fitDirections = lam window : Window. lam rank.
     if misses == mostMisses || geometry.rank == rank then () else
     let direction = directionOf geometry geometry.rank in
     findWorstFitted window direction;
+    let turned = nthVector window window.scratch 0 in
+    (if pays (fitAlong window direction).0 then () else
+     turnWide window direction turned;
+     if pays (fitAlong window turned).0 then copyFloats size direction turned else ());
     match fitAlong window direction with (stretch, correlation) in
     if pays stretch then keep stretch; stretchTables window direction (1.0 / stretch) stretch; add misses else
     let boosted = stretch * boostFor size correlation in
