@@ -48,6 +48,7 @@ class FromLaws:
         trial = Trial(self._workers, self._particles or self._draws, list(self._runs), None)
         trial.manner = "draws from a fitted law"
         if ess >= _FEW_ESS:
+            trial.usual_share = min(ess / sum(run.ess for run in self._runs), 1.0)
             trial.unseen_error = unseen.by_one / 4
         is_near = unseen.by_all < 2 * MOST_UNSEEN
         if ess < LEAST_EFFICIENCY * draws or draws > _MOST_DRAWS:

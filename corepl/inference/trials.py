@@ -47,6 +47,7 @@ class Trial:
     manner: str = ""  # in words, if the method's name does not say it
     unseen_error: float = 0.0  # of log Z, which the runs' spread cannot show
     is_exact: bool = False
+    usual_share: float = 1.0  # of its variance, which is not owed to a few great weights
 
     @cached_property
     def estimate(self) -> Bound:
@@ -79,7 +80,8 @@ class Trial:
         if max(for_log_z, for_samples) <= 1:
             return None, 1.0
         lack = Outcome.IMPRECISE if for_log_z > for_samples else Outcome.FEW_SAMPLES
-        return lack, _SURPLUS * max(for_log_z, for_samples)
+        # A few great weights are diluted faster than runs are added.
+        return lack, _SURPLUS * max(self.usual_share * max(for_log_z, for_samples), 1.0)
 
 
 def spread(runs: list[RawRun]) -> float:
