@@ -9,11 +9,12 @@ from corepl.delay.kinds import GAUSSIAN, INVERSE_ROOT, KNOWN, SUMS
 from corepl.delay.order import alive_after
 from corepl.delay.sums import noise_operand
 
-# The library files for a variable on its own, a fixed few, a tree, a network, and one with an
-# unknown variance.
-LONE, FEW, TREE, JOINT, SCALED = "lone", "few", "tree", "joint", "scaled"
+# The library files for a variable on its own, a fixed few, a tree and a network.
+LONE, FEW, TREE, JOINT = "lone", "few", "tree", "joint"
+# And with an unknown variance: for one variable, and for a network.
+NORMAL_GAMMA, SCALED = "normal_gamma", "scaled"
 # In these a value depends on one variable.
-LINES = (LONE, TREE)
+LINES = (LONE, NORMAL_GAMMA, TREE)
 NETWORKS = (JOINT, SCALED)
 # Each statement on k variables of the form FEW becomes about k * (k + 8) of arithmetic.
 _MOST_FEW, _MOST_UNROLLED = 12, 1500
@@ -94,10 +95,14 @@ class Gaussians:
         def is_tree(group: Group) -> bool:
             return all(adds_noise(s) or sites in single for s, sites in group.meetings.items())
 
+        def heirs_in(group: Group) -> list[Stmt]:
+            """The statements that make a variable from another of the group."""
+            made = [s for s in group.statements if s in flow.sites]
+            heirs = [s for s in made if flow.used.get(s, 0) & group.sites]
+            return [*heirs, *filter(adds_noise, group.meetings)]
+
         def is_lone(group: Group) -> bool:
-            heirs = [s for s in group.statements if s in flow.sites and s in flow.used]
-            heirs += filter(adds_noise, group.meetings)
-            return is_tree(group) and all(not alive[stmt] & group.sites for stmt in heirs)
+            return is_tree(group) and all(not alive[s] & group.sites for s in heirs_in(group))
 
         def is_few(group: Group) -> bool:
             size = group.sites.bit_count()
@@ -110,8 +115,9 @@ class Gaussians:
             )
 
         def form(group: Group) -> str:
-            if any(map(self.scales, group.statements)):
-                return SCALED
+            if scale := self.scales(group.statements[0]):
+                is_pair = in_registers and {group.sites, scale} <= single
+                return NORMAL_GAMMA if is_pair and not heirs_in(group) else SCALED
             if not in_registers:
                 return JOINT
             if is_lone(group):

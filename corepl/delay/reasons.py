@@ -4,7 +4,7 @@ from corepl.core.dataflow import TOP, WHOLE
 from corepl.core.ir import DISTRIBUTION_OPS, Stmt
 from corepl.delay import plan as plans
 from corepl.delay.flow import bits
-from corepl.delay.gaussians import FEW, JOINT, SCALED, TREE
+from corepl.delay.gaussians import FEW, JOINT, NORMAL_GAMMA, SCALED, TREE
 from corepl.delay.kinds import is_prior
 from corepl.delay.plan import Plan
 from corepl.delay.reuse import DRAWING
@@ -20,7 +20,7 @@ _REASONS = {
 }
 _FORMS = {
     **dict.fromkeys((FEW, TREE, JOINT), ", jointly with the Gaussian variables that it meets"),
-    SCALED: ", jointly with its unknown variance",
+    **dict.fromkeys((NORMAL_GAMMA, SCALED), ", jointly with its unknown variance"),
 }
 _BUDGETED = (
     "; if updating it costs each particle about a hundred times as much as sampling, "

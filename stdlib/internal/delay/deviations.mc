@@ -44,5 +44,7 @@ let scaledBy = lam operation. lam constant. lam c : Float.
 let predictive = lam mean. lam sd.
   if sd < inf then Gaussian mean sd else Gaussian (if sd == inf then 0.0 else nan) inf
 
+let aroundAbsolute = lam act. lam mean. lam sd. act.from (predictive mean sd)
+
 -- Draws a Gaussian value whose standard deviation may have shrunk to zero.
 let drawAround = lam mean. lam sd. assume (Gaussian mean (atLeast smallestNormal sd))

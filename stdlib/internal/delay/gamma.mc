@@ -97,3 +97,8 @@ let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.
       let law = StudentT (2.0 * shape) mean (atLeast smallestNormal scale) in
       act.either (lam y. observe y law) (lam. checkPrior mean sd.factor; assume law))
     (lam y. let z = (y - mean) / sd.factor in (0.5, 0.5 * z * z))
+
+-- A value of the predictive distribution whose standard deviation is `sd` over the root of a cell.
+let aroundScaled = lam precision. lam act. lam mean. lam sd.
+  if sd < inf then gaussianOfPrecision true act {cell = precision, factor = sd} mean
+  else aroundAbsolute act mean sd

@@ -26,7 +26,7 @@ let difference = lam x. lam y. mix 1.0 x -1.0 y
 
 let gaussian = lam. lam act. lam mean : Form. lam sd.
   gaussianFamily.check mean.constant sd;
-  childOf act (lam act. lam m. lam s. act.from (predictive m s)) mean sd
+  childOf act aroundAbsolute mean sd
 
 let gaussianGap = onGap gaussian difference
 

@@ -3,7 +3,7 @@
 include "./lines.mc"
 include "./uses.mc"
 
-type Lone = Line (Float, Float)
+type Lone = Line (Ref (Float, Float))
 
 let prior = lam. lam mean. lam sd. checkPrior mean sd; line (ref (mean, sd)) 1.0 0.0
 
@@ -19,7 +19,7 @@ let child = lam. lam x. lam sd. checkPrior (meanOf x) sd; withNoise x 0.0 sd
 let absorbing = lam x. lam noise. withNoise x (meanOf noise) (signedSd noise)
 
 let gaussian = lam. lam act. lam x : Lone. lam sd.
-  childOfLine x (deref x.cell) act.from sd (lam mean. lam sd. modref x.cell (mean, sd))
+  childOfLine x (deref x.cell) (aroundAbsolute act) sd (lam mean. lam sd. modref x.cell (mean, sd))
 
 let gaussianGap = onGap gaussian difference
 

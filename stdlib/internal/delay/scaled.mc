@@ -18,9 +18,7 @@ let noiseOn = lam mean : Form. lam sd : Power.
   else (sd.factor, PerGamma sd.cell)
 
 let around = lam unit. lam act. lam mean. lam sd.
-  match (unit, sd < inf) with (PerGamma gamma, true)
-  then gaussianOfPrecision false act {cell = gamma, factor = sd} mean
-  else act.from (predictive mean sd)
+  match unit with PerGamma gamma then aroundScaled gamma act mean sd else aroundAbsolute act mean sd
 
 let child = lam clock. lam mean : Form. lam sd : Power.
   checkPrior mean.constant sd.factor;

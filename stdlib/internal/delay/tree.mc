@@ -10,6 +10,7 @@ type Link
 type Law = {constant : Float, slope : Float, sd : Float, parent : Link}
 con Parent : Ref Law -> Link
 con Root : Int -> Link  -- with the credit of its tree
+type OfNode = Line (Ref Law)
 
 -- A path down from the root, kept as a list since a chain may be longer than a recursion can be
 -- deep.
@@ -53,20 +54,20 @@ let momentsOf = outlined (lam cell : Ref Law.
 
 let prior = lam. lam mean. lam sd. checkPrior mean sd; line (ref (rootLaw 0 mean sd)) 1.0 0.0
 
-let meanOf = lam x : Line Law. x.slope * (momentsOf x.cell).0 + x.offset
+let meanOf = lam x : OfNode. x.slope * (momentsOf x.cell).0 + x.offset
 
-let withNoise = lam x : Line Law. lam mean. lam sd.
+let withNoise = lam x : OfNode. lam mean. lam sd.
   line (ref {constant = x.offset + mean, slope = x.slope, sd = sd, parent = Parent x.cell}) 1.0 0.0
 
 let child = lam. lam x. lam sd. checkPrior (meanOf x) sd; withNoise x 0.0 sd
 
 -- Adds to `x` noise that nothing else has seen, and whose variable is therefore not needed.
-let absorbing = lam x : Line Law. lam noise : Line Law.
+let absorbing = lam x : OfNode. lam noise : OfNode.
   momentsOf x.cell;
   withNoise x (meanOf noise) (absf (noise.slope * (deref noise.cell).sd))
 
-let gaussian = lam. lam act. lam x : Line Law. lam sd.
-  childOfLine x (momentsOf x.cell) act.from sd
+let gaussian = lam. lam act. lam x : OfNode. lam sd.
+  childOfLine x (momentsOf x.cell) (aroundAbsolute act) sd
     (lam mean. lam sd. modref x.cell {deref x.cell with constant = mean, sd = sd})
 
 let gaussianGap = onGap gaussian difference
@@ -77,8 +78,8 @@ let drawGiven = lam cell. lam mean. lam sd.
 let drawRoot = lam cell : Ref Law.
   match deref cell with law in if law.sd == 0.0 then () else drawGiven cell law.constant law.sd
 
-let rootValue = lam x : Line Law. drawRoot x.cell; x.slope * (deref x.cell).constant + x.offset
-let draw = lam. lam x : Line Law. momentsOf x.cell; rootValue x
+let rootValue = lam x : OfNode. drawRoot x.cell; x.slope * (deref x.cell).constant + x.offset
+let draw = lam. lam x : OfNode. momentsOf x.cell; rootValue x
 
 -- Draws a variable with its ancestors, which reverses no arc.
 let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
@@ -86,11 +87,11 @@ let drawAncestry = outlined (descendTo (lam parent. lam child : Ref Law.
   match deref child with law in
   drawGiven child (law.constant + law.slope * (deref parent).constant) law.sd))
 
-let drawLast = lam. lam x : Line Law. drawAncestry x.cell; rootValue x
+let drawLast = lam. lam x : OfNode. drawAncestry x.cell; rootValue x
 
 -- Draws the variable if the credit is overdrawn. That cuts its tree in two, which shortens later
 -- walks.
-let economise = lam x : Line Law.
+let economise = lam x : OfNode.
   descendTo reverseArc x.cell;
   if creditOf (deref x.cell) >= 0 then ()
   else drawRoot x.cell; modref x.cell {deref x.cell with parent = Root bankrupt}
