@@ -66,11 +66,13 @@ let tuneSteps = outlined (lam chain : HamiltonianChain. lam window : Window. lam
   let half = steps / 2 in
   let thinning = (steps + window.room - 1) / window.room in
   emptyWindow window;
+  chain.divergences := 0;
   guessStepSize nuts;
   match loop (2 * half) (log dynamics.geometry.stepSize, 0.0, 0.0, 0.0) (lam tuned. lam i.
     match tuned with (logStep, sum, rise, misfit) in
     stepChain chain (exp logStep);
     (if modi i thinning == 0 then addToWindow window chain.walker.current else ());
+    (if nuts.divergence != 0 then chain.divergences := chain.divergences + 1 else ());
     let acceptance = if isLast && nuts.divergence != 0 then divergentAcceptance else nuts.acceptance in
     let next = logStep + 1.5 * (acceptance - wantedAcceptance) / pow (int2float (i + 2)) 0.7 in
     let density = dynamics.current.logDensity in
@@ -143,6 +145,9 @@ let descendUnderFlatPrior = lam chain : HamiltonianChain. lam window.
 
 let heldWarmUp = 500
 
+-- Of the step, after a window that diverged. The last is too short to be sure to meet the cause.
+let shortening = 0.7
+
 let startHamiltonianChain = outlined (lam walker : Walker. lam plan : WarmUp.
   let holds = plan.mayHold in
   (if plan.descents > 0 then findGoodStart walker else ());
@@ -158,6 +163,8 @@ let startHamiltonianChain = outlined (lam walker : Walker. lam plan : WarmUp.
    chain.redraws := plan.redraws;
    let last = fitByWindows chain window (lesser longest (7 * descentWindow / 4)) longest in
    chain.redraws := 0;
-   tuneSteps chain window (greater (lesser (2 * longest / 5) 24) (2 * last / 5)) true;
-   ());
+   let steps = greater (lesser (2 * longest / 5) 24) (2 * last / 5) in
+   let hasDiverged = chain.divergences > 1 in
+   tuneSteps chain window steps true;
+   (if hasDiverged then dynamics.geometry.stepSize := shortening * dynamics.geometry.stepSize else ()));
   chain)
