@@ -55,6 +55,24 @@ def test_log_z_and_the_posterior(name):
         assert found["mean"] == pytest.approx(law.mean(), abs=4.5 * error)
 
 
+@pytest.mark.parametrize(
+    "mean",
+    [
+        "assume (Gaussian 1.0 (1e-20 * sqrt v))",
+        "absf (assume (Gaussian 1.0 (1e-20 * sqrt v)))",
+    ],
+    ids=["delayed", "drawn at once"],
+)
+def test_noise_that_is_lost_to_rounding_does_not_shrink_the_variance(mean):
+    text = f"""mexpr let v = assume (InverseGamma {SHAPE} {SCALE}) in let mu = {mean} in
+    let see = lam y. observe y (Gaussian mu (sqrt v)) in
+    see 1.2; weight (0.0 * sin mu); see -0.4; see 2.0"""
+    compiled = corepl.compile_source(text, method="is-lw", delay="static")
+    result = compiled.run(PARTICLES, runs=16, seed=1)
+    log_z = stats.multivariate_t(np.ones(3), SCALE / SHAPE * np.eye(3), 2 * SHAPE).logpdf(YS)
+    assert result.log_z == pytest.approx(log_z, abs=4.5 * result.log_z_se)
+
+
 def test_it_needs_no_heap(write):
     text = compiling.emit(write("model.mc", model("resample")), "transformed")
     assert not re.search(r"\bref\b", text)

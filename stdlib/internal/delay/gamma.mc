@@ -40,14 +40,17 @@ let drawRoot = lam mayBeDrawn. lam x : Power. x.factor * sqrt (drawGammaCell may
 let drawInverseRoot = lam mayBeDrawn. lam x : Power.
   x.factor / sqrt (drawGammaCell mayBeDrawn x.cell)
 
+let addGains = lam cell : Ref (Float, Float). lam gains.
+  match (deref cell, gains) with ((shape, rate), (toShape, toRate)) in
+  modref cell (shape + toShape, atMost largestFloat (rate + toRate))
+
 -- Conditions the variable on a child. `predictive` gives the child's value, and `gains` is what
 -- that adds to the shape and the rate.
 let update = lam mayBeDrawn. lam act. lam x : Power. lam given. lam predictive. lam gains.
   match deref x.cell with (shape, rate) in
   if mayBeDrawn && shape < 0.0 then act.from (given rate) else
   let child = predictive shape rate in
-  match gains child with (toShape, toRate) in
-  modref x.cell (shape + toShape, atMost largestFloat (rate + toRate));
+  addGains x.cell (gains child);
   child
 
 -- The negative binomial's log-mass where its probability is too near 0 or 1 to be passed.
@@ -88,15 +91,23 @@ let censoredExponential = lam mayBeDrawn. lam act. lam x : Power. lam horizon.
   waitingTime mayBeDrawn act x (lam wait.
     if wait > horizon then (0.0, x.factor * atLeast 0.0 horizon) else (1.0, x.factor * wait))
 
--- A Gaussian child whose standard deviation is the factor over the root of the variable.
+-- A Gaussian child whose standard deviation is the factor over the root of the variable. A mean that
+-- dwarfs the noise is added after the draw, since noise lost to rounding would pass for none.
 let gaussianOfPrecision = lam mayBeDrawn. lam act. lam sd : Power. lam mean.
   gaussianFamily.check mean sd.factor;
-  update mayBeDrawn act sd (lam value. Gaussian mean (sd.factor / sqrt value))
-    (lam shape. lam rate.
-      let scale = sd.factor * sqrt (inRange (rate / shape)) in
-      let law = StudentT (2.0 * shape) mean (atLeast smallestNormal scale) in
-      act.either (lam y. observe y law) (lam. checkPrior mean sd.factor; assume law))
-    (lam y. let z = (y - mean) / sd.factor in (0.5, 0.5 * z * z))
+  match deref sd.cell with (shape, rate) in
+  if mayBeDrawn && shape < 0.0 then act.from (Gaussian mean (sd.factor / sqrt rate)) else
+  let scale = atLeast smallestNormal (sd.factor * sqrt (inRange (rate / shape))) in
+  let law = lam centre. StudentT (2.0 * shape) centre scale in
+  let learn = lam noise. let z = noise / sd.factor in addGains sd.cell (0.5, 0.5 * z * z) in
+  act.either
+    (lam y. observe y (law mean); learn (y - mean))
+    (lam.
+      checkPrior mean sd.factor;
+      let origin = if absf mean > 1e11 * scale then mean else 0.0 in
+      let y = assume (law (mean - origin)) in
+      learn (y - (mean - origin));
+      origin + y)
 
 -- A value of the predictive distribution whose standard deviation is `sd` over the root of a cell.
 let aroundScaled = lam precision. lam act. lam mean. lam sd.
