@@ -4,7 +4,7 @@ include "./nuts.mc"
 
 type HamiltonianChain = Struct {
   nuts : Nuts, walker : Walker, heldSteps : Int,
-  divergences : Int,  -- in the last window of its warm-up
+  divergences : Int,  -- in its latest `tuneSteps`
   showsWeights : Bool,  -- whether its traces need their log-weights for more than its own steps
   redraws : Int, siteSizes : Array Int  -- of coordinates from their prior, between steps
 }

@@ -145,7 +145,7 @@ let descendUnderFlatPrior = lam chain : HamiltonianChain. lam window.
 
 let heldWarmUp = 500
 
--- Of the step, after a window that diverged. The last is too short to be sure to meet the cause.
+-- Of the step, after a window that diverged: the final tuning is too short to be sure to meet the cause.
 let shortening = 0.7
 
 let startHamiltonianChain = outlined (lam walker : Walker. lam plan : WarmUp.
