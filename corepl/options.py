@@ -14,6 +14,7 @@ class CompileOptions(NamedTuple):
     resample: str = "auto"
     test: bool = False
     traces_all: bool = False  # `auto` sets it, to try tempering with no filter inside
+    weights_only: bool = False  # `auto` sets it, to see whether a weight follows any draw
     may_differentiate: bool = True  # `auto` compiles no gradient for tempering until it needs one
 
 

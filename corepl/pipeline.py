@@ -41,6 +41,7 @@ from corepl.passes.stores import share_cells
 from corepl.passes.suspension import forbid_lanes, split_at_checkpoints
 from corepl.passes.tracing import (
     choose_what_to_trace,
+    end_at_last_weight,
     needs_filter_inside,
     settle_kernels,
     trace_draws,
@@ -57,6 +58,7 @@ def passes() -> list[Pass]:
         Pass(differentiate_forwards, uses_tangents),
         Pass(gather_model, _is_model),
         Pass(ignore_seeds, _is_model),
+        Pass(end_at_last_weight, lambda c: c.options.weights_only),
         Pass(settle_kernels),
         Pass(promote_cells, _is_model),
         Pass(find_overflow_risks, _is_model),

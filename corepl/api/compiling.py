@@ -152,4 +152,5 @@ def explanation(path: PathLike, **options: str) -> "Explanation":
 
 
 def _named(options: dict[str, str]) -> CompileOptions:
-    return _checked(CompileOptions(**options, test=False, traces_all=False, may_differentiate=True))
+    internal = {"test": False, "traces_all": False, "weights_only": False}
+    return _checked(CompileOptions(**options, **internal, may_differentiate=True))

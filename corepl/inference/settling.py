@@ -157,7 +157,8 @@ class _Portfolio:
         # Only delayed or pruned variables are left, and a run shows whether any is drawn.
         from corepl.inference.tempering import probe
 
-        traced = self._workers_for(_for_tempering(options)._replace(traces_all=True))
+        form = _for_tempering(options)._replace(traces_all=True, weights_only=True)
+        traced = self._workers_for(form)
         traced.deadline = self._deadline
         return not probe(traced)[0]["length"].any()
 

@@ -54,6 +54,15 @@ def settle_kernels(compilation: Compilation) -> bool:
     return True
 
 
+def end_at_last_weight(compilation: Compilation) -> bool:
+    """Drops the result and all after the last weight, where pruned variables are drawn exactly."""
+    main, effects = compilation.program.main, Effects(compilation.program)
+    weighing = (i for i, stmt in enumerate(main.stmts) if effects.of(stmt) & WEIGHT)
+    del main.stmts[max([begin_of(main), *weighing]) + 1 :]
+    main.results = [NOTHING for _ in main.results]
+    return True
+
+
 def needs_filter_inside(program: Program) -> bool:
     """Whether a path is simulated from the parameters, so that moves on a whole trace mix badly."""
     return filtering_helps(program) and parameters.simulates_from_parameters(program)

@@ -43,6 +43,16 @@ def test_an_exact_model_takes_one_step():
     assert (result.log_z, result.log_z_se) == (pytest.approx(math.log(0.4)), 0)
 
 
+def test_a_plate_that_is_drawn_after_the_last_weight_is_exact():
+    result = run(
+        """mexpr let states = create 20 (lam. prune (Categorical [0.25, 0.75])) in
+        iter (lam s. observe true (Bernoulli (get [0.9, 0.1] (pruned s)))) states;
+        map (lam s. pruned s) states"""
+    )
+    assert [step.outcome for step in result.steps] == [Outcome.EXACT]
+    assert result.log_z == pytest.approx(20 * math.log(0.3))
+
+
 def test_an_easy_model_settles_by_weighting_after_a_check():
     result = run(EASY)
     assert_settled_on(result, EASY_LOG_Z)
