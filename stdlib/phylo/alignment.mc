@@ -25,6 +25,12 @@ let sitesOf = lam alignment : Alignment. lam name.
   match find (lam row. eqString row.name name) alignment with Some row then row.sites
   else error ("the alignment has no sequence named " ++ name)
 
+-- Every third site, from the first, second or third.
+let codonPosition = lam position. lam alignment : Alignment.
+  require (position >= 1 && position <= 3) "a codon position is 1, 2 or 3";
+  map (lam row. {row with sites =
+    create ((length row.sites - position + 3) / 3) (lam i. get row.sites (3 * i + position - 1))}) alignment
+
 -- The shares of A, C, G and T among the sites that are not ambiguous.
 let baseFrequencies = lam alignment : Alignment.
   normalised (create 4 (lam base.

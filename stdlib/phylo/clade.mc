@@ -1,30 +1,44 @@
 -- Clades whose ancestral sequences are pruned. The root of each clade carries the stationary
 -- prior until it is joined, so a particle's weight is always the likelihood of its forest.
-include "./alignment.mc"
+include "../int.mc"
+include "./characters.mc"
 include "./substitution.mc"
 include "./tree.mc"
+include "../internal/special.mc"
+
+-- The least site of a sequence, and the states that each site from there to the greatest allows.
+type SiteRange = {first : Int, allowed : [Int]}
 
 type CladeRoot
-con ObservedRoot : {sites : [Int], logLikelihood : Float} -> CladeRoot
+con ObservedRoot : {sites : [Int], range : SiteRange, logLikelihood : Float} -> CladeRoot
 con HiddenRoot : [PruneInt] -> CladeRoot
 
-type Clade = {tree : Tree, root : CladeRoot}
+-- Its data has `states` states, and is of the same kind as the site `example`.
+type Clade = {tree : Tree, root : CladeRoot, states : Int, example : Int}
 
--- For each of the 16 sets of bases, the probability that the state's base is in it.
-let _siteProbabilities = lam states.
-  let ofBase = create 4 (lam base.
-    foldli (lam sum. lam state. lam p. if stateBase state == base then sum + p else sum)
-      0.0 states) in
-  create 16 (lam site.
-    foldli (lam sum. lam base. lam p. if siteAllows site base then sum + p else sum) 0.0 ofBase)
+let _rangeOf = lam model : Substitution. lam sites.
+  if null sites then {first = 0, allowed = []} else
+  let first = foldl mini (head sites) sites in
+  {first = first, allowed = create (foldl maxi first sites - first + 1) (lam i.
+     statesAllowed (length model.frequencies) (first + i))}
+
+-- The probability of each site in the range, given that of each hidden state.
+let _siteProbabilities = lam model : Substitution. lam range : SiteRange. lam hidden.
+  let n = length model.frequencies in
+  let ofState = create n (lam state.
+    sumOver (length hidden / n) (lam category. itemAt hidden (n * category + state))) in
+  map (lam allowed. sumOver n (lam state. if siteAllows allowed state then itemAt ofState state else 0.0))
+    range.allowed
 
 let tipClade : Substitution -> String -> Float -> [Int] -> Clade =
   lam model. lam name. lam age. lam sites.
-  let logs = map log (_siteProbabilities model.frequencies) in
-  let logLikelihood = foldl (lam sum. lam site. sum + get logs site) 0.0 sites in
+  let range = _rangeOf model sites in
+  let logs = map log (_siteProbabilities model range model.frequencies) in
+  let logLikelihood = foldl (lam sum. lam site. sum + itemAt logs (site - range.first)) 0.0 sites in
   weight logLikelihood;
   {tree = Leaf {name = name, age = age},
-   root = ObservedRoot {sites = sites, logLikelihood = logLikelihood}}
+   root = ObservedRoot {sites = sites, range = range, logLikelihood = logLikelihood},
+   states = length model.frequencies, example = range.first}
 
 let _cladeSites = lam clade : Clade.
   switch clade.root
@@ -41,9 +55,10 @@ let joinClades : Substitution -> Float -> [Clade] -> Clade = lam model. lam age.
     let rows = transitionRows model (age - treeAge daughter.tree) in
     switch daughter.root
     case ObservedRoot tip then
-      let chances = map _siteProbabilities rows in
+      let chances = map (_siteProbabilities model tip.range) rows in
       weight (negf tip.logLikelihood);
-      iter2 (lam site. lam parent : PruneInt. weight (log (get (get chances (pruned parent)) site)))
+      iter2 (lam site. lam parent : PruneInt.
+        weight (log (get (get chances (pruned parent)) (site - tip.range.first))))
         tip.sites ancestor
     case HiddenRoot states then
       iter2 (lam child : PruneInt. lam parent : PruneInt.
@@ -52,14 +67,15 @@ let joinClades : Substitution -> Float -> [Clade] -> Clade = lam model. lam age.
         states ancestor
     end) daughters;
   {tree = Node {age = age, children = map (lam daughter : Clade. daughter.tree) daughters},
-   root = HiddenRoot ancestor}
+   root = HiddenRoot ancestor, states = length model.frequencies, example = (head daughters).example}
 
 -- The sequence at a clade's root, drawn from its posterior if it is hidden.
 let rootSites = lam clade : Clade.
   switch clade.root
   -- A copy, since equal sites are merged only while no computed sequence can stand for a tip's.
   case ObservedRoot tip then map (lam site. site) tip.sites
-  case HiddenRoot states then map (lam state : PruneInt. baseSite (stateBase (pruned state))) states
+  case HiddenRoot states then
+    map (lam state : PruneInt. siteOfState clade.example (pruned state % clade.states)) states
   end
 
 -- Scores the alignment on a given tree, matching tips to sequences by name. Sequences that name no
@@ -93,6 +109,3 @@ let growTree : Substitution -> Alignment -> (Int -> Float) -> Tree =
   in
   if null alignment then error "the alignment has no sequences"
   else grow 0.0 (map (lam row. tipClade model row.name 0.0 row.sites) alignment)
-
-utest _siteProbabilities [0.125, 0.0, 0.25, 0.0, 0.125, 0.5, 0.0, 0.0]
-with join (make 2 [0.0, 0.25, 0.5, 0.75, 0.25, 0.5, 0.75, 1.0])
