@@ -152,5 +152,7 @@ def explanation(path: PathLike, **options: str) -> "Explanation":
 
 
 def _named(options: dict[str, str]) -> CompileOptions:
-    internal = {"test": False, "traces_all": False, "weights_only": False}
-    return _checked(CompileOptions(**options, **internal, may_differentiate=True))
+    named = CompileOptions(
+        **options, test=False, traces_all=False, weights_only=False, may_differentiate=True
+    )
+    return _checked(named)
