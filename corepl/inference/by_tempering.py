@@ -13,12 +13,13 @@ import numpy as np
 from corepl.inference.far_modes import height, with_far_modes
 from corepl.inference.finishing import (
     LEAST_EFFICIENCY,
+    SEARCHES_OF_SHAPES,
     Finish,
+    Found,
     FromLaws,
     FromReplicas,
 )
 from corepl.inference.importance import LEAST_SEARCHES
-from corepl.inference.laws import Law
 from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, uses_gradient
 from corepl.inference.trials import Approach, Demands, Offer, Promise, Trial, runs_to_add
@@ -33,8 +34,7 @@ _LEAST_SEARCH = 1e9  # any later one, as a narrow peak is found only by many tri
 _PATIENCE = 1e10  # a stage that hardly any run survives
 _FIRST_CHAINS, _MOST_CHAINS, _CHAINS_PER_PARAMETER, _MOST_EFFORT = 64, 2**17, 4, 8.0
 _MOST_FLATTENED_CHAINS, _WILDEST = 512, 30  # and how much longer than usual its runs may be
-# So many laws that agree outweigh pilots that fall short. Chains change shape less readily.
-_INSISTENT, _INSISTENT_ON_SHAPE = 4, 7
+_INSISTENT = 4  # so many laws that agree outweigh pilots that fall short
 _SLOW_GROWTH = 1.25
 _STAGES, _STEPS_PER_CHOICE = 25, 3  # that a pilot typically has
 _FEWEST_STEPS = 16  # at a stage of a glance
@@ -55,6 +55,8 @@ class _Sizes:
         steps = max(_FEWEST_STEPS, int(_GLANCE / (self.pass_cost * chains * _STAGES)))
         # Regrowing cannot add or drop a choice.
         self.has_one_shape = lengths.min() == lengths.max() and not workers.has_filter_inside
+        # A run that dies ends early, which is no shape of the posterior's.
+        self.has_many_shapes = len(np.unique(lengths[traces["logWeight"] > -math.inf])) > 1
         self.particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
         if workers.has_filter_inside:
             longest = int(lengths.max())
@@ -118,7 +120,7 @@ class _Searcher:
         self._draws = _DRAWS_WITH_FILTERS if workers.has_filter_inside else _DRAWS
         if not workers.has_filter_inside:
             demands.pass_cost = demands.pass_cost or self._sizes.pass_cost
-        self._laws: list[Law] = []
+        self._laws: list[Found] = []
         self._log_zs: list[float] = []  # of the pilots
         self._replica_chains = _FIRST_CHAINS
 
@@ -170,14 +172,14 @@ class _Searcher:
             yield otherwise
         else:
             yield otherwise._replace(goes_on=True)
+            # Even a poor law's draws may show that another estimate is too low.
+            laws = [Found(fit.law, job.chains, self._sizes.has_many_shapes)]
             if fit.efficiency >= LEAST_EFFICIENCY:
-                self._laws = laws = [*self._laws, fit.law][-_MOST_LAWS:]
-            else:
-                laws = [fit.law]  # its draws may still show that another estimate is too low
+                self._laws = laws = (self._laws + laws)[-_MOST_LAWS:]
             # Pilots that fall far short have lost most of the posterior on the way, and may all
             # have lost a mode. A second kind of search makes up for that, or many searches.
             ceiling = min(self._log_zs[-1] + _AGREEING, min(self._log_zs[-2:]) + _MIXED)
-            enough = _INSISTENT if self._sizes.has_one_shape else _INSISTENT_ON_SHAPE
+            enough = _INSISTENT if self._sizes.has_one_shape else SEARCHES_OF_SHAPES
             ceiling = math.inf if fit.is_helped or len(laws) >= enough else ceiling
             ceiling = -math.inf if self._demands.has_countless_modes else ceiling
             finish = FromLaws(workers, laws, self._draws, self._sizes.particles, ceiling)

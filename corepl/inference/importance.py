@@ -144,3 +144,9 @@ class ImportanceSampler:
             return Unseen(float((weights * misses**laws).sum()), float((weights * misses).sum()))
 
         return min(map(by_last, range(min(count, LEAST_SEARCHES), count + 1)))
+
+    def missed_shares(self) -> Floats:
+        """For each law, the share of the posterior that it lacks."""
+        if not self.ess():
+            return np.ones(len(self._laws))
+        return np.asarray((~self._coverings * normalised(self._log_weights)).sum(axis=1))

@@ -117,6 +117,10 @@ class Law:
         return max(len(part.shape.kinds) for part in self.parts)
 
     @property
+    def shapes(self) -> set[bytes]:
+        return {part.shape.kinds.tobytes() for part in self.parts}
+
+    @property
     def width(self) -> int:
         """The most real coordinates of any shape."""
         return max(int(part.mixture.means.shape[1]) for part in self.parts)

@@ -1,7 +1,10 @@
 """A run with no method works until its answer is right, and says so only then."""
 
+import json
 import math
+import tomllib
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,6 +153,16 @@ def test_a_far_mode_that_cannot_be_weighed_keeps_a_lower_answer_from_settling():
     iter (lam y. observe y (Gaussian (exp m) noise)) readings; m"""
     result = run(source, data={"readings": readings}, max_seconds=6)
     assert not result.settled or result.summary()["result"]["mean"] > 7
+
+
+@pytest.mark.parametrize("seed", [11, 30])
+def test_searches_that_all_lose_a_cluster_do_not_settle(seed):
+    """The first three searches of these seeds agree on three clusters, where four are likelier."""
+    folder = Path(__file__).parents[1] / "calibration"
+    known = tomllib.loads((folder / "cases.toml").read_text("utf-8"))["calibration"]["restaurant"]
+    data = json.loads((folder / "restaurant.json").read_text("utf-8"))
+    result = corepl.compile(folder / "restaurant.mc").run(seed=seed, data=data, max_seconds=6)
+    assert not result.settled or abs(result.log_z - known["log_z"]) <= 4 * result.log_z_se
 
 
 def test_a_constraint_far_in_the_tail_is_reached():
