@@ -58,7 +58,6 @@ def passes() -> list[Pass]:
         Pass(differentiate_forwards, uses_tangents),
         Pass(gather_model, _is_model),
         Pass(ignore_seeds, _is_model),
-        Pass(end_at_last_weight, lambda c: c.options.weights_only),
         Pass(settle_kernels),
         Pass(promote_cells, _is_model),
         Pass(find_overflow_risks, _is_model),
@@ -71,6 +70,8 @@ def passes() -> list[Pass]:
         Pass(delay_sampling, _is_model),
         Pass(number_choices, lambda c: c.delays_statically),
         Pass(promote_cells, lambda c: c.delays_statically),
+        # After delay, so that a variable which only the result forces early is still drawn.
+        Pass(end_at_last_weight, lambda c: c.options.weights_only),
         Pass(prune, _is_model),
         # `explain` and `--emit transformed` stop here.
         Pass(_choose_method, _is_model),

@@ -56,6 +56,17 @@ def test_a_plate_that_is_drawn_after_the_last_weight_is_exact():
     assert result.log_z == pytest.approx(20 * math.log(0.3))
 
 
+def test_a_delayed_variable_that_is_drawn_early_for_the_result_is_not_exact():
+    """Its draws all underflow, so that their weights are equal."""
+    result = run(
+        """mexpr let rates = create 30 (lam. assume (Gamma 1e-9 1.0)) in
+        let first = exp (get rates 0) in
+        iter (lam rate. observe 1 (Poisson rate)) rates;
+        first"""
+    )
+    assert_settled_on(result, 30 * math.log(0.5e-9))
+
+
 def test_an_easy_model_settles_by_weighting_after_a_check():
     result = run(EASY)
     assert_settled_on(result, EASY_LOG_Z)
