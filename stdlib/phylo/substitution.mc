@@ -65,6 +65,9 @@ let withInvariantSites = lam share. lam model : Substitution.
   require (share >= 0.0 && share < 1.0) "the share of invariant sites must be at least 0 and below 1";
   {model with invariant = Some share}
 
+-- The base of a hidden state, under a model of DNA.
+let stateBase = lam state. modi state 4
+
 -- The rate categories, whose mean speed is 1. A site's hidden state is n * (its category) + (its state).
 let _categories = lam model : Substitution.
   let even = 1.0 / int2float (length model.speeds) in
@@ -98,5 +101,6 @@ utest last (transitionRows (hky [1.0, 2.0, 3.0, 4.0] 5.0) 1e6)
 with [0.1, 0.2, 0.3, 0.4] using eqSeq (eqfApprox 1e-15)
 
 utest discreteGamma 1.0 2 with [1.0 - log 2.0, 1.0 + log 2.0] using eqSeq (eqfApprox 1e-14)
+utest map stateBase [2, 7] with [2, 3]
 utest stationary (withGammaRates 0.5 2 (jukesCantor ())) with make 8 0.125
 utest stationary (withInvariantSites 0.25 (mk 2)) with [0.375, 0.375, 0.125, 0.125]
