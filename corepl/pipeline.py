@@ -42,6 +42,7 @@ from corepl.passes.suspension import forbid_lanes, split_at_checkpoints
 from corepl.passes.tracing import (
     choose_what_to_trace,
     end_at_last_weight,
+    mark_last_weight,
     needs_filter_inside,
     settle_kernels,
     trace_draws,
@@ -70,9 +71,9 @@ def passes() -> list[Pass]:
         Pass(delay_sampling, _is_model),
         Pass(number_choices, lambda c: c.delays_statically),
         Pass(promote_cells, lambda c: c.delays_statically),
-        # After delay, so that a variable which only the result forces early is still drawn.
-        Pass(end_at_last_weight, lambda c: c.options.weights_only),
+        Pass(mark_last_weight, lambda c: c.options.weights_only),
         Pass(prune, _is_model),
+        Pass(end_at_last_weight, lambda c: c.options.weights_only),
         # `explain` and `--emit transformed` stop here.
         Pass(_choose_method, _is_model),
         Pass(weigh_from_logarithms),

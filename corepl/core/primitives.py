@@ -147,6 +147,8 @@ PRIMITIVES: dict[str, Primitive] = {
     "suspect": Primitive("IF", "", FAULT),
     "resample": Primitive("", "", CHECKPOINT),
     "begin": Primitive("", "", IO),
+    # Keeps its place while variables are pruned; see `passes/tracing.py`.
+    "lastWeight": Primitive("", "", WEIGHT),
     # Notes, for the history, that the particle is at this checkpoint.
     "arrive": Primitive("", "", CHECKPOINT),
     # Their attr names a service.

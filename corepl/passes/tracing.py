@@ -54,11 +54,21 @@ def settle_kernels(compilation: Compilation) -> bool:
     return True
 
 
-def end_at_last_weight(compilation: Compilation) -> bool:
-    """Drops the result and all after the last weight, where pruned variables are drawn exactly."""
+def mark_last_weight(compilation: Compilation) -> bool:
+    """Marks it before pruning, after which a draw from a plate looks like a weight."""
     main, effects = compilation.program.main, Effects(compilation.program)
     weighing = (i for i, stmt in enumerate(main.stmts) if effects.of(stmt) & WEIGHT)
-    del main.stmts[max([begin_of(main), *weighing]) + 1 :]
+    main.stmts.insert(max([begin_of(main), *weighing]) + 1, Stmt("lastWeight", [], []))
+    return False
+
+
+def end_at_last_weight(compilation: Compilation) -> bool:
+    """Drops the result and all after the mark, where pruned variables are drawn exactly.
+
+    It comes after delay and pruning, since code that only the result needs can force a draw early.
+    """
+    main = compilation.program.main
+    main.stmts = list(itertools.takewhile(lambda stmt: stmt.op != "lastWeight", main.stmts))
     main.results = [NOTHING for _ in main.results]
     return True
 

@@ -67,6 +67,23 @@ def test_a_delayed_variable_that_is_drawn_early_for_the_result_is_not_exact():
     assert_settled_on(result, 30 * math.log(0.5e-9))
 
 
+def test_pruned_variables_that_are_drawn_early_for_the_result_are_not_exact():
+    """The code has too many values to sum over, and the draws are all 0."""
+    result = run(
+        """mexpr recursive let draw = lam n. lam code. lam bits.
+          if n == 0 then (code, bits) else
+          let bit = prune (Categorical [0.9999999, 0.0000001]) in
+          draw (n - 1) (2 * code + pruned bit) (snoc bits bit) in
+        match draw 22 0 [] with (code, bits) in
+        iter (lam bit. weight (get [0.0, 20.0] (pruned bit))) bits;
+        code""",
+        particles=16,
+        ess=10,
+        max_seconds=8,
+    )
+    assert Outcome.EXACT not in [step.outcome for step in result.steps]
+
+
 def test_an_easy_model_settles_by_weighting_after_a_check():
     result = run(EASY)
     assert_settled_on(result, EASY_LOG_Z)
