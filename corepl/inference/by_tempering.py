@@ -13,7 +13,6 @@ import numpy as np
 from corepl.inference.far_modes import height, with_far_modes
 from corepl.inference.finishing import (
     LEAST_EFFICIENCY,
-    SEARCHES_OF_SHAPES,
     Finish,
     Found,
     FromLaws,
@@ -21,8 +20,18 @@ from corepl.inference.finishing import (
 )
 from corepl.inference.importance import LEAST_SEARCHES
 from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
+from corepl.inference.strata import prior_strata, with_strata
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, uses_gradient
-from corepl.inference.trials import Approach, Demands, Offer, Promise, Trial, runs_to_add
+from corepl.inference.trials import (
+    Approach,
+    Bound,
+    Claim,
+    Demands,
+    Offer,
+    Promise,
+    Trial,
+    runs_to_add,
+)
 from corepl.inference.workers import Workers
 from corepl.results.diagnostics import MOST_UNSEEN
 from corepl.results.verdict import Outcome
@@ -34,8 +43,10 @@ _LEAST_SEARCH = 1e9  # any later one, as a narrow peak is found only by many tri
 _PATIENCE = 1e10  # a stage that hardly any run survives
 _FIRST_CHAINS, _MOST_CHAINS, _CHAINS_PER_PARAMETER, _MOST_EFFORT = 64, 2**17, 4, 8.0
 _MOST_FLATTENED_CHAINS, _WILDEST = 512, 30  # and how much longer than usual its runs may be
-_INSISTENT = 4  # so many laws that agree outweigh pilots that fall short
+# So many laws that agree outweigh pilots that fall short. Chains change shape less readily.
+_INSISTENT, _INSISTENT_ON_SHAPE = 4, 7
 _SLOW_GROWTH = 1.25
+_MOST_STRATIFIED_RUNS = 20_000
 _STAGES, _STEPS_PER_CHOICE = 25, 3  # that a pilot typically has
 _FEWEST_STEPS = 16  # at a stage of a glance
 _SAMPLES = 4096  # that a pilot need give
@@ -55,8 +66,6 @@ class _Sizes:
         steps = max(_FEWEST_STEPS, int(_GLANCE / (self.pass_cost * chains * _STAGES)))
         # Regrowing cannot add or drop a choice.
         self.has_one_shape = lengths.min() == lengths.max() and not workers.has_filter_inside
-        # A run that dies ends early, which is no shape of the posterior's.
-        self.has_many_shapes = len(np.unique(lengths[traces["logWeight"] > -math.inf])) > 1
         self.particles = 0  # of a filter inside, for a log-likelihood with an sd of 1
         if workers.has_filter_inside:
             longest = int(lengths.max())
@@ -80,6 +89,16 @@ class _Sizes:
             most_steps=max(_FEWEST_STEPS, int(steps / chains)),
             most_statements=math.ceil(_WILDEST * self.pass_cost),
         )
+
+    def confined(self) -> Tempering:
+        """The pilot of each stratum that goes with this search."""
+        chains = max(_FIRST_CHAINS, self.job.chains // 16)
+        return replace(self.job, chains=chains, samples_per_chain=SAMPLES_PER_CHAIN)
+
+    @property
+    def stratified_runs(self) -> int:
+        """How many runs from the prior are sorted into strata."""
+        return int(np.clip(_GLANCE / (8 * self.pass_cost), _FIRST_CHAINS, _MOST_STRATIFIED_RUNS))
 
     def grow(self, pilot: Done, is_adequate: bool) -> float:
         """Sizes the search after this one, and gives about how many passes its pilot will take.
@@ -123,6 +142,7 @@ class _Searcher:
         self._laws: list[Found] = []
         self._log_zs: list[float] = []  # of the pilots
         self._replica_chains = _FIRST_CHAINS
+        self._has_strata = self._sizes.job.trace_room > 0 and not workers.has_filter_inside
 
     def offers(self) -> Approach:
         workers, sizes = self._workers, self._sizes
@@ -134,6 +154,8 @@ class _Searcher:
             fit = fitted_to(workers, pilot, self._draws, sizes.particles, sizes.has_one_shape)
             if job.trace_room and sizes.can_flatten:
                 fit = self._with_far_modes(pilot, fit)
+            if self._has_strata:
+                fit = self._with_strata(fit)
             has_mixed = abs(fit.log_z - self._log_zs[-1]) < _AGREEING
             is_adequate = fit.is_helped or (has_mixed and fit.efficiency >= _SURE_EFFICIENCY)
             next_cost = sizes.grow(pilot, is_adequate) + workers.passes - before
@@ -146,6 +168,17 @@ class _Searcher:
         demands.unweighed_height = max(demands.unweighed_height, far_height)
         if fit.is_helped or height(pilot) >= demands.unweighed_height:
             demands.unweighed_height = -math.inf
+        return fit
+
+    def _with_strata(self, fit: Fitted) -> Fitted:
+        """A stratum that gets no law still rules out the answers that are far below it."""
+        workers = self._workers
+        strata = prior_strata(workers, self._sizes.stratified_runs)
+        self._has_strata = len(strata) > 1
+        if self._has_strata:
+            fit = with_strata(workers, strata, fit, self._sizes.confined(), self._draws)
+            highest = Bound(max(fit.by_length.values(), default=-math.inf))
+            self._demands.claims.append(Claim(highest, workers, workers.passes))
         return fit
 
     @property
@@ -173,13 +206,13 @@ class _Searcher:
         else:
             yield otherwise._replace(goes_on=True)
             # Even a poor law's draws may show that another estimate is too low.
-            laws = [Found(fit.law, job.chains, self._sizes.has_many_shapes)]
+            laws = [Found(fit.law, job.chains, fit.by_length)]
             if fit.efficiency >= LEAST_EFFICIENCY:
                 self._laws = laws = (self._laws + laws)[-_MOST_LAWS:]
             # Pilots that fall far short have lost most of the posterior on the way, and may all
             # have lost a mode. A second kind of search makes up for that, or many searches.
             ceiling = min(self._log_zs[-1] + _AGREEING, min(self._log_zs[-2:]) + _MIXED)
-            enough = _INSISTENT if self._sizes.has_one_shape else SEARCHES_OF_SHAPES
+            enough = _INSISTENT if self._sizes.has_one_shape else _INSISTENT_ON_SHAPE
             ceiling = math.inf if fit.is_helped or len(laws) >= enough else ceiling
             ceiling = -math.inf if self._demands.has_countless_modes else ceiling
             finish = FromLaws(workers, laws, self._draws, self._sizes.particles, ceiling)

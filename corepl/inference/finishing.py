@@ -1,6 +1,9 @@
 """The two ways from searches to an answer. Each adds runs to one trial, and judges it."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import replace
+from statistics import median_low
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +19,7 @@ from corepl.runtime.image import RawRun
 from corepl.runtime.jobs import Done, Tempering
 
 LEAST_EFFICIENCY = 0.002  # the ESS of one draw from a law
-SEARCHES_OF_SHAPES = 7  # chains change shape so seldom that fewer can all miss the likeliest
+_PILOTS_EXCESS = 2.0  # the factor by which their median Z for a stratum may be too high
 _FEW_ESS, _LEAST_ESS, _MOST_DRAWS = 30, 200, 2_000_000
 _SAMPLES_PER_FILTER = 8
 _BELIEVED_SPREAD, _HOPELESS_SPREAD, _SCOUTS = 0.4, 1.0, 4
@@ -28,11 +31,11 @@ class Finish(Protocol):
 
 
 class Found(NamedTuple):
-    """The law that a search found, and how many chains it had."""
+    """What a search found, and how many chains it had."""
 
     law: Law
     chains: int
-    has_many_shapes: bool  # whether the prior has, among runs that live
+    by_length: Mapping[int, float]  # the parts of log Z, by its pilots in the strata
 
 
 class FromLaws:
@@ -43,27 +46,38 @@ class FromLaws:
     ) -> None:
         """A run is so many `draws`. A log Z above `ceiling` shows that the pilots do not mix."""
         self._workers, self._draws, self._particles = workers, draws, particles
-        laws, self._chains = [each.law for each in found], [each.chains for each in found]
-        shapes = {shape for law in laws for shape in law.shapes}
-        self._has_many_shapes = len(shapes) > 1 or found[0].has_many_shapes
+        self._found, laws = found, [each.law for each in found]
         self._sampler, self._ceiling = ImportanceSampler(workers, laws), ceiling
-        least = SEARCHES_OF_SHAPES if self._has_many_shapes else LEAST_SEARCHES
-        self._has_enough_laws = len(laws) >= least
+        self._has_enough_laws = len(laws) >= LEAST_SEARCHES
         self._runs: list[RawRun] = []
+
+    def _lost_shapes(self) -> float:
+        """The share that all the searches may have lost, going by what each has lost.
+
+        Chains seldom change shape late, so they find one about in proportion to its share and
+        their number. The square discounts rare shapes, which any law leaves out.
+        """
+        if len({shape for each in self._found for shape in each.law.shapes}) == 1:
+            return 0.0
+        chains = [each.chains for each in self._found]
+        return float(np.average(self._sampler.missed_shares() ** 2, weights=chains))
+
+    def _underweighed_strata(self) -> float:
+        """The share that pilots found in the strata, but that the laws' draws have not."""
+        drawn, total = self._sampler.log_z_by_length(), 0.0
+        log_z = np.logaddexp.reduce(list(drawn.values()))
+        for length in {length for each in self._found for length in each.by_length}:
+            found = median_low(each.by_length.get(length, -math.inf) for each in self._found)
+            excess = math.exp(min(found - log_z, 1.0)) / _PILOTS_EXCESS
+            total += max(excess - math.exp(drawn.get(length, -math.inf) - log_z), 0.0)
+        return total
 
     @property
     def unseen(self) -> float:
-        """The share of the posterior that all the searches may have missed.
-
-        Chains seldom change shape late, so a shape is found about in proportion to its share and
-        to the chains. A search that lost a large share shows how small a share all may have lost.
-        """
-        by_all = self._sampler.unseen().by_all
-        if not self._has_many_shapes:
-            return by_all
-        # The square discounts rare shapes, which any law leaves out.
-        losses = self._sampler.missed_shares() ** 2
-        return max(by_all, float(np.average(losses, weights=self._chains)))
+        """The share of the posterior that all the laws may lack."""
+        if not self._sampler.ess():
+            return 1.0
+        return max(self._sampler.unseen().by_all, self._lost_shapes(), self._underweighed_strata())
 
     def extended(self, count: int) -> Trial:
         kept = min(max(self._particles, 1), _SAMPLES_PER_FILTER)

@@ -75,6 +75,7 @@ class ImportanceSampler:
     def __init__(self, workers: Workers, laws: Sequence[Law] = ()) -> None:
         self._workers, self._laws, self._random = workers, laws, workers.new_generator()
         self._log_weights = np.zeros(0)  # of all its draws
+        self._lengths = np.zeros(0, np.int64)
         self._coverings = np.zeros((len(laws), 0), bool)  # whether each law covers each draw
 
     def _proposals(self, count: int) -> tuple[Table, Floats]:
@@ -120,6 +121,7 @@ class ImportanceSampler:
             covering = densities > densities.max(axis=0) - _COVERING
             self._coverings = np.hstack([self._coverings, covering])
         self._log_weights = np.append(self._log_weights, log_weights)
+        self._lengths = np.append(self._lengths, traces["length"])
         return Draws(traces, log_weights, done.run)
 
     @property
@@ -147,6 +149,11 @@ class ImportanceSampler:
 
     def missed_shares(self) -> Floats:
         """For each law, the share of the posterior that it lacks."""
-        if not self.ess():
-            return np.ones(len(self._laws))
         return np.asarray((~self._coverings * normalised(self._log_weights)).sum(axis=1))
+
+    def log_z_by_length(self) -> dict[int, float]:
+        """The part of log Z that is owed to traces of each length."""
+        return {
+            length: log_mean(np.where(self._lengths == length, self._log_weights, -math.inf))
+            for length in np.unique(self._lengths[self._log_weights > -math.inf]).tolist()
+        }

@@ -4,6 +4,7 @@ Searches are independent, so what one finds and another misses shows what all ma
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ _DRAWS_TO_SEARCH, _MOST_DRAWS = 30, 20_000  # a round of draws is so much cheape
 _POINTS_PER_COORDINATE, _TRUST_IN_SHARES, _SEEDS_SHARE = 6, 0.75, 0.05
 _CHAINS, _SAMPLES = 48, 16  # that mend a law which its own draws do not improve
 _PILOT_SHARE = 0.1  # of the fit at least, beside regrown modes
+_LACKING, _FEW = 6.0, 0.02  # a log-weight beyond log Z, and a share of samples
+_NEGLIGIBLE, _AHEAD = 8.0, 0.5  # differences in log Z
 
 
 class Seeds(NamedTuple):
@@ -39,6 +42,7 @@ class Fitted(NamedTuple):
     efficiency: float = 0.0  # the ESS of a draw from it
     log_z: float = -math.inf  # by its last draws
     is_helped: bool = False  # whether it owes its modes to more than the pilot from the prior
+    by_length: Mapping[int, float] = {}  # the parts of log Z, by the pilots of `strata.py`
 
 
 def _seeds_of(traces: Table, modes: list[Mode]) -> Seeds:
@@ -134,3 +138,24 @@ def fitted_to(
         else:
             law = _refitted(law, seeds.traces, draws, random)
     return Fitted(None)
+
+
+def lacks(fit: Fitted, traces: Table) -> bool:
+    """Whether some of these samples have far more posterior than a law gives them."""
+    if fit.law is None:
+        return True
+    with np.errstate(all="ignore"):
+        densities = fit.law.log_density(traces, np.zeros(traces["choices"].shape))
+        return bool(np.mean(log_densities(traces) - densities > fit.log_z + _LACKING) > _FEW)
+
+
+def merged(fit: Fitted, other: Fitted) -> Fitted:
+    """A fit, with what the fit to another kind of pilot adds to it."""
+    if other.law is None or other.log_z < fit.log_z - _NEGLIGIBLE:
+        return fit
+    if fit.law is None or fit.log_z < other.log_z - _NEGLIGIBLE:
+        return other._replace(is_helped=True)
+    # Each law's own Z is about that of its modes.
+    share = float(normalised(np.array([fit.log_z, other.log_z]))[1].clip(0.1, 0.9))
+    best = other._replace(is_helped=True) if other.log_z > fit.log_z + _AHEAD else fit
+    return best._replace(law=fit.law.mixed_with(other.law, share))

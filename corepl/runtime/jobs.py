@@ -231,7 +231,7 @@ class Tempering:
     flattening: float = 0.0  # of the prior that a pilot starts from; see `orders.mc`
     most_statements: int = 0
     uses_gradient: bool = False
-    starts: Table | None = None  # if there are any, it only samples the posterior from them
+    starts: Table | None = None  # of the posterior, or for a pilot of one stratum; see `orders.mc`
     is_narrow = False
 
     def perform(self, call: Call) -> Done:

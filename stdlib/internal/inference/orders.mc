@@ -48,7 +48,9 @@ type TemperingOrder = Struct {
   flattening : Float, mostStatements : Int,
   usesGradient : Bool,  -- whether a pilot gives its stages Hamiltonian moves
   schedule : Stage, scheduleBytes : Int,
-  starts : Int,     -- a trace for each chain, like those of `sampling`; or 0 to draw from the prior
+  -- A trace for each chain, like those of `sampling`; or 0 to draw from the prior. With a schedule
+  -- they are samples of the posterior. A pilot's are of one stratum of the prior, in which it stays.
+  starts : Int,
 
   stages : Int, lastStage : Stage,
   steps : Int, accepted : Int,  -- in sampling the posterior

@@ -129,6 +129,7 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
   times team.size (lam thread.
     let part = at run.threads thread in
     part.walker := newWalker target;
+    part.walker.isConfined := order.starts != 0 && isNull order.schedule;
     part.chosen := newTrace part.walker.evaluator);
   run.members := newArray team "Member" chains;
   run.offspring := newArray team "Member" chains;
@@ -140,7 +141,9 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
 
   forAllChains run startChainOf;
   turnStore run.store;
-  (if order.starts == 0 then () else run.level.power := 1.0; run.level.depth := onlyLiving);
+  (if order.starts == 0 then () else
+   run.level.depth := onlyLiving;
+   run.level.power := (if isNull order.schedule then 0.0 else 1.0));
   (if isNull order.schedule then makeSchedule run else followSchedule run);
   (if order.logZ > minusInfinity then forAllChains run sampleChain else ());
   order.steps := chains * order.samplesPerChain * stepsPerSample run;
