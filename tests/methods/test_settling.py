@@ -1,10 +1,7 @@
 """A run with no method works until its answer is right, and says so only then."""
 
-import json
 import math
-import tomllib
 from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -183,14 +180,41 @@ def test_a_far_mode_that_cannot_be_weighed_keeps_a_lower_answer_from_settling():
     assert not result.settled or result.summary()["result"]["mean"] > 7
 
 
-@pytest.mark.parametrize("seed", [11, 30])
-def test_searches_that_all_lose_a_cluster_do_not_settle(seed):
-    """The first three searches of these seeds agree on three clusters, where four are likelier."""
-    folder = Path(__file__).parents[1] / "calibration"
-    known = tomllib.loads((folder / "cases.toml").read_text("utf-8"))["calibration"]["restaurant"]
-    data = json.loads((folder / "restaurant.json").read_text("utf-8"))
-    result = corepl.compile(folder / "restaurant.mc").run(seed=seed, data=data, max_seconds=6)
-    assert not result.settled or abs(result.log_z - known["log_z"]) <= 4 * result.log_z_se
+XS = np.linspace(-1, 1, 21).round(1)
+# Nearly a Chebyshev polynomial, so that no lower order does better than a constant.
+QUARTIC = (1 - 8 * XS**2 + 8 * XS**4 + np.random.default_rng(1).normal(0, 0.1, 21)).round(3)
+COEFFICIENTS = {
+    "counted": "create (assume (UniformDiscrete 1 6)) flat",
+    "grown": """recursive let from = lam n.
+      if n == 6 then [flat ()]
+      else if assume (Bernoulli (1.0 / int2float (7 - n))) then [flat ()]
+      else cons (flat ()) (from (n + 1)) in from 1""",
+}
+
+
+def log_z_of_order(count):
+    """The prior is flat over all of the likelihood, which is Gaussian in the coefficients."""
+    design = np.vander(XS, count) / 0.1
+    squares = np.linalg.lstsq(design, QUARTIC / 0.1)[1][0]
+    volume = count / 2 * math.log(2 * math.pi) - np.linalg.slogdet(design.T @ design)[1] / 2
+    peak = len(XS) * stats.norm.logpdf(0, 0, 0.1) - squares / 2
+    return peak + volume - count * math.log(2000) - math.log(6)
+
+
+@pytest.mark.parametrize("shape", COEFFICIENTS)
+def test_an_order_that_tempering_loses_early_is_found(shape):
+    result = run(f"""mexpr let flat = lam. assume (Uniform -1000.0 1000.0) in
+      let cs = {COEFFICIENTS[shape]} in
+      iter2 (lam x. lam y. observe y (Gaussian (foldr (lam c. lam sum. c + x * sum) 0.0 cs) 0.1))
+        {XS.tolist()} {QUARTIC.tolist()};
+      head cs""")
+    assert_settled_on(result, special.logsumexp([log_z_of_order(n) for n in range(1, 7)]))
+
+
+def test_steady_weights_of_an_empty_model_do_not_hide_a_vague_rival():
+    result = run("""mexpr let isOn = assume (Bernoulli 0.5) in
+      observe 6.5 (Gaussian (if isOn then assume (Uniform -1e6 1e6) else 0.0) 1.0); isOn""")
+    assert_settled_on(result, math.log(0.5 * stats.norm.pdf(6.5) + 0.5 / 2e6))
 
 
 def test_a_constraint_far_in_the_tail_is_reached():
