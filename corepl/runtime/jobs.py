@@ -232,11 +232,13 @@ class Tempering:
     most_statements: int = 0
     uses_gradient: bool = False
     starts: Table | None = None  # of the posterior, or for a pilot of one stratum; see `orders.mc`
+    switches: tuple[int, ...] = ()  # the sites whose values are part of that stratum
     is_narrow = False
 
     def perform(self, call: Call) -> Done:
         count = self.chains * self.samples_per_chain
         starts = None if self.starts is None else sendable(with_room(self.starts, self.trace_room))
+        switches = np.array(self.switches, np.int64)
         order = Fields.new(
             "TemperingOrder",
             chains=self.chains,
@@ -247,6 +249,8 @@ class Tempering:
             mostSteps=self.most_steps,
             usesGradient=self.uses_gradient,
             starts=0 if starts is None else starts.ctypes.data,
+            switches=switches.ctypes.data,
+            switchCount=len(switches),
         )
         if schedule := self.schedule:
             first = 0 if self.starts is None else schedule.last

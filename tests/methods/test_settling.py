@@ -217,6 +217,15 @@ def test_steady_weights_of_an_empty_model_do_not_hide_a_vague_rival():
     assert_settled_on(result, math.log(0.5 * stats.norm.pdf(6.5) + 0.5 / 2e6))
 
 
+def test_each_value_of_a_switch_between_priors_is_searched():
+    """The narrow prior fits a little and the vague one fits well, with the same draws."""
+    result = run("""mexpr let width = if assume (Bernoulli 0.5) then 1e5 else 0.1 in
+      let xs = create 3 (lam. assume (Uniform (negf width) width)) in
+      iter (lam x. observe 6.0 (Gaussian x 1.0)) xs; width""")
+    narrow = (stats.norm.sf(5.9) - stats.norm.sf(6.1)) / 0.2
+    assert_settled_on(result, math.log(0.5 * narrow**3 + 0.5 / 2e5**3))
+
+
 def test_a_constraint_far_in_the_tail_is_reached():
     result = run(
         "mexpr let x = assume (Gaussian 0.0 1.0) in weight (if x > 6.5 then 0.0 else negf inf); x"

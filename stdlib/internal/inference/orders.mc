@@ -49,8 +49,8 @@ type TemperingOrder = Struct {
   usesGradient : Bool,  -- whether a pilot gives its stages Hamiltonian moves
   schedule : Stage, scheduleBytes : Int,
   -- A trace for each chain, like those of `sampling`; or 0 to draw from the prior. With a schedule
-  -- they are samples of the posterior. A pilot's are of one stratum of the prior, in which it stays.
-  starts : Int,
+  -- they are samples of the posterior. A pilot's are of the prior, and each stays in its stratum.
+  starts : Int, switches : Array Int, switchCount : Int,
 
   stages : Int, lastStage : Stage,
   steps : Int, accepted : Int,  -- in sampling the posterior

@@ -130,6 +130,7 @@ let temperingJob = lam team : Team. lam order : TemperingOrder. lam key.
     let part = at run.threads thread in
     part.walker := newWalker target;
     part.walker.isConfined := order.starts != 0 && isNull order.schedule;
+    part.walker.switches := order.switches; part.walker.switchCount := order.switchCount;
     part.chosen := newTrace part.walker.evaluator);
   run.members := newArray team "Member" chains;
   run.offspring := newArray team "Member" chains;

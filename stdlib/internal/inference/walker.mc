@@ -20,6 +20,7 @@ type Walker = Struct {
   current : Trace, proposed : Trace,
   kernel : Kernel, tallies : Array Tally, scratch : Array Float,
   isConfined : Bool,   -- to the stratum of its current trace
+  switches : Array Int, switchCount : Int,  -- the sites whose values are part of that
   hasProposed : Bool, hasChanged : Bool,  -- in the latest step
   hasResults : Bool,   -- whether the evaluator's latest run was of the current trace
   isExported : Bool    -- whether the current trace's results were
@@ -85,16 +86,19 @@ let logTargetRatio = outlined (lam walker : Walker.
   else logWeightAt walker.level proposed - logWeightAt walker.level current + reused
     + logChanceOfFilter (negf fall) - logChanceOfFilter fall)
 
--- A hash of how many choices a trace makes at each site.
-let stratumOf = outlined (lam trace : Trace.
-  loop trace.length 0 (lam sum. lam i. sum + subkey 1 (choiceAt trace i).site))
+-- A hash of how many choices a trace makes at each site, and of its values at the switches.
+let stratumOf = outlined (lam walker : Walker. lam trace : Trace.
+  loop trace.length 0 (lam sum. lam i.
+    let choice = choiceAt trace i in
+    let isSwitch = loop walker.switchCount false (lam found. lam j. found || at walker.switches j == choice.site) in
+    sum + subkey (if isSwitch then choice.word else 0) choice.site))
 
 -- Accepts or rejects the proposed trace. Once that has been run, `logProposalRatio ()` gives
 -- log q(current | proposed) - log q(proposed | current).
 let metropolisHastings = lam walker : Walker. lam logProposalRatio.
   let logRatio = logTargetRatio walker in
   let accepted = logRatio > minusInfinity && uniform walker.stream < exp (logRatio + logProposalRatio ()) &&
-    (!walker.isConfined || stratumOf walker.proposed == stratumOf walker.current) in
+    (!walker.isConfined || stratumOf walker walker.proposed == stratumOf walker walker.current) in
   (if accepted then adopt walker else ());
   accepted
 
