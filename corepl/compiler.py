@@ -81,6 +81,7 @@ def build(loaded: Loaded, options: CompileOptions) -> Image:
                 "weighsDraws": int(compilation.weighs_draws),
                 "samples": int(compilation.samples),
                 "samplesLabels": int(compilation.samples_labels),
+                "prunesSwitch": int(compilation.prunes_switch),
                 "delays": int(any(fate.fate in DELAYED for fate in compilation.fates)),
                 "hasParameters": int(compilation.has_parameters),
                 "simulatesFromParameters": int(compilation.simulates_from_parameters),

@@ -104,6 +104,14 @@ def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[
             yield _Contender(form, _by_tempering, handicap * _FILTER_PASS, words, entry)
 
 
+def _with_switches_drawn(form: _Contender, sizes: dict[str, int]) -> Iterator[_Contender]:
+    """A second check, where a choice between sub-models is summed out and so has no strata."""
+    if sizes["prunesSwitch"] and sizes["samples"]:
+        words = " and ".join(filter(None, [form.rewrites, "only marked variables pruned"]))
+        options = form.options._replace(prune="marked")
+        yield _Contender(options, _by_tempering, 2, words, _COMPILING * _SECOND_CHOICE)
+
+
 class _Portfolio:
     def __init__(
         self, workers_for: Callable[[CompileOptions], Workers], goal: Goal, first: Workers
@@ -132,6 +140,8 @@ class _Portfolio:
         plain = _Contender(options, filtering, _FILTER_PASS, workers=first)
         self._contenders = [plain, *_tempered_forms(options, first.image.sizes)]
         self._plain, self._check = self._contenders[:2]
+        self._further_checks = list(_with_switches_drawn(self._check, first.image.sizes))
+        self._contenders += self._further_checks
         alive: _Contender | None = _Contender(options._replace(method=ALIVE.name), filtering, 1)
         contender = plain
         while self._has_hope():
@@ -223,13 +233,14 @@ class _Portfolio:
         """What has come of a trial, and any contender that must be heard before it settles."""
         if not trial.doubt:
             self._or_gradients(self._check)
-        plain, check, demands = self._plain, self._check, self._demands
-        if not trial.doubt and check.offers is None and check in self._contenders:
-            self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)
-            while (offer := self._advance(check)) is not None:
-                self._note(offer.trial, Outcome.CHECK, check.rewrites)
-                if not offer.goes_on:
-                    break
+        plain, demands = self._plain, self._demands
+        for check in (self._check, *self._further_checks):
+            if not trial.doubt and check.offers is None and check in self._contenders:
+                self._note(trial, Outcome.UNCONFIRMED, contender.rewrites)
+                while (offer := self._advance(check)) is not None:
+                    self._note(offer.trial, Outcome.CHECK, check.rewrites)
+                    if not offer.goes_on:
+                        break
         if trial.doubt is not Outcome.DIED and demands.rule_out(trial):
             return Outcome.CONTRADICTED, None
         if contender is plain and not trial.doubt and is_short(self._first, trial, demands):

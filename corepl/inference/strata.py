@@ -50,6 +50,12 @@ class Stratum(NamedTuple):
         ]
 
 
+class _Pilot(NamedTuple):
+    done: Done
+    log_z: float  # its stratum's part of the whole
+    is_hidden: bool  # whether its typical sample weighs more than any of the runs from the prior
+
+
 def _run(workers: Workers, traces: Table) -> Table:
     done = workers.evaluate(Batch(traces, np.full(len(traces), -math.inf), 0, kept=0))
     assert done.traces is not None
@@ -99,12 +105,12 @@ def prior_strata(workers: Workers, count: int) -> list[Stratum]:
     return strata
 
 
-def _pilots(workers: Workers, strata: list[Stratum], job: Tempering) -> list[tuple[float, Done]]:
-    """A pilot, and its part of log Z, for each stratum that needs one. The best comes first.
+def _pilots(workers: Workers, strata: list[Stratum], job: Tempering) -> list[_Pilot]:
+    """A pilot for each stratum that needs one. The best comes first.
 
     The longest go first, since the weights that they reach are likely to bound all others.
     """
-    pilots: list[tuple[float, Done]] = []
+    pilots: list[_Pilot] = []
     best = max(each.log_share + log_mean(each.traces["logWeight"]) for each in strata)
     highest = max(float(each.traces["logWeight"].max()) for each in strata)
     for traces, log_share, switches in sorted(strata, key=lambda each: -room_of(each.traces)):
@@ -117,9 +123,10 @@ def _pilots(workers: Workers, strata: list[Stratum], job: Tempering) -> list[tup
         pilot = workers.do(replace(own, starts=np.resize(traces, job.chains), switches=switches))
         assert pilot.traces is not None
         if pilot.schedule is not None:
-            pilots.append((log_z := log_share + (pilot.run.log_z or 0.0), pilot))
-            best, highest = max(best, log_z), max(highest, pilot.traces["logWeight"].max())
-    return sorted(pilots, key=lambda each: -each[0])
+            log_z, reached = log_share + (pilot.run.log_z or 0.0), pilot.traces["logWeight"]
+            pilots.append(_Pilot(pilot, log_z, np.median(reached) > traces["logWeight"].max()))
+            best, highest = max(best, log_z), max(highest, reached.max())
+    return sorted(pilots, key=lambda each: -each.log_z)
 
 
 def with_strata(
@@ -127,10 +134,11 @@ def with_strata(
 ) -> Fitted:
     """A fit, with what pilots like `job` in the strata add to it."""
     pilots, log_zs = _pilots(workers, strata, job), dict[int, float]()
-    for log_z, pilot in pilots:
+    for pilot, log_z, is_hidden in pilots:
         assert pilot.traces is not None
         length = int(pilot.traces["length"][0])
         log_zs[length] = float(np.logaddexp(log_zs.get(length, -math.inf), log_z))
-        if log_z > max(pilots[0][0], fit.log_z) - _WORTH_A_LAW and lacks(fit, pilot.traces):
+        matters = log_z > max(pilots[0].log_z, fit.log_z) - _WORTH_A_LAW
+        if matters and is_hidden and lacks(fit, pilot.traces):
             fit = merged(fit, fitted_to(workers, pilot, count, 0))
     return fit._replace(by_length=log_zs)

@@ -50,6 +50,7 @@ class Compilation:
     simulates_from_parameters: bool = False
     weighs_draws: bool = False
     samples_labels: bool = False
+    prunes_switch: bool = False  # an unmarked variable outside every loop and branch
     traced: Traced = field(init=False)  # the method's, until a pass knows better
     differentiates: bool = False
     is_smooth: bool = False  # whether it has a gradient in every choice that is traced

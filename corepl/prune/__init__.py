@@ -29,6 +29,9 @@ def prune(compilation: Compilation) -> bool:
     mode = options.prune
     choice = choose(program, mode)
     as_written = Reasons(choice, mode, {}).decisions()
+    compilation.prunes_switch = choice.plates is not None and any(
+        stmt.op == "assume" and stmt in choice.plates.flow.sources for stmt in program.main.stmts
+    )
     choice = _without_idle_checkpoints(choice, options)
     if choice.plates and sum_out_locals(choice.plates.flow):
         choice = choose(specialise(program), mode)

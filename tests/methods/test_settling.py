@@ -226,6 +226,14 @@ def test_each_value_of_a_switch_between_priors_is_searched():
     assert_settled_on(result, math.log(0.5 * narrow**3 + 0.5 / 2e5**3))
 
 
+def test_a_pruned_choice_between_designs_does_not_hide_the_sharper():
+    result = run("""mexpr let scale = get [0.001, 1000.0] (assume (UniformDiscrete 0 1)) in
+      let xs = create 5 (lam. assume (Uniform -100.0 100.0)) in
+      iter (lam x. observe 7.0 (Gaussian (scale * x) 1.0)) xs; scale""")
+    blunt = (stats.norm.sf(6.9) - stats.norm.sf(7.1)) / 0.2
+    assert_settled_on(result, math.log(0.5 * blunt**5 + 0.5 / 2e5**5))
+
+
 def test_a_constraint_far_in_the_tail_is_reached():
     result = run(
         "mexpr let x = assume (Gaussian 0.0 1.0) in weight (if x > 6.5 then 0.0 else negf inf); x"
