@@ -200,6 +200,8 @@ def _clustered(points: Points, weights: Floats, count: int, random: np.random.Ge
 def _improved(mixture: Mixture, points: Points, weights: Floats, rounds: int) -> Mixture:
     for _ in range(rounds if len(mixture.shares) > 1 else 1):
         joint = mixture.log_joint(points)
+        # A point so far out that it has no density under any component belongs to all alike.
+        joint[:, np.isneginf(joint).all(axis=0)] = 0.0
         mixture = _maximised(points, np.exp(joint - log_sum(joint, 0)) * weights, mixture.sizes)
     return mixture
 
