@@ -15,6 +15,7 @@ class CompileOptions(NamedTuple):
     test: bool = False
     traces_all: bool = False  # `auto` sets it, to try tempering with no filter inside
     weights_only: bool = False  # `auto` sets it, to see whether a weight follows any draw
+    draws_switches: bool = False  # `auto` sets it, to search each sub-model on its own
     may_differentiate: bool = True  # `auto` compiles no gradient for tempering until it needs one
 
 

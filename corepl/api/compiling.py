@@ -153,6 +153,11 @@ def explanation(path: PathLike, **options: str) -> "Explanation":
 
 def _named(options: dict[str, str]) -> CompileOptions:
     named = CompileOptions(
-        **options, test=False, traces_all=False, weights_only=False, may_differentiate=True
+        **options,
+        test=False,
+        traces_all=False,
+        weights_only=False,
+        draws_switches=False,
+        may_differentiate=True,
     )
     return _checked(named)

@@ -20,7 +20,7 @@ from corepl.inference.finishing import (
 )
 from corepl.inference.importance import LEAST_SEARCHES
 from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to
-from corepl.inference.strata import prior_strata, with_strata
+from corepl.inference.strata import prior_partitions, with_strata
 from corepl.inference.tempering import SAMPLES_PER_CHAIN, first_pilot, probe, uses_gradient
 from corepl.inference.trials import (
     Approach,
@@ -173,10 +173,11 @@ class _Searcher:
     def _with_strata(self, fit: Fitted) -> Fitted:
         """A stratum that gets no law still rules out the answers that are far below it."""
         workers = self._workers
-        strata = prior_strata(workers, self._sizes.stratified_runs)
-        self._has_strata = len(strata) > 1
-        if self._has_strata:
-            fit = with_strata(workers, strata, fit, self._sizes.confined(), self._draws)
+        partitions = prior_partitions(workers, self._sizes.stratified_runs)
+        # Once seen, a rare stratum is looked for in every search.
+        self._has_strata = bool(partitions) or len(self._log_zs) > 1
+        if partitions:
+            fit = with_strata(workers, partitions, fit, self._sizes.confined(), self._draws)
             highest = Bound(max(fit.by_length.values(), default=-math.inf))
             self._demands.claims.append(Claim(highest, workers, workers.passes))
         return fit

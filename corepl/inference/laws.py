@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from corepl.core.abi import Kind
 from corepl.inference.mixtures import Floats, Mixture, Points, fitted_mixture
-from corepl.runtime.tables import Table, room_of
+from corepl.runtime.tables import Table, room_of, row_hashes
 
 _MOST_SHAPES = 24
 _RAREST_SHAPE = 0.002
@@ -166,9 +166,7 @@ class Law:
 
 def _common_shapes(traces: Table, weights: Floats) -> Iterator[tuple[Shape, NDArray[np.bool_]]]:
     kinds = _kinds(traces)
-    # Hashing the rows is far quicker than sorting them.
-    hashes = kinds @ np.random.default_rng(0).integers(2**62, size=kinds.shape[1])
-    _, examples, owners = np.unique(hashes, return_index=True, return_inverse=True)
+    _, examples, owners = np.unique(row_hashes(kinds), return_index=True, return_inverse=True)
     masses = np.bincount(owners, weights)
     for index in np.argsort(-masses, kind="stable")[:_MOST_SHAPES].tolist():
         row, rows = kinds[examples[index]], owners == index

@@ -107,9 +107,9 @@ def _tempered_forms(options: CompileOptions, sizes: dict[str, int]) -> Iterator[
 def _with_switches_drawn(form: _Contender, sizes: dict[str, int]) -> Iterator[_Contender]:
     """A second check, where a choice between sub-models is summed out and so has no strata."""
     if sizes["prunesSwitch"] and sizes["samples"]:
-        words = " and ".join(filter(None, [form.rewrites, "only marked variables pruned"]))
-        options = form.options._replace(prune="marked")
-        yield _Contender(options, _by_tempering, 2, words, _COMPILING * _SECOND_CHOICE)
+        words = " and ".join(filter(None, [form.rewrites, "switches drawn"]))
+        options = form.options._replace(draws_switches=True)
+        yield _Contender(options, _by_tempering, 4, words, _COMPILING * _SECOND_CHOICE)
 
 
 class _Portfolio:

@@ -19,10 +19,11 @@ from corepl.inference.searches import LONGEST_FITTED, Fitted, fitted_to, lacks, 
 from corepl.inference.tempering import keyed
 from corepl.inference.workers import Workers
 from corepl.runtime.jobs import Batch, Done, Tempering
-from corepl.runtime.tables import Table, blank_traces, room_of, with_room
+from corepl.runtime.tables import Table, blank_traces, room_of, row_hashes, with_room
 
-_RUNS_OF_A_LENGTH = 256  # that are examined
-_MOST_STRATA, _MOST_POSITIONS = 36, 12  # the latter of a switch
+_CHOICES_OF_A_LENGTH = 2**18  # in the runs that are sorted
+_RUNS_OF_A_STRATUM = 256  # that are kept
+_MOST_STRATA, _MOST_PARTITIONS = 36, 3
 _ENOUGH_ESS = 10  # for a stratum to be weighed by its runs from the prior
 _UNBOUNDED = 4  # so many pilots run before their highest weight is taken for a bound
 _NEGLIGIBLE = 4.0  # how far in log Z a bound must lie below the best stratum
@@ -42,8 +43,9 @@ class Stratum(NamedTuple):
         values = np.where(np.isin(choices["site"], switches), choices["word"], 0)
         order = np.argsort(choices["site"], axis=1)
         keys = np.hstack([np.take_along_axis(key, order, 1) for key in (choices["site"], values)])
-        owners = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-        parts = (owners == owner for owner in range(owners.max() + 1))
+        hashes = row_hashes(keys)
+        # One more than the most is enough to show that they are too many.
+        parts = (hashes == each for each in np.unique(hashes)[: _MOST_STRATA + 1])
         return [
             Stratum(self.traces[rows], self.log_share + math.log(rows.mean()), switches)
             for rows in parts
@@ -70,13 +72,15 @@ def _by_length(workers: Workers, count: int) -> list[Stratum]:
     strata = []
     for index in np.argsort(-counts, kind="stable")[:_MOST_STRATA].tolist():
         length = int(lengths[index])
-        traces = with_room(runs[runs["length"] == length][:_RUNS_OF_A_LENGTH], length)
+        most = _CHOICES_OF_A_LENGTH // max(length, 1)
+        traces = with_room(runs[runs["length"] == length][:most], length)
         traces["length"] = 0  # their keys make the same runs again
         strata.append(Stratum(_run(workers, traces), math.log(counts[index] / count)))
     return strata
 
 
 def _switches_of(strata: list[Stratum]) -> list[int]:
+    """Their sites. Those with the fewest values come first."""
     positions: dict[int, set[int]] = {}
     repeated: set[int] = set()
     for stratum in strata:
@@ -85,24 +89,39 @@ def _switches_of(strata: list[Stratum]) -> list[int]:
         repeated.update(np.unique(sites[:, 1:][sites[:, 1:] == sites[:, :-1]]).tolist())
         discrete = choices[np.isin(choices["kind"], (Kind.LABEL, Kind.COUNT))]
         for site in set(np.unique(discrete["site"]).tolist()) - repeated:
-            positions.setdefault(site, set()).update(discrete["word"][discrete["site"] == site])
-    return sorted(
-        site
-        for site, seen in positions.items()
-        if site not in repeated and 1 < len(seen) <= _MOST_POSITIONS
-    )
+            seen = np.unique(discrete["word"][discrete["site"] == site])
+            positions.setdefault(site, set()).update(seen.tolist())
+    few = [site for site, seen in positions.items() if 1 < len(seen) <= _MOST_STRATA]
+    return sorted(set(few) - repeated, key=lambda site: (len(positions[site]), site))
 
 
-def prior_strata(workers: Workers, count: int) -> list[Stratum]:
-    """The strata that so many runs reach. Where they are too many, some are taken together."""
-    strata = coarsest = _by_length(workers, count)
-    switches = _switches_of(coarsest)
-    for used in range(len(switches) + 1):
-        finer = [part for whole in coarsest for part in whole.split(tuple(switches[:used]))]
-        if len(finer) > _MOST_STRATA:
-            break
-        strata = finer
-    return strata
+def _refined(strata: list[Stratum], site: int | None = None) -> list[Stratum]:
+    switches = strata[0].switches + (() if site is None else (site,))
+    return [part for whole in strata for part in whole.split(switches)]
+
+
+def prior_partitions(workers: Workers, count: int) -> list[list[Stratum]]:
+    """Some ways to sort so many runs into two or more strata.
+
+    A switch that would make too many strata in each partition so far starts a new one.
+    """
+    coarsest = _by_length(workers, count)
+    if not coarsest:
+        return []
+    if len(by_sites := _refined(coarsest)) > _MOST_STRATA:
+        partitions = [coarsest]
+    else:
+        partitions = [by_sites]
+        for site in _switches_of(coarsest):
+            for index, strata in enumerate([*partitions, by_sites][:_MOST_PARTITIONS]):
+                if len(finer := _refined(strata, site)) <= _MOST_STRATA:
+                    partitions[index : index + 1] = [finer]
+                    break
+    return [
+        [each._replace(traces=each.traces[:_RUNS_OF_A_STRATUM]) for each in strata]
+        for strata in partitions
+        if len(strata) > 1
+    ]
 
 
 def _pilots(workers: Workers, strata: list[Stratum], job: Tempering) -> list[_Pilot]:
@@ -130,15 +149,19 @@ def _pilots(workers: Workers, strata: list[Stratum], job: Tempering) -> list[_Pi
 
 
 def with_strata(
-    workers: Workers, strata: list[Stratum], fit: Fitted, job: Tempering, count: int
+    workers: Workers, partitions: list[list[Stratum]], fit: Fitted, job: Tempering, count: int
 ) -> Fitted:
     """A fit, with what pilots like `job` in the strata add to it."""
-    pilots, log_zs = _pilots(workers, strata, job), dict[int, float]()
-    for pilot, log_z, is_hidden in pilots:
-        assert pilot.traces is not None
-        length = int(pilot.traces["length"][0])
-        log_zs[length] = float(np.logaddexp(log_zs.get(length, -math.inf), log_z))
-        matters = log_z > max(pilots[0].log_z, fit.log_z) - _WORTH_A_LAW
-        if matters and is_hidden and lacks(fit, pilot.traces):
-            fit = merged(fit, fitted_to(workers, pilot, count, 0))
-    return fit._replace(by_length=log_zs)
+    by_length = dict[int, float]()
+    for strata in partitions:
+        pilots, log_zs = _pilots(workers, strata, job), dict[int, float]()
+        for pilot, log_z, is_hidden in pilots:
+            assert pilot.traces is not None
+            length = int(pilot.traces["length"][0])
+            log_zs[length] = float(np.logaddexp(log_zs.get(length, -math.inf), log_z))
+            margin = _WORTH_A_LAW if is_hidden else _NEGLIGIBLE
+            if log_z > max(pilots[0].log_z, fit.log_z) - margin and lacks(fit, pilot.traces):
+                fit = merged(fit, fitted_to(workers, pilot, count, 0))
+        # Each partition weighs the same runs, and loses those that it does not set apart.
+        by_length |= {n: max(log_z, by_length.get(n, -math.inf)) for n, log_z in log_zs.items()}
+    return fit._replace(by_length=by_length)

@@ -12,7 +12,7 @@ another prior. Any other use draws the variables from their exact conditional la
 from corepl.inference.methods import METHODS
 from corepl.options import CompileOptions
 from corepl.passes.manager import Compilation
-from corepl.prune.choice import Choice, choose
+from corepl.prune.choice import BUT_SWITCHES, Choice, choose, switches
 from corepl.prune.local import sum_out_locals
 from corepl.prune.reasons import Reasons, overridden
 from corepl.prune.resampling import drop_idle_checkpoints
@@ -26,20 +26,20 @@ __all__ = ["prune"]
 def prune(compilation: Compilation) -> bool:
     """Sums out the variables that it can, and revises the fates that delay gave them."""
     program, options = compilation.program, compilation.options
-    mode = options.prune
+    mode = BUT_SWITCHES if options.draws_switches else options.prune
     choice = choose(program, mode)
     as_written = Reasons(choice, mode, {}).decisions()
-    compilation.prunes_switch = choice.plates is not None and any(
-        stmt.op == "assume" and stmt in choice.plates.flow.sources for stmt in program.main.stmts
+    compilation.prunes_switch = bool(
+        choice.plates and switches(program) & choice.plates.flow.sources
     )
-    choice = _without_idle_checkpoints(choice, options)
+    choice = _without_idle_checkpoints(choice, options, mode)
     if choice.plates and sum_out_locals(choice.plates.flow):
         choice = choose(specialise(program), mode)
     normal, obstacles = with_whole_plates(choice, mode)
     decisions = Reasons(normal, mode, obstacles).decisions()
     compilation.fates = overridden(compilation.fates, as_written, decisions)
     if normal is not choice:
-        choice = _without_idle_checkpoints(normal, options)
+        choice = _without_idle_checkpoints(normal, options, mode)
     compilation.program = choice.program
     if choice.plates is None:
         return False
@@ -47,8 +47,8 @@ def prune(compilation: Compilation) -> bool:
     return True
 
 
-def _without_idle_checkpoints(choice: Choice, options: CompileOptions) -> Choice:
+def _without_idle_checkpoints(choice: Choice, options: CompileOptions, mode: str) -> Choice:
     keep_some = METHODS[options.method].is_one_filter
     if choice.plates and drop_idle_checkpoints(choice.plates.flow, keep_some):
-        return choose(choice.program, options.prune)
+        return choose(choice.program, mode)
     return choice

@@ -17,7 +17,10 @@ from corepl.prune.sizes import FEW_STATES, MARKED_LIMIT, Sizes
 from corepl.prune.splits import splitters
 
 FEW_JOINED = 6
-_OPS = {"off": (), "marked": ("prune",), "auto": ("prune", "assume")}
+BUT_SWITCHES = "but switches"  # a mode like "auto", in which `switches` are drawn
+_OPS = {"off": (), "marked": ("prune",)} | dict.fromkeys(
+    ("auto", BUT_SWITCHES), ("prune", "assume")
+)
 
 
 class Why(Enum):
@@ -94,12 +97,19 @@ def _tying(flow: Flow) -> dict[Hashable, Stmt]:
     return reached(flow, uses) if uses and sure_to_draw(flow) else {}
 
 
+def switches(program: Program) -> set[Stmt]:
+    """The unmarked draws outside every loop and branch, which may choose between sub-models."""
+    return {stmt for stmt in program.main.stmts if stmt.op == "assume"}
+
+
 def candidates(choice: Choice, mode: str) -> Flow | None:
     """The flow of all variables that might be pruned."""
     program = choice.program
     drawn = (stmt for stmt, _, _ in random_variables(program))
     finite = [stmt for stmt in drawn if FAMILIES[stmt.attr].finite or stmt.op == "prune"]
-    choice.declined = {stmt: (Why.NOT_ASKED, None) for stmt in finite if stmt.op not in _OPS[mode]}
+    spared = switches(program) if mode == BUT_SWITCHES else set()
+    unasked = (stmt for stmt in finite if stmt.op not in _OPS[mode] or stmt in spared)
+    choice.declined = dict.fromkeys(unasked, (Why.NOT_ASKED, None))
     if len(choice.declined) == len(finite):
         return None
     effects, sizes = Effects(program), Sizes(program)

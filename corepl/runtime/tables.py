@@ -44,6 +44,11 @@ def with_room(traces: Table, room: int) -> Table:
     return resized
 
 
+def row_hashes(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A number for each row. Grouping by these is far quicker than sorting the rows."""
+    return rows @ np.random.default_rng(0).integers(2**62, size=rows.shape[1])
+
+
 def sendable(traces: Table) -> Table:
     """A copy for the driver to read. A trace that was cut short becomes just its first choices."""
     copy = traces.copy()

@@ -217,21 +217,41 @@ def test_steady_weights_of_an_empty_model_do_not_hide_a_vague_rival():
     assert_settled_on(result, math.log(0.5 * stats.norm.pdf(6.5) + 0.5 / 2e6))
 
 
-def test_each_value_of_a_switch_between_priors_is_searched():
+SWITCHES = {
+    "fair": ("assume (Bernoulli 0.5)", 0.5),
+    "rare": ("assume (Bernoulli 0.002)", 0.002),
+    "of many values": ("assume (UniformDiscrete 1 14) <= 6", 6 / 14),
+    "after others": (
+        """let count = assume (Poisson 1.0) + assume (Poisson 1.0) + assume (Poisson 1.0) in
+        weight (1e-9 * int2float count);
+        assume (Bernoulli 0.5)""",
+        0.5,
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SWITCHES)
+def test_each_value_of_a_switch_between_priors_is_searched(shape):
     """The narrow prior fits a little and the vague one fits well, with the same draws."""
-    result = run("""mexpr let width = if assume (Bernoulli 0.5) then 1e5 else 0.1 in
+    switch, chance = SWITCHES[shape]
+    result = run(f"""mexpr let width = if ({switch}) then 1e5 else 0.1 in
       let xs = create 3 (lam. assume (Uniform (negf width) width)) in
-      iter (lam x. observe 6.0 (Gaussian x 1.0)) xs; width""")
-    narrow = (stats.norm.sf(5.9) - stats.norm.sf(6.1)) / 0.2
-    assert_settled_on(result, math.log(0.5 * narrow**3 + 0.5 / 2e5**3))
+      iter (lam x. observe 7.0 (Gaussian x 1.0)) xs; width""")
+    narrow = (stats.norm.sf(6.9) - stats.norm.sf(7.1)) / 0.2
+    assert_settled_on(result, math.log((1 - chance) * narrow**3 + chance / 2e5**3))
 
 
-def test_a_pruned_choice_between_designs_does_not_hide_the_sharper():
-    result = run("""mexpr let scale = get [0.001, 1000.0] (assume (UniformDiscrete 0 1)) in
+@pytest.mark.parametrize("labels", [0, 250])
+def test_a_pruned_choice_between_designs_does_not_hide_the_sharper(labels):
+    result = run(f"""mexpr let scale = get [0.001, 1000.0] (assume (UniformDiscrete 0 1)) in
       let xs = create 5 (lam. assume (Uniform -100.0 100.0)) in
-      iter (lam x. observe 7.0 (Gaussian (scale * x) 1.0)) xs; scale""")
+      iter (lam x. observe 7.0 (Gaussian (scale * x) 1.0)) xs;
+      iter (lam y. observe y (Gaussian (if assume (Bernoulli 0.5) then 1.0 else -1.0) 1.0))
+        (make {labels} 0.0);
+      scale""")
     blunt = (stats.norm.sf(6.9) - stats.norm.sf(7.1)) / 0.2
-    assert_settled_on(result, math.log(0.5 * blunt**5 + 0.5 / 2e5**5))
+    log_z = math.log(0.5 * blunt**5 + 0.5 / 2e5**5)
+    assert_settled_on(result, log_z + labels * stats.norm.logpdf(1))
 
 
 def test_a_constraint_far_in_the_tail_is_reached():
