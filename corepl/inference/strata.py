@@ -38,14 +38,16 @@ class Stratum(NamedTuple):
     switches: tuple[int, ...] = ()
 
     def split(self, switches: tuple[int, ...]) -> "list[Stratum]":
-        """Its parts, by their sites and their values at these."""
+        """Its commonest parts, by their sites and their values at these."""
         choices = self.traces["choices"]
         values = np.where(np.isin(choices["site"], switches), choices["word"], 0)
         order = np.argsort(choices["site"], axis=1)
         keys = np.hstack([np.take_along_axis(key, order, 1) for key in (choices["site"], values)])
         hashes = row_hashes(keys)
+        kinds, counts = np.unique(hashes, return_counts=True)
         # One more than the most is enough to show that they are too many.
-        parts = (hashes == each for each in np.unique(hashes)[: _MOST_STRATA + 1])
+        commonest = kinds[np.argsort(-counts, kind="stable")[: _MOST_STRATA + 1]]
+        parts = (hashes == each for each in commonest)
         return [
             Stratum(self.traces[rows], self.log_share + math.log(rows.mean()), switches)
             for rows in parts
@@ -103,20 +105,25 @@ def _refined(strata: list[Stratum], site: int | None = None) -> list[Stratum]:
 def prior_partitions(workers: Workers, count: int) -> list[list[Stratum]]:
     """Some ways to sort so many runs into two or more strata.
 
-    A switch that would make too many strata in each partition so far starts a new one.
+    A switch that would make too many strata in each partition so far starts a new one, which
+    keeps only its commonest.
     """
     coarsest = _by_length(workers, count)
     if not coarsest:
         return []
-    if len(by_sites := _refined(coarsest)) > _MOST_STRATA:
-        partitions = [coarsest]
-    else:
-        partitions = [by_sites]
-        for site in _switches_of(coarsest):
-            for index, strata in enumerate([*partitions, by_sites][:_MOST_PARTITIONS]):
-                if len(finer := _refined(strata, site)) <= _MOST_STRATA:
-                    partitions[index : index + 1] = [finer]
-                    break
+    by_sites = _refined(coarsest)
+    partitions = [by_sites if len(by_sites) <= _MOST_STRATA else coarsest]
+    for site in _switches_of(coarsest):
+        workers.check_the_time()
+        for index, strata in enumerate(partitions):
+            if len(finer := _refined(strata, site)) <= _MOST_STRATA:
+                partitions[index] = finer
+                break
+        else:
+            if len(partitions) == _MOST_PARTITIONS:
+                break
+            finer = sorted(_refined(by_sites, site), key=lambda each: -each.log_share)
+            partitions.append(finer[:_MOST_STRATA])
     return [
         [each._replace(traces=each.traces[:_RUNS_OF_A_STRATUM]) for each in strata]
         for strata in partitions

@@ -241,6 +241,18 @@ def test_each_value_of_a_switch_between_priors_is_searched(shape):
     assert_settled_on(result, math.log((1 - chance) * narrow**3 + chance / 2e5**3))
 
 
+def test_rare_branches_do_not_crowd_out_a_switch():
+    source = """mexpr let width = if assume (Bernoulli 0.5) then 1e5 else 0.1 in
+      let extras = create 10 (lam. let u = assume (Uniform 0.0 1.0) in
+        if u < 0.02 then assume (Uniform 0.0 2.0) else if u < 0.04 then assume (Exponential 1.0)
+        else if u < 0.06 then assume (Gamma 2.0 1.0) else assume (Uniform 0.0 1.0)) in
+      weight (1e-9 * foldl addf 0.0 extras);
+      let xs = create 3 (lam. assume (Uniform (negf width) width)) in
+      iter (lam x. observe 7.0 (Gaussian x 1.0)) xs; width"""
+    result = run(source, max_seconds=5)
+    assert not result.settled or abs(result.log_z - math.log(0.5 / 2e5**3)) <= 4 * result.log_z_se
+
+
 @pytest.mark.parametrize("labels", [0, 250])
 def test_a_pruned_choice_between_designs_does_not_hide_the_sharper(labels):
     result = run(f"""mexpr let scale = get [0.001, 1000.0] (assume (UniformDiscrete 0 1)) in
